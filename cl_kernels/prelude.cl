@@ -1,0 +1,154 @@
+// What every kernel starts with: types, loads and stores of each dtype, and indexing.
+//
+// DATA            the problem's storage type: f32, f16, bf16 or f64
+// REAL_IS_DOUBLE  whether `real`, the type of all arithmetic, is double
+// WIDTH           the lanes of `realv`: 1 (the default), 2, 4, 8 or 16
+// GROUP_SIZE      the work-items in a group; every launch is one-dimensional
+// WIDE_INDICES    whether `index_t` has 64 bits
+// FOR_CPU         whether the plan is for a CPU
+
+#define JOIN_(a, b) a##b
+#define JOIN(a, b) JOIN_(a, b)
+#define UNROLL _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
+#define FUNCTION static inline __attribute__((always_inline))
+#define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
+
+#if REAL_IS_DOUBLE
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#define real double
+typedef double f64, double1;
+#else
+#define real float
+#endif
+
+#if WIDE_INDICES
+#define index_t long
+#define uindex_t ulong
+#else
+#define index_t int
+#define uindex_t uint
+#endif
+
+// Storage types. The 16-bit floats are only ever held as bits, so no extension is needed.
+typedef float f32;
+typedef ushort f16, bf16;
+typedef uchar u8;
+typedef int i32;
+typedef long i64;
+
+// Scalars as vectors of one lane, so that one kernel serves every width.
+typedef float float1;
+typedef int int1;
+typedef uint uint1;
+typedef long long1;
+typedef ulong ulong1;
+typedef ushort ushort1;
+typedef uchar uchar1;
+#define vload1(index, pointer) ((pointer)[index])
+#define vstore1(value, index, pointer) ((pointer)[index] = (value))
+#define vload_half1 vload_half
+#define vstore_half1_rte vstore_half_rte
+#define as_float1 as_float
+#define as_double1 as_double
+#define as_int1 as_int
+#define as_uint1 as_uint
+#define convert_float1 convert_float
+#define convert_double1 convert_double
+#define convert_int1 convert_int
+#define convert_uint1 convert_uint
+#define convert_long1 convert_long
+#define convert_ushort1 convert_ushort
+#define convert_uchar1 convert_uchar
+
+#ifndef WIDTH
+#define WIDTH 1
+#endif
+#define VECTOR(type, lanes) JOIN(type, lanes)
+#define CONVERT(type, lanes, value) JOIN(convert_, VECTOR(type, lanes))(value)
+#define realv VECTOR(real, WIDTH)
+
+// A buffer is a pointer and an offset in bytes; OPEN joins them. Outputs may be exactly an input, so no `restrict`.
+#define INPUT(type, name) const global type* name, const ulong name##_offset
+#define OUTPUT(type, name) global type* name, const ulong name##_offset
+#define OPEN(name) name += name##_offset / sizeof(*name)
+
+// LOAD(type, lanes, pointer) gives `real` lanes from global memory, and STORE rounds them to nearest even.
+// They need only an element's alignment. The _ALIGNED forms need the whole vector's, and are one access on a GPU.
+#define LOAD(type, lanes, pointer) JOIN(load_, type)(lanes, pointer)
+#define STORE(type, lanes, pointer, value) JOIN(store_, type)(lanes, pointer, value)
+#define LOAD_ALIGNED(type, lanes, pointer) JOIN(load_aligned_, type)(lanes, pointer)
+#define STORE_ALIGNED(type, lanes, pointer, value) JOIN(store_aligned_, type)(lanes, pointer, value)
+
+#define read_lanes(lanes, pointer) JOIN(vload, lanes)(0, pointer)
+#define write_lanes(lanes, pointer, value) JOIN(vstore, lanes)(value, 0, pointer)
+#define whole_vector(type, lanes, pointer) (*(global VECTOR(type, lanes)*)(pointer))
+
+#define load_plain(lanes, pointer) CONVERT(real, lanes, read_lanes(lanes, pointer))
+#define load_f32 load_plain
+#define load_f64 load_plain
+#define load_u8 load_plain
+#define load_i32 load_plain
+#define load_i64 load_plain
+#define store_f32(lanes, pointer, value) write_lanes(lanes, pointer, CONVERT(float, lanes, value))
+#define store_f64(lanes, pointer, value) write_lanes(lanes, pointer, CONVERT(double, lanes, value))
+#define store_u8(lanes, pointer, value) write_lanes(lanes, pointer, CONVERT(uchar, lanes, value))
+#define store_i32(lanes, pointer, value) write_lanes(lanes, pointer, CONVERT(int, lanes, value))
+#define store_i64(lanes, pointer, value) write_lanes(lanes, pointer, CONVERT(long, lanes, value))
+#define load_aligned_f32(lanes, pointer) CONVERT(real, lanes, whole_vector(float, lanes, pointer))
+#define load_aligned_f64(lanes, pointer) CONVERT(real, lanes, whole_vector(double, lanes, pointer))
+#define store_aligned_f32(lanes, pointer, value) (whole_vector(float, lanes, pointer) = CONVERT(float, lanes, value))
+#define store_aligned_f64(lanes, pointer, value) (whole_vector(double, lanes, pointer) = CONVERT(double, lanes, value))
+
+#define vloada_half1 vload_half
+#define vstorea_half1_rte vstore_half_rte
+#define load_f16(lanes, pointer) CONVERT(real, lanes, JOIN(vload_half, lanes)(0, (const global half*)(pointer)))
+#define store_f16(lanes, pointer, value) JOIN(JOIN(vstore_half, lanes), _rte)(value, 0, (global half*)(pointer))
+#define load_aligned_f16(lanes, pointer) CONVERT(real, lanes, JOIN(vloada_half, lanes)(0, (const global half*)(pointer)))
+#define store_aligned_f16(lanes, pointer, value) JOIN(JOIN(vstorea_half, lanes), _rte)(value, 0, (global half*)(pointer))
+
+// Rounding could carry a NaN's low bits into infinity, so a NaN is made quiet instead.
+#define DEFINE_TO_BF16(lanes)                                                            \
+    FUNCTION ushort##lanes to_bf16_##lanes(float##lanes value) {                         \
+        const uint##lanes bits = as_uint##lanes(value);                                  \
+        const uint##lanes rounded = bits + 0x7fffu + ((bits >> 16) & 1u);                \
+        return convert_ushort##lanes((value != value ? bits | 0x400000u : rounded) >> 16); \
+    }
+DEFINE_TO_BF16(1)
+DEFINE_TO_BF16(2)
+DEFINE_TO_BF16(4)
+DEFINE_TO_BF16(8)
+DEFINE_TO_BF16(16)
+#define to_bf16(lanes, value) JOIN(to_bf16_, lanes)(CONVERT(float, lanes, value))
+#define from_bf16(lanes, bits) CONVERT(real, lanes, JOIN(as_float, lanes)(CONVERT(uint, lanes, bits) << 16))
+#define load_bf16(lanes, pointer) from_bf16(lanes, read_lanes(lanes, pointer))
+#define store_bf16(lanes, pointer, value) write_lanes(lanes, pointer, to_bf16(lanes, value))
+#define load_aligned_bf16(lanes, pointer) from_bf16(lanes, whole_vector(ushort, lanes, pointer))
+#define store_aligned_bf16(lanes, pointer, value) (whole_vector(ushort, lanes, pointer) = to_bf16(lanes, value))
+
+// A long launch is split by its global offset, so kernels use these, never get_group_id or get_num_groups.
+FUNCTION index_t group_index(void) { return (index_t)(get_group_id(0) + get_global_offset(0) / GROUP_SIZE); }
+FUNCTION int local_index(void) { return GROUP_SIZE == 1 ? 0 : (int)get_local_id(0); }
+FUNCTION index_t global_index(void) { return group_index() * GROUP_SIZE + local_index(); }
+
+// Division of a non-negative index by a multiply and a shift, which the host has worked out.
+typedef struct {
+    index_t value, magic, shift;
+} Divisor;
+
+FUNCTION index_t quotient(index_t number, Divisor by) {
+#if WIDE_INDICES
+    return number / by.value;
+#elif FOR_CPU
+    return ((uint)((ulong)(uint)number * (uint)by.magic >> 32) + (uint)number) >> by.shift;
+#else
+    return (mul_hi((uint)number, (uint)by.magic) + (uint)number) >> by.shift;
+#endif
+}
+
+// Takes the lowest digit off a mixed-radix number.
+FUNCTION index_t take_digit(index_t* number, Divisor radix) {
+    const index_t rest = quotient(*number, radix), digit = *number - rest * radix.value;
+    *number = rest;
+    return digit;
+}

@@ -1,0 +1,106 @@
+//! Macros that make every family read alike.
+
+/// Declares a builder of one run's operands. Each name is that of the operand or scalar in the problem's signature.
+///
+/// `new` takes the tensors in parentheses. A scalar's type is `f64` or `u64`.
+macro_rules! args {
+    (
+        $(#[$doc:meta])*
+        $name:ident($($required:ident),*)
+        $(optional { $($(#[$optional_doc:meta])* $optional:ident),+ $(,)? })?
+        $(scalars { $($(#[$scalar_doc:meta])* $scalar:ident: $kind:ty),+ $(,)? })?
+    ) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug)]
+        #[must_use]
+        pub struct $name<'a>($crate::runtime::Bindings<'a>);
+
+        impl<'a> $name<'a> {
+            /// The operands that every run takes.
+            pub fn new($($required: &'a $crate::runtime::Tensor),*) -> Self {
+                Self($crate::runtime::Bindings::default()$(.tensor(stringify!($required), $required))*)
+            }
+
+            $($(
+                $(#[$optional_doc])*
+                pub fn $optional(self, $optional: &'a $crate::runtime::Tensor) -> Self {
+                    Self(self.0.tensor(stringify!($optional), $optional))
+                }
+            )+)?
+
+            $($(
+                $(#[$scalar_doc])*
+                pub fn $scalar(self, $scalar: $kind) -> Self {
+                    Self(self.0.scalar(stringify!($scalar), $scalar.into()))
+                }
+            )+)?
+        }
+
+        #[doc(hidden)]
+        impl<'a> From<$name<'a>> for $crate::runtime::Bindings<'a> {
+            fn from(args: $name<'a>) -> Self {
+                args.0
+            }
+        }
+    };
+}
+
+/// Gives an options type its `run` and `plan_for`, and `backward` if it has backward arguments.
+///
+/// With `inputs`, it also gets `apply`, `plan` and `output_spec`, which take those operands.
+macro_rules! family {
+    ($options:ident, $args:ident $(, backward $backward_args:ident)? $(, inputs($($input:ident),+))?) => {
+        impl $crate::api::Family for $options {
+            type Args<'a> = $args<'a>;
+        }
+
+        impl $options {
+            $(
+                /// Runs once with a cached plan, and returns a new tensor. It does not wait.
+                pub fn apply(&self, $($input: &$crate::runtime::Tensor),+) -> $crate::Result<$crate::runtime::Tensor> {
+                    let inputs = $crate::runtime::Bindings::default()$(.tensor(stringify!($input), $input))+;
+                    $crate::api::family::apply(self, inputs)
+                }
+
+                /// Plans for these inputs. Other operands are dense; for other strides, use `plan_for`.
+                pub fn plan(
+                    &self,
+                    device: &$crate::runtime::Device,
+                    $($input: &$crate::shape::TensorSpec),+
+                ) -> $crate::Result<$crate::api::Plan<Self>> {
+                    $crate::api::family::plan(self, device, &[$((stringify!($input), $input)),+])
+                }
+
+                /// The spec of the result for these inputs.
+                pub fn output_spec(&self, $($input: &$crate::shape::TensorSpec),+) -> $crate::Result<$crate::shape::TensorSpec> {
+                    $crate::api::family::output_spec(self, &[$((stringify!($input), $input)),+])
+                }
+            )?
+
+            /// Runs once with a cached plan, into the caller's tensors. It does not wait.
+            pub fn run(&self, args: $args<'_>) -> $crate::Result<()> {
+                $crate::api::family::run(self, &args.into())
+            }
+
+            /// Plans for tensors that lie as these do.
+            pub fn plan_for(&self, args: $args<'_>) -> $crate::Result<$crate::api::Plan<Self>> {
+                $crate::api::family::plan_for(self, &args.into())
+            }
+        }
+
+        $(
+            impl $crate::api::Differentiable for $options {
+                type BackwardArgs<'a> = $backward_args<'a>;
+            }
+
+            impl $options {
+                /// The backward pass with the same options.
+                pub fn backward(&self) -> $crate::api::Backward<Self> {
+                    $crate::api::Backward { forward: self.clone(), accumulate: false }
+                }
+            }
+        )?
+    };
+}
+
+pub(super) use {args, family};

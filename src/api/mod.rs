@@ -1,0 +1,17 @@
+//! The public operations.
+
+mod family;
+mod macros;
+mod plan;
+
+pub mod attention;
+pub mod embedding;
+pub mod fft;
+pub mod indexing;
+pub mod layers;
+pub mod matrix;
+pub mod random;
+pub mod tuning;
+
+pub use family::{Backward, Differentiable, Family};
+pub use plan::Plan;

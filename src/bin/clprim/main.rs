@@ -1,0 +1,109 @@
+//! The `clprim` command.
+
+mod bench;
+mod cache;
+mod check;
+mod devices;
+mod kernels;
+mod launch;
+mod profile;
+mod report;
+mod run;
+mod tune;
+mod worker;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+use clprim::{DeviceOptions, Error};
+
+/// Autotuned deep-learning primitives for any OpenCL 1.2 device.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    device: DeviceFlags,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Run),
+    Bench(bench::Bench),
+    Kernels(kernels::Kernels),
+    Report(report::Report),
+    Check(check::Check),
+    #[command(hide = true)]
+    Worker(worker::Worker),
+    Cache(cache::Cache),
+    Profile(profile::Profile),
+    Tune(tune::Tune),
+    Devices(devices::Devices),
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Device")]
+struct DeviceFlags {
+    /// An index from `clprim devices`, `gpu`, `cpu`, or part of a name [env: CLPRIM_DEVICE]
+    #[arg(long, global = true)]
+    device: Option<String>,
+    /// Plan as for a described device, such as nvidia-sm80 or small-gpu [env: CLPRIM_AS]
+    #[arg(long = "as", global = true, value_name = "DESCRIBED")]
+    plan_as: Option<String>,
+    /// One profile to use and tune into, or `none` for untuned defaults [env: CLPRIM_PROFILE]
+    #[arg(long, global = true, value_name = "FILE")]
+    profile: Option<PathBuf>,
+    /// Where compiled kernels are kept [env: CLPRIM_CACHE_DIR]
+    #[arg(long, global = true, value_name = "DIR")]
+    cache_dir: Option<PathBuf>,
+    /// Append each distinct problem that is planned to this file [env: CLPRIM_RECORD]
+    #[arg(long, global = true, value_name = "FILE")]
+    record: Option<PathBuf>,
+}
+
+impl DeviceFlags {
+    fn options(self) -> DeviceOptions {
+        let options = DeviceOptions::from_env();
+        let options = self.device.into_iter().fold(options, DeviceOptions::device);
+        let options = self.plan_as.into_iter().fold(options, DeviceOptions::plan_as);
+        let options = self.profile.into_iter().fold(options, DeviceOptions::profile);
+        let options = self.cache_dir.into_iter().fold(options, DeviceOptions::cache_dir);
+        self.record.into_iter().fold(options, DeviceOptions::record)
+    }
+}
+
+type Outcome = Result<(), Box<dyn std::error::Error>>;
+
+fn main() -> ExitCode {
+    pin_pocl_threads();
+    env_logger::Builder::from_env(env_logger::Env::default().default_filter_or("warn")).format_target(false).init();
+    let Cli { command, device } = Cli::parse();
+    let options = device.options();
+    let outcome = match command {
+        Command::Run(run) => run.execute(&options),
+        Command::Bench(bench) => bench.execute(&options),
+        Command::Kernels(kernels) => kernels.execute(&options),
+        Command::Report(report) => report.execute(&options),
+        Command::Check(check) => check.execute(&options),
+        Command::Worker(worker) => worker.execute(&options),
+        Command::Cache(cache) => cache.execute(&options),
+        Command::Profile(profile) => profile.execute(&options),
+        Command::Tune(tune) => tune.execute(&options),
+        Command::Devices(devices) => devices.execute(&options),
+    };
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    eprintln!("error: {error}");
+    let bad_input = matches!(error.downcast_ref(), Some(Error::Invalid(_) | Error::Unsupported(_)));
+    ExitCode::from(if bad_input { 2 } else { 1 })
+}
+
+/// Unpinned, PoCL often runs a short kernel on one core.
+#[allow(unsafe_code)]
+fn pin_pocl_threads() {
+    if std::env::var_os("POCL_AFFINITY").is_none() {
+        // SAFETY: this runs first in `main`, before any other thread exists.
+        unsafe { std::env::set_var("POCL_AFFINITY", "1") };
+    }
+}

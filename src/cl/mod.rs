@@ -1,0 +1,21 @@
+//! The only calls into OpenCL, and the only `unsafe` outside the functions that take raw handles.
+//!
+//! This uses opencl3's functions, not its wrapper types, whose `Drop` panics when a release fails.
+#![allow(unsafe_code)]
+
+mod discovery;
+mod memory;
+mod program;
+mod queue;
+
+pub use discovery::{DeviceId, devices};
+pub use memory::Memory;
+pub use program::{Kernel, Program};
+pub use queue::{Queue, Value};
+
+use crate::error::Error;
+
+/// Turns the status of a failed `call` into an error, for use with `map_err`.
+fn failed(call: &'static str) -> impl Fn(i32) -> Error {
+    move |code| Error::Driver { call, code, name: opencl3::error_codes::error_text(code).into() }
+}

@@ -1,0 +1,81 @@
+//! Compiled programs and their kernels.
+
+use std::ffi::CString;
+use std::ptr::null_mut;
+
+use opencl3::error_codes::CL_BUILD_PROGRAM_FAILURE;
+use opencl3::kernel::{
+    CL_KERNEL_LOCAL_MEM_SIZE, CL_KERNEL_WORK_GROUP_SIZE, create_kernel, get_kernel_work_group_info, release_kernel,
+};
+use opencl3::program::{
+    CL_PROGRAM_BUILD_LOG, build_program, create_program_with_source, get_program_build_info, release_program,
+};
+use opencl3::types::{cl_kernel, cl_program};
+
+use super::{Queue, failed};
+use crate::error::{Error, Result, invalid};
+
+#[derive(Debug)]
+pub struct Program(cl_program);
+
+#[derive(Debug)]
+pub struct Kernel {
+    pub(super) handle: cl_kernel,
+    /// This kernel's own limit, which registers can push under the device's.
+    pub max_group_size: usize,
+    /// The local memory that its source declares.
+    pub local_bytes: usize,
+}
+
+// SAFETY: every OpenCL call on a program is thread-safe.
+unsafe impl Send for Program {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Program {}
+// SAFETY: only `clSetKernelArg` is not thread-safe, and `Queue::launch` calls it under the queue's lock.
+unsafe impl Send for Kernel {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Kernel {}
+
+impl Program {
+    /// `entry` names the program in errors.
+    pub fn from_source(queue: &Queue, source: &str, entry: &str) -> Result<Self> {
+        let handle = create_program_with_source(queue.context, &[source]);
+        Self(handle.map_err(failed("clCreateProgramWithSource"))?).build(queue, entry)
+    }
+
+    fn build(self, queue: &Queue, entry: &str) -> Result<Self> {
+        match build_program(self.0, &[queue.device.0], c"-cl-std=CL1.2 -w", None, null_mut()) {
+            Ok(()) => Ok(self),
+            Err(CL_BUILD_PROGRAM_FAILURE) => {
+                let log = get_program_build_info(self.0, queue.device.0, CL_PROGRAM_BUILD_LOG);
+                Err(Error::Build { kernel: entry.into(), log: log.map(String::from).unwrap_or_default() })
+            }
+            Err(code) => Err(failed("clBuildProgram")(code)),
+        }
+    }
+
+    pub fn kernel(&self, queue: &Queue, entry: &str) -> Result<Kernel> {
+        let name = CString::new(entry).map_err(|_| invalid!("kernel name {entry:?} holds a NUL"))?;
+        let handle = create_kernel(self.0, &name).map_err(failed("clCreateKernel"))?;
+        let mut kernel = Kernel { handle, max_group_size: 0, local_bytes: 0 };
+        let query =
+            |name| get_kernel_work_group_info(handle, queue.device.0, name).map_err(failed("clGetKernelWorkGroupInfo"));
+        kernel.max_group_size = query(CL_KERNEL_WORK_GROUP_SIZE)?.to_size();
+        kernel.local_bytes = query(CL_KERNEL_LOCAL_MEM_SIZE)?.to_ulong() as usize;
+        Ok(kernel)
+    }
+}
+
+impl Drop for Program {
+    fn drop(&mut self) {
+        // SAFETY: this owns one reference; its kernels hold their own.
+        let _ = unsafe { release_program(self.0) };
+    }
+}
+
+impl Drop for Kernel {
+    fn drop(&mut self) {
+        // SAFETY: this owns one reference.
+        let _ = unsafe { release_kernel(self.handle) };
+    }
+}

@@ -1,0 +1,130 @@
+//! The operations, as pure planning. Each family mirrors a folder of `cl_kernels/`.
+
+pub mod activation;
+pub mod attention;
+pub mod conv;
+pub mod elementwise;
+pub mod fft;
+pub mod gemm;
+pub mod indexing;
+pub mod loss;
+pub mod matrix;
+pub mod norm;
+pub mod optimizer;
+pub mod per_axis;
+pub mod pool;
+pub mod random;
+pub mod reduce;
+pub mod softmax;
+mod staging;
+
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use crate::dtype::DType;
+use crate::error::{Result, invalid};
+use crate::plan::{Fields, Pass, Problem, Random, Role, Settings};
+
+const FAMILIES: &[&[Entry]] = &[
+    gemm::OPERATIONS,
+    conv::OPERATIONS,
+    pool::OPERATIONS,
+    fft::OPERATIONS,
+    elementwise::OPERATIONS,
+    reduce::OPERATIONS,
+    softmax::OPERATIONS,
+    norm::OPERATIONS,
+    attention::OPERATIONS,
+    loss::OPERATIONS,
+    optimizer::OPERATIONS,
+    indexing::OPERATIONS,
+    random::OPERATIONS,
+];
+
+/// One value of `op`, with what generic code needs to make its problems.
+pub struct Entry {
+    pub op: &'static str,
+    pub dtypes: &'static [DType],
+    pub has_backward: bool,
+    pub uses_layout: bool,
+    pub algorithms: &'static [&'static str],
+    /// A small random problem. It fails if the settings do not suit the fields that were drawn.
+    pub sample: fn(&mut Random, Settings) -> Result<Problem>,
+    parse: fn(&Map<String, Value>, Settings) -> Result<Problem>,
+    ragged: fn(&Map<String, Value>, Settings) -> Result<Problem>,
+}
+
+impl Entry {
+    pub const fn of<F: Fields>() -> Self {
+        Self {
+            op: F::OP,
+            dtypes: F::DTYPES,
+            has_backward: F::HAS_BACKWARD,
+            uses_layout: F::USES_LAYOUT,
+            algorithms: F::ALGORITHMS,
+            sample: |random, settings| problem(F::sample(random), settings),
+            parse: |fields, settings| problem(read::<F>(fields)?, settings),
+            ragged: |fields, settings| problem(read::<F>(fields)?.ragged(), settings),
+        }
+    }
+}
+
+pub fn entries() -> impl Iterator<Item = &'static Entry> {
+    FAMILIES.iter().copied().flatten()
+}
+
+pub fn entry(op: &str) -> Result<&'static Entry> {
+    entries().find(|entry| entry.op == op).ok_or_else(|| {
+        let known: Vec<_> = entries().map(|entry| entry.op).collect();
+        invalid!("unknown op `{op}`; expected one of {}", known.join(", "))
+    })
+}
+
+/// Validates a problem.
+pub fn problem<F: Fields>(fields: F, settings: Settings) -> Result<Problem> {
+    staging::stage_if_needed(Problem::new(fields, settings)?)
+}
+
+/// Validates a problem in its JSON form.
+pub fn parse(json: &Value) -> Result<Problem> {
+    let mut fields = json.as_object().ok_or_else(|| invalid!("a problem must be a JSON object, not {json}"))?.clone();
+    let mut take_text = |key: &str| match fields.remove(key) {
+        None => Ok(None),
+        Some(Value::String(text)) => Ok(Some(text)),
+        Some(other) => Err(invalid!("{key} must be text, not {other}")),
+    };
+    let name = take_text("name")?;
+    let op = take_text("op")?.ok_or_else(|| invalid!("missing field `op`"))?;
+    let settings = Settings::FIELDS.iter().filter_map(|&key| fields.remove_entry(key)).collect();
+    let mut problem = (entry(&op)?.parse)(&fields, read(&settings)?)?;
+    problem.name = name;
+    Ok(problem)
+}
+
+/// The same fields under other settings.
+pub fn with_settings(problem: &Problem, settings: Settings) -> Result<Problem> {
+    (entry(problem.op())?.parse)(problem.fields(), settings)
+}
+
+/// A small, dense problem with the same options and awkward sizes.
+pub fn ragged_neighbour(problem: &Problem) -> Result<Problem> {
+    let settings = Settings { strides: Default::default(), scratch_limit: None, ..problem.settings().clone() };
+    (entry(problem.op())?.ragged)(problem.fields(), settings)
+}
+
+/// The forward pass that makes the kept operands of `backward`, with each shared operand lying the same way.
+pub fn forward_of(backward: &Problem) -> Result<Problem> {
+    let Settings { dtype, layout, .. } = *backward.settings();
+    let mut settings = Settings { dtype, layout, pass: Pass::Forward, keep: true, ..Settings::default() };
+    let forward = with_settings(backward, settings.clone())?;
+    for operand in &backward.signature().operands {
+        if matches!(operand.role, Role::Input | Role::Kept) && forward.operand(&operand.name).is_some() {
+            settings = settings.placing(&operand.name, &operand.spec);
+        }
+    }
+    with_settings(backward, settings)
+}
+
+fn read<T: DeserializeOwned>(fields: &Map<String, Value>) -> Result<T> {
+    serde_path_to_error::deserialize(fields).map_err(|error| invalid!("{error}"))
+}

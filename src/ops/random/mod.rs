@@ -1,0 +1,1 @@
+pub const OPERATIONS: &[super::Entry] = &[];

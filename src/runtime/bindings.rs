@@ -1,0 +1,77 @@
+//! The tensors and scalars of one run, and their check against a plan's signature.
+
+use smallvec::SmallVec;
+
+use super::{Device, PackedWeights, Tensor};
+use crate::error::{Result, ensure, invalid};
+use crate::plan::{Operand, Scalar, Signature};
+
+/// Operands and scalars by name. Up to twelve tensors and eight scalars stay off the heap.
+#[derive(Clone, Debug, Default)]
+pub struct Bindings<'a> {
+    pub tensors: SmallVec<[(&'a str, &'a Tensor); 12]>,
+    pub scalars: SmallVec<[(&'static str, Scalar); 8]>,
+    pub packed: Option<&'a PackedWeights>,
+}
+
+/// The tensor, if any, for each operand of a signature.
+pub(super) type Slots<'a> = SmallVec<[Option<&'a Tensor>; 16]>;
+
+impl<'a> Bindings<'a> {
+    pub fn tensor(mut self, name: &'a str, tensor: &'a Tensor) -> Self {
+        self.tensors.retain(|(given, _)| *given != name);
+        self.tensors.push((name, tensor));
+        self
+    }
+
+    pub fn scalar(mut self, name: &'static str, value: Scalar) -> Self {
+        self.scalars.retain(|(given, _)| *given != name);
+        self.scalars.push((name, value));
+        self
+    }
+
+    pub(super) fn scalar_value(&self, &(name, default): &(&'static str, Scalar)) -> Scalar {
+        self.scalars.iter().find(|(given, _)| *given == name).map_or(default, |&(_, value)| value)
+    }
+
+    /// Matches the tensors to `signature`, refusing any that its kernels were not planned for.
+    pub(super) fn check(&self, signature: &Signature, device: &Device) -> Result<Slots<'a>> {
+        let mut slots = Slots::from_elem(None, signature.operands.len());
+        for &(name, tensor) in &self.tensors {
+            let index =
+                signature.position(name).ok_or_else(|| invalid!("this plan was made without operand {name}"))?;
+            check_tensor(&signature.operands[index], tensor, device)?;
+            slots[index] = Some(tensor);
+        }
+        for (name, _) in &self.scalars {
+            ensure!(signature.scalars.iter().any(|(known, _)| known == name), "this plan was made without {name}");
+        }
+        let given = || signature.operands.iter().zip(&slots).filter_map(|(operand, slot)| Some((operand, (*slot)?)));
+        for (output, written) in given().filter(|(operand, _)| operand.is_written()) {
+            for (other, tensor) in
+                given().filter(|(other, tensor)| !std::ptr::eq(*other, output) && written.may_overlap(tensor))
+            {
+                let in_place = output.may_be.contains(&other.name.as_str()) && written.coincides_with(tensor);
+                ensure!(in_place, "output {} overlaps {} in memory", output.name, other.name);
+            }
+        }
+        Ok(slots)
+    }
+}
+
+fn check_tensor(operand: &Operand, tensor: &Tensor, device: &Device) -> Result<()> {
+    let (name, planned, given) = (&operand.name, &operand.spec, tensor.spec());
+    ensure!(
+        tensor.device().is(device),
+        "{name} belongs to another device ({}) than the plan's ({})",
+        tensor.device().info().name,
+        device.info().name
+    );
+    let same = given.dtype == planned.dtype && given.shape == planned.shape && given.has_strides(&planned.strides);
+    ensure!(same, "{name} is {given}, but the plan is for {planned}");
+    ensure!(
+        given.aligned || !planned.aligned,
+        "{name} does not start on a 16-byte boundary; plan with its own spec, or an unaligned one"
+    );
+    Ok(())
+}

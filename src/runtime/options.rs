@@ -1,0 +1,121 @@
+//! Chooses a device and how it is set up.
+
+use std::path::PathBuf;
+
+use super::Device;
+use crate::cl;
+use crate::device_info::{DeviceInfo, DeviceKind};
+use crate::error::{Result, invalid};
+
+/// How to open a [`Device`]. [`DeviceOptions::from_env`] starts from the `CLPRIM_*` variables.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct DeviceOptions {
+    pub(crate) selector: Option<String>,
+    pub(crate) plan_as: Option<String>,
+    pub(crate) profile: Option<PathBuf>,
+    pub(crate) cache_dir: Option<PathBuf>,
+    pub(crate) record: Option<PathBuf>,
+}
+
+impl DeviceOptions {
+    /// The defaults, whatever the environment says.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Reads `CLPRIM_DEVICE`, `CLPRIM_AS`, `CLPRIM_PROFILE`, `CLPRIM_CACHE_DIR` and `CLPRIM_RECORD`.
+    pub fn from_env() -> Self {
+        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+        let text = |name| variable(name).map(|value| value.to_string_lossy().into_owned());
+        Self {
+            selector: text("CLPRIM_DEVICE"),
+            plan_as: text("CLPRIM_AS"),
+            profile: variable("CLPRIM_PROFILE").map(PathBuf::from),
+            cache_dir: variable("CLPRIM_CACHE_DIR").map(PathBuf::from),
+            record: variable("CLPRIM_RECORD").map(PathBuf::from),
+        }
+    }
+
+    /// Picks the device: an index into [`Device::list`], `gpu`, `cpu`, or part of its name.
+    pub fn device(self, selector: impl Into<String>) -> Self {
+        Self { selector: Some(selector.into()), ..self }
+    }
+
+    /// Plans as for one of [`DeviceInfo::described_names`], while running on the real device.
+    pub fn plan_as(self, described: impl Into<String>) -> Self {
+        Self { plan_as: Some(described.into()), ..self }
+    }
+
+    /// Takes tuned parameters from this one file, and tunes into it.
+    pub fn profile(self, path: impl Into<PathBuf>) -> Self {
+        Self { profile: Some(path.into()), ..self }
+    }
+
+    /// Uses untuned defaults only, so that results have the same bits whatever has been tuned.
+    pub fn without_profile(self) -> Self {
+        self.profile("none")
+    }
+
+    /// Keeps compiled kernels in this folder.
+    pub fn cache_dir(self, path: impl Into<PathBuf>) -> Self {
+        Self { cache_dir: Some(path.into()), ..self }
+    }
+
+    /// Appends each distinct problem that is planned to this file, ready for `clprim tune`.
+    pub fn record(self, path: impl Into<PathBuf>) -> Self {
+        Self { record: Some(path.into()), ..self }
+    }
+
+    /// Opens the device.
+    pub fn open(&self) -> Result<Device> {
+        let (ids, mut infos): (Vec<_>, Vec<_>) = cl::devices()?.into_iter().unzip();
+        let index = choose(&infos, self.selector.as_deref())?;
+        Device::new(cl::Queue::new(ids[index])?, infos.swap_remove(index), self)
+    }
+}
+
+/// The strongest device that `selector` allows.
+fn choose(devices: &[DeviceInfo], selector: Option<&str>) -> Result<usize> {
+    let wanted = selector.unwrap_or_default().trim().to_lowercase();
+    let index = wanted.parse::<usize>().ok().filter(|&index| index < devices.len().max(100));
+    let allowed = |&(position, device): &(usize, &DeviceInfo)| match (index, wanted.as_str()) {
+        (Some(index), _) => index == position,
+        (_, "gpu") => device.kind == DeviceKind::Gpu,
+        (_, "cpu") => device.kind == DeviceKind::Cpu,
+        _ => device.name.to_lowercase().contains(&wanted),
+    };
+    let strength = |&(position, device): &(usize, &DeviceInfo)| {
+        let lanes = device.compute_units * device.simd_width;
+        (device.kind == DeviceKind::Gpu, !device.is_cpu(), !device.unified_memory, lanes, std::cmp::Reverse(position))
+    };
+    devices.iter().enumerate().filter(allowed).max_by_key(strength).map(|(position, _)| position).ok_or_else(|| {
+        let known: Vec<_> = devices.iter().enumerate().map(|(at, device)| format!("{at}: {}", device.name)).collect();
+        invalid!("no device matches `{wanted}`; the devices are {}", known.join(", "))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn machine() -> Vec<DeviceInfo> {
+        let described = |name| DeviceInfo::described(name).unwrap();
+        let cpu = DeviceInfo { name: "Ryzen".into(), kind: DeviceKind::Cpu, ..described("intel-xe") };
+        vec![cpu, described("intel-xe"), described("amd-gfx1030")]
+    }
+
+    #[test]
+    fn a_discrete_gpu_beats_an_integrated_one_and_a_cpu() {
+        assert_eq!(choose(&machine(), None).unwrap(), 2);
+        assert_eq!(choose(&machine()[..1], None).unwrap(), 0);
+    }
+
+    #[test]
+    fn a_selector_is_an_index_a_kind_or_part_of_a_name() {
+        for (selector, index) in [("1", 1), ("cpu", 0), ("GPU", 2), ("iris", 1), ("6900", 2)] {
+            assert_eq!(choose(&machine(), Some(selector)).unwrap(), index, "{selector}");
+        }
+        assert!(choose(&machine(), Some("6")).unwrap_err().to_string().contains("0: Ryzen"));
+    }
+}

@@ -1,0 +1,11 @@
+//! The integration tests, as one program so that they are linked once and share compiled kernels.
+
+mod attention;
+mod common;
+mod embedding;
+mod fft;
+mod indexing;
+mod layers;
+mod matrix;
+mod random;
+mod tuning;
