@@ -1,1 +1,3 @@
+//! The layers between a network's matrix products, and the losses and optimisers that train it.
 
+pub use crate::ops::activation::Activation;
