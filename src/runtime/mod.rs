@@ -8,6 +8,7 @@ mod kernel_cache;
 mod options;
 mod planning;
 mod tensor;
+mod views;
 
 pub use bindings::Bindings;
 pub use device::Device;
