@@ -85,12 +85,10 @@ typedef uchar uchar1;
 #define whole_vector(type, lanes, pointer) (*(global VECTOR(type, lanes)*)(pointer))
 
 #define load_plain(lanes, pointer) CONVERT(real, lanes, read_lanes(lanes, pointer))
-#define load_f32 load_plain
 #define load_f64 load_plain
 #define load_u8 load_plain
 #define load_i32 load_plain
 #define load_i64 load_plain
-#define store_f32(lanes, pointer, value) write_lanes(lanes, pointer, CONVERT(float, lanes, value))
 #define store_f64(lanes, pointer, value) write_lanes(lanes, pointer, CONVERT(double, lanes, value))
 #define store_u8(lanes, pointer, value) write_lanes(lanes, pointer, CONVERT(uchar, lanes, value))
 #define store_i32(lanes, pointer, value) write_lanes(lanes, pointer, CONVERT(int, lanes, value))
@@ -99,6 +97,20 @@ typedef uchar uchar1;
 #define load_aligned_f64(lanes, pointer) CONVERT(real, lanes, whole_vector(double, lanes, pointer))
 #define store_aligned_f32(lanes, pointer, value) (whole_vector(float, lanes, pointer) = CONVERT(float, lanes, value))
 #define store_aligned_f64(lanes, pointer, value) (whole_vector(double, lanes, pointer) = CONVERT(double, lanes, value))
+
+#if FOR_CPU && defined(__clang__)
+// CPU drivers build vloadN from scalar loads, which stay apart when shuffles follow. These types are one access.
+typedef float loose1;
+typedef float2 __attribute__((aligned(4))) loose2;
+typedef float4 __attribute__((aligned(4))) loose4;
+typedef float8 __attribute__((aligned(4))) loose8;
+typedef float16 __attribute__((aligned(4))) loose16;
+#define load_f32(lanes, pointer) CONVERT(real, lanes, whole_vector(loose, lanes, pointer))
+#define store_f32(lanes, pointer, value) (whole_vector(loose, lanes, pointer) = CONVERT(float, lanes, value))
+#else
+#define load_f32 load_plain
+#define store_f32(lanes, pointer, value) write_lanes(lanes, pointer, CONVERT(float, lanes, value))
+#endif
 
 #define vloada_half1 vload_half
 #define vstorea_half1_rte vstore_half_rte

@@ -48,20 +48,16 @@ impl<'a> PlanBuilder<'a> {
 
     /// The operand `name`, if this problem has it.
     pub fn optional(&self, name: &str) -> Option<View> {
-        let signature = self.problem.signature();
-        let index = signature.position(name)?;
-        Some(View { buffer: Buffer::at(Place::Operand(index)), spec: signature.operands[index].spec.clone() })
+        self.problem.view(name).ok()
     }
 
     pub fn operand(&self, name: &str) -> Result<View> {
-        self.optional(name).ok_or_else(|| invalid!("missing operand {name}"))
+        self.problem.view(name)
     }
 
     /// The run-time scalar `name`, as a kernel argument.
     pub fn scalar(&self, name: &str) -> Result<Arg> {
-        let index = self.problem.signature().scalars.iter().position(|(known, _)| *known == name);
-        let index = index.ok_or_else(|| invalid!("missing scalar {name}"))?;
-        Ok(Arg::Scalar { index, wide: self.problem.dtype() == DType::F64 })
+        self.problem.scalar(name)
     }
 
     /// The bytes of scratch that may still be taken.

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::{Fields, HostTensors, Operand, Operation, Parameters, PlanBuilder, Reference, Settings, Signature};
+use super::{
+    Arg, Buffer, Fields, HostTensors, Operand, Operation, Parameters, Place, PlanBuilder, Reference, Settings,
+    Signature, View,
+};
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
 use crate::error::{Result, ensure, invalid, unsupported};
@@ -83,6 +86,19 @@ impl Problem {
 
     pub fn operand(&self, name: &str) -> Option<&Operand> {
         self.signature.position(name).map(|index| &self.signature.operands[index])
+    }
+
+    /// The operand `name` as this problem's plan sees it.
+    pub fn view(&self, name: &str) -> Result<View> {
+        let index = self.signature.position(name).ok_or_else(|| invalid!("missing operand {name}"))?;
+        Ok(View { buffer: Buffer::at(Place::Operand(index)), spec: self.signature.operands[index].spec.clone() })
+    }
+
+    /// The run-time scalar `name`, as a kernel argument.
+    pub fn scalar(&self, name: &str) -> Result<Arg> {
+        let index = self.signature.scalars.iter().position(|(known, _)| *known == name);
+        let index = index.ok_or_else(|| invalid!("missing scalar {name}"))?;
+        Ok(Arg::Scalar { index, wide: self.dtype() == DType::F64 })
     }
 
     /// The form in problem files.
