@@ -1,5 +1,21 @@
-//! Files that people keep: profiles and problem files.
+//! Files that people keep: profiles, problem files and recordings.
 
+mod format;
+mod identity;
+mod library;
+mod nearest;
 mod problem_file;
+mod recorder;
+mod store;
+mod text;
+mod workloads;
 
-pub use problem_file::read_problems;
+pub use format::{Entry, Profile, Rejection};
+pub use identity::Identity;
+pub use library::{Choice, Library, SHIPPED, Source, is_exact_origin};
+pub use nearest::{for_other_sizes, size_distance};
+pub use problem_file::{parse_problems, read_problems};
+pub use recorder::Recorder;
+pub use store::{update, write_atomically};
+pub use text::{plain, read_text};
+pub use workloads::{problems_named, workload_names};

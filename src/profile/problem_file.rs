@@ -4,18 +4,32 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::error::{Error, Result, invalid};
+use super::read_text;
+use crate::error::{Result, ensure, invalid};
 use crate::ops;
 use crate::plan::Problem;
 
 pub fn read_problems(path: &Path) -> Result<Vec<Problem>> {
-    let text = std::fs::read_to_string(path).map_err(Error::io(path))?;
+    parse_problems(&read_text(path)?, &path.display().to_string())
+}
+
+/// `file` names the text in errors.
+pub fn parse_problems(text: &str, file: &str) -> Result<Vec<Problem>> {
     let mut problems = Vec::new();
-    for value in serde_json::Deserializer::from_str(&text).into_iter::<Value>() {
-        match value.map_err(|error| invalid!("{}: {error}", path.display()))? {
-            Value::Array(items) => problems.extend(items),
-            item => problems.push(item),
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<Value>();
+    let mut start = 0;
+    while let Some(value) = values.next() {
+        let line = || 1 + text[..text.len() - text[start..].trim_start().len()].matches('\n').count();
+        match value.map_err(|error| invalid!("{file}: {error}"))? {
+            Value::Array(items) => {
+                for (item, number) in items.iter().zip(1..) {
+                    problems.push(ops::parse(item).map_err(|error| invalid!("{file}, problem {number}: {error}"))?);
+                }
+            }
+            item => problems.push(ops::parse(&item).map_err(|error| invalid!("{file}, line {}: {error}", line()))?),
         }
+        start = values.byte_offset();
     }
-    problems.iter().map(ops::parse).collect()
+    ensure!(!problems.is_empty(), "{file} holds no problem");
+    Ok(problems)
 }

@@ -1,27 +1,75 @@
 //! Chooses the parameters for a problem on a real device.
 
-use super::{Device, DeviceOptions, Executable};
+use std::sync::{Arc, Mutex};
+
+use super::{Device, DeviceOptions, Executable, lock};
 use crate::device_info::DeviceInfo;
 use crate::error::{Error, Result, ensure_fits};
 use crate::plan::{Candidate, Parameters, Plan, Planner, Problem};
+use crate::profile::{Choice, Identity, Library, Recorder, is_exact_origin, plain};
 
-/// Where a device's tuned parameters come from.
-pub struct ParameterSource {}
+/// Where a device's tuned parameters come from, and where its problems are recorded.
+pub struct ParameterSource {
+    identity: Identity,
+    choice: Choice,
+    library: Mutex<Arc<Library>>,
+    recorder: Option<Mutex<Recorder>>,
+}
 
 impl ParameterSource {
-    pub fn new(_: &DeviceInfo, _: &DeviceOptions) -> Result<Self> {
-        Ok(Self {})
+    pub fn new(real: &DeviceInfo, options: &DeviceOptions) -> Result<Self> {
+        let described = options.plan_as.as_deref().map(DeviceInfo::described).transpose()?;
+        let identity = Identity::of(described.as_ref().unwrap_or(real));
+        let choice = match Choice::new(options.profile.as_deref()) {
+            Choice::Automatic(_) if described.is_some() => Choice::Automatic(None),
+            choice => choice,
+        };
+        let mut library = Library::load(&identity, &choice)?;
+        if described.is_some() {
+            library.sources.retain(|source| source.profile.device.family() == identity.family());
+            library.warnings.clear();
+        }
+        library.warnings.iter().for_each(|warning| log::warn!("{}", plain(warning)));
+        let recorder = options.record.as_deref().map(Recorder::open).transpose()?.map(Mutex::new);
+        Ok(Self { identity, choice, library: Mutex::new(Arc::new(library)), recorder })
     }
 
-    fn suggest(&self, _: &Problem) -> Vec<Candidate> {
-        Vec::new()
+    fn suggest(&self, problem: &Problem) -> Vec<Candidate> {
+        let library = lock(&self.library).clone();
+        library.suggest(problem)
+    }
+
+    /// A recording that fails must not stop the program that is being recorded.
+    fn record(&self, problem: &Problem) {
+        if let Some(Err(error)) = self.recorder.as_ref().map(|recorder| lock(recorder).record(problem)) {
+            log::warn!("a problem was not recorded: {error}");
+        }
+    }
+}
+
+impl Device {
+    pub(crate) fn profile_choice(&self) -> &Choice {
+        &self.0.parameters.choice
+    }
+
+    pub(crate) fn profiles(&self) -> Arc<Library> {
+        lock(&self.0.parameters.library).clone()
+    }
+
+    /// Takes in what tuning has saved since the device was opened.
+    pub(crate) fn reload_profiles(&self) -> Result<()> {
+        let source = &self.0.parameters;
+        *lock(&source.library) = Arc::new(Library::load(&source.identity, &source.choice)?);
+        Ok(())
     }
 }
 
 impl Executable {
     /// Plans `problem` with the best parameters known, and compiles it.
     pub fn plan(device: &Device, problem: &Problem) -> Result<Self> {
-        Self::planned_by(device, problem, |planner| planner.plan(problem))
+        let executable = Self::planned_by(device, problem, |planner| planner.plan(problem))?;
+        device.0.parameters.record(problem);
+        Ok(executable)
     }
 
     /// Plans `problem` with exactly these parameters, and compiles it.
@@ -52,8 +100,12 @@ impl Executable {
 }
 
 fn report_skipped(problem: &Problem, candidate: &Candidate, error: &Error) {
-    let level = if matches!(error, Error::Build { .. }) { log::Level::Warn } else { log::Level::Debug };
-    log::log!(level, "{} parameters {} do not fit {problem}: {error}", candidate.origin, candidate.parameters);
+    let unexpected = matches!(error, Error::Build { .. }) || is_exact_origin(&candidate.origin);
+    let level = if unexpected { log::Level::Warn } else { log::Level::Debug };
+    let (origin, parameters) = (&candidate.origin, &candidate.parameters);
+    // A compiler's log needs its lines; any other reason may quote the profile.
+    let reason = if matches!(error, Error::Build { .. }) { error.to_string() } else { plain(&error.to_string()) };
+    log::log!(level, "skipping {parameters} ({origin}) for {problem}: {reason}");
 }
 
 fn check_kernel_limits(device: &Device, plan: &Plan) -> Result<()> {

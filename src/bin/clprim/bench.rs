@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clprim::DeviceOptions;
 use clprim::internal::check::Operands;
-use clprim::internal::profile::read_problems;
+use clprim::internal::profile::problems_named;
 use clprim::internal::runtime::Executable;
 use serde_json::json;
 
@@ -14,20 +14,31 @@ use crate::Outcome;
 /// Time problems
 #[derive(clap::Args)]
 pub struct Bench {
+    #[arg(default_value = "default")]
     file: PathBuf,
     #[arg(long)]
     json: bool,
     #[arg(long, default_value_t = 0.25)]
     seconds: f64,
+    #[arg(long)]
+    parameters: Option<String>,
+    #[arg(long)]
+    launch: bool,
 }
 
 impl Bench {
     pub fn execute(self, options: &DeviceOptions) -> Outcome {
-        let problems = read_problems(&self.file)?;
+        if self.launch {
+            return crate::launch::execute(options, self.json);
+        }
+        let problems = problems_named(&self.file)?;
         let device = options.open()?;
         let mut results = Vec::new();
         for problem in &problems {
-            let executable = Executable::plan(&device, problem)?;
+            let executable = match &self.parameters {
+                Some(text) => Executable::plan_with(&device, problem, &serde_json::from_str(text)?)?,
+                None => Executable::plan(&device, problem)?,
+            };
             let operands = Operands::random(&device, problem, 0)?;
             let times =
                 clprim::internal::bench::sample(&executable, &operands, Duration::try_from_secs_f64(self.seconds)?)?;

@@ -1,10 +1,11 @@
 //! `clprim worker`
 
+/// Time and verify candidates for `clprim tune`
 #[derive(clap::Args)]
 pub struct Worker {}
 
 impl Worker {
-    pub fn execute(self, _: &clprim::DeviceOptions) -> crate::Outcome {
-        Err("this command is not available yet".into())
+    pub fn execute(self, options: &clprim::DeviceOptions) -> crate::Outcome {
+        Ok(clprim::internal::tune::serve(options)?)
     }
 }

@@ -1,0 +1,164 @@
+//! Decides which candidate of one problem to time next. It runs nothing, and reads no clock.
+//!
+//! The seeds come first, then the likeliest candidate of each algorithm. After that, a candidate is the more
+//! attractive the fewer parameters set it apart from its algorithm's best, the better its values have done, and the
+//! less it costs to try: one whose kernels are compiled already is nearly free.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::plan::{Parameters, Plan, Schedule};
+
+/// An algorithm is given up once this many of its candidates have all been this many times slower than the best.
+const HOPELESS: [(usize, f64); 3] = [(1, 6.0), (3, 2.5), (10, 1.6)];
+
+/// What one parameter of difference, a doubled time and the last place in the space each weigh. The unit is the
+/// logarithm of the cost of a try, so 1.0 is as bad as being e times dearer.
+const DIFFERENCE_WEIGHT: f64 = 1.0;
+const SLOWNESS_WEIGHT: f64 = 5.0;
+const RANK_WEIGHT: f64 = 1.5;
+/// A CPU's schedule seldom wins on a GPU, or a GPU's on a CPU.
+const OTHER_SCHEDULE_WEIGHT: f64 = 4.0;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum State {
+    Untried,
+    /// Beaten in an earlier run.
+    Beaten,
+    Timed(f64),
+    Failed,
+}
+
+pub struct Contender {
+    pub parameters: Parameters,
+    pub state: State,
+    pub is_seed: bool,
+    /// The checksum of each kernel's source.
+    pub kernels: HashSet<u64>,
+    /// The algorithm and schedule.
+    family: u64,
+    schedule: Option<Schedule>,
+    /// The checksum of each parameter's path and value.
+    values: Vec<u64>,
+}
+
+impl Contender {
+    pub fn new(plan: Plan) -> Self {
+        let family = xxh3_64(format!("{} {:?}", plan.algorithm, plan.schedule).as_bytes());
+        let mut values = Vec::new();
+        flatten(&family.to_string(), &plan.parameters, &mut values);
+        let kernels = plan.all_launches().map(|launch| xxh3_64(launch.source.as_bytes())).collect();
+        let Plan { parameters, schedule, .. } = plan;
+        Self { parameters, state: State::Untried, is_seed: false, kernels, family, schedule, values }
+    }
+
+    pub fn time(&self) -> Option<f64> {
+        match self.state {
+            State::Timed(time) => Some(time),
+            _ => None,
+        }
+    }
+}
+
+fn flatten(path: &str, value: &Value, values: &mut Vec<u64>) {
+    match value {
+        Value::Object(fields) => {
+            fields.iter().for_each(|(name, value)| flatten(&format!("{path}.{name}"), value, values))
+        }
+        _ => values.push(xxh3_64(format!("{path}={value}").as_bytes())),
+    }
+}
+
+/// What compiling costs. It is shared by all the problems of a session.
+pub struct Compiles {
+    done: HashSet<u64>,
+    pub seconds_each: f64,
+}
+
+impl Compiles {
+    pub fn new() -> Self {
+        Self { done: HashSet::new(), seconds_each: 0.0 }
+    }
+
+    pub fn needed_by(&self, contender: &Contender) -> usize {
+        contender.kernels.difference(&self.done).count()
+    }
+
+    /// Notes that the first try of `contender` took `seconds` more than its runs did.
+    pub fn learn(&mut self, contender: &Contender, seconds: f64) {
+        let count = self.needed_by(contender);
+        if count > 0 {
+            let weight = if self.done.is_empty() { 1.0 } else { 0.3 };
+            self.seconds_each += weight * (seconds.max(0.0) / count as f64 - self.seconds_each);
+            self.done.extend(&contender.kernels);
+        }
+    }
+}
+
+/// The candidates that fit: the default first, then the others, likeliest first.
+pub struct Search {
+    pub contenders: Vec<Contender>,
+}
+
+impl Search {
+    pub fn position(&self, parameters: &Parameters) -> Option<usize> {
+        self.contenders.iter().position(|contender| contender.parameters == *parameters)
+    }
+
+    /// Those that have been timed, fastest first.
+    pub fn ranking(&self) -> Vec<(usize, f64)> {
+        let timed =
+            self.contenders.iter().enumerate().filter_map(|(index, contender)| Some((index, contender.time()?)));
+        let mut ranking: Vec<_> = timed.collect();
+        ranking.sort_by(|a, b| a.1.total_cmp(&b.1));
+        ranking
+    }
+
+    /// The candidates still worth a try, each with its score. The lowest is the most attractive.
+    fn open(&self, compiles: &Compiles) -> Vec<(usize, f64)> {
+        let ranking = self.ranking();
+        let fastest = ranking.first().map_or(1.0, |&(_, time)| time);
+        let (mut families, mut values) = (BTreeMap::new(), HashMap::new());
+        for &(index, time) in &ranking {
+            let contender = &self.contenders[index];
+            families.entry(contender.family).or_insert((contender, time / fastest, 0)).2 += 1;
+            for value in &contender.values {
+                values.entry(*value).or_insert(time / fastest);
+            }
+        }
+        let score = |index: usize, contender: &Contender| {
+            let rank = index as f64 / self.contenders.len() as f64;
+            let usual_schedule = contender.schedule.is_none() || contender.schedule == self.contenders[0].schedule;
+            let cost = 0.005 + 3e-6 * fastest + compiles.needed_by(contender) as f64 * compiles.seconds_each;
+            let base = cost.ln() + RANK_WEIGHT * rank;
+            match families.get(&contender.family) {
+                _ if contender.is_seed => Some(rank - 200.0),
+                None if usual_schedule => Some(rank - 100.0),
+                None => Some(base + OTHER_SCHEDULE_WEIGHT),
+                Some(&(_, ratio, tries)) if HOPELESS.iter().any(|limit| tries >= limit.0 && ratio > limit.1) => None,
+                Some(&(leader, ratio, _)) => {
+                    let differences = contender.values.iter().filter(|value| !leader.values.contains(value)).count();
+                    let worst =
+                        contender.values.iter().filter_map(|value| values.get(value)).fold(ratio, |a, &b| a.max(b));
+                    Some(base + DIFFERENCE_WEIGHT * differences as f64 + SLOWNESS_WEIGHT * worst.log2())
+                }
+            }
+        };
+        let untried = self.contenders.iter().enumerate().filter(|(_, contender)| contender.state == State::Untried);
+        untried.filter_map(|(index, contender)| Some((index, score(index, contender)?))).collect()
+    }
+
+    /// The most attractive candidate that needs no more than `seconds` of compiling.
+    pub fn next(&self, compiles: &Compiles, seconds: f64) -> Option<usize> {
+        let affordable = |&(index, _): &(usize, f64)| {
+            compiles.needed_by(&self.contenders[index]) as f64 * compiles.seconds_each <= seconds
+        };
+        self.open(compiles).into_iter().filter(affordable).min_by(|a, b| a.1.total_cmp(&b.1)).map(|(index, _)| index)
+    }
+
+    pub fn still_open(&self) -> HashSet<&Parameters> {
+        self.open(&Compiles::new()).into_iter().map(|(index, _)| &self.contenders[index].parameters).collect()
+    }
+}

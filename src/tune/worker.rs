@@ -1,0 +1,185 @@
+//! Runs candidates in another process, so that a crash or a hang costs only the candidate.
+//!
+//! Each request and each reply is one line of JSON.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Effort, Failure, Lab, Local, Verdict};
+use crate::error::{Error, Result};
+use crate::ops;
+use crate::plan::{Parameters, Problem};
+use crate::runtime::DeviceOptions;
+
+/// Waits are counted in ticks, so that a machine that was suspended does not look like a hang.
+const TICK: Duration = Duration::from_millis(100);
+
+/// Starting and preparing run no candidate, so the candidates' time-out does not shorten them.
+const SET_UP_TIMEOUT: Duration = Duration::from_secs(300);
+
+#[derive(Serialize, Deserialize)]
+enum Request {
+    Greet,
+    Prepare(Value),
+    Time(Parameters, Effort),
+    Verify(Value, Parameters),
+}
+
+#[derive(Serialize, Deserialize)]
+enum Reply {
+    Done(f64),
+    Failed(Failure),
+    Broken(String),
+}
+
+/// The worker's side: answers requests on standard input until it closes.
+pub fn serve(options: &DeviceOptions) -> Result<()> {
+    let (sender, requests) = mpsc::channel();
+    std::thread::spawn(move || {
+        io::stdin().lines().map_while(Result::ok).try_for_each(|line| sender.send(line)).ok();
+        // The tuner is gone, and the other thread may be stuck in a kernel.
+        std::process::exit(0);
+    });
+    let mut lab = Local::new(&options.open()?);
+    for line in requests {
+        let reply = match answer(&mut lab, &line) {
+            Ok(Ok(time)) => Reply::Done(time),
+            Ok(Err(failure)) => Reply::Failed(failure),
+            Err(error) => Reply::Broken(error.to_string()),
+        };
+        // The first line break ends anything that a driver has printed.
+        writeln!(io::stdout(), "\n{}", serde_json::json!(reply)).map_err(Error::io("standard output"))?;
+    }
+    Ok(())
+}
+
+fn answer(lab: &mut Local, line: &str) -> Verdict<f64> {
+    let untimed = |verdict: Result<(), Failure>| verdict.map(|()| 0.0);
+    match serde_json::from_str(line).map_err(broken)? {
+        Request::Greet => Ok(Ok(0.0)),
+        Request::Prepare(problem) => lab.prepare(&ops::parse(&problem)?).map(untimed),
+        Request::Time(parameters, effort) => lab.time(&parameters, effort),
+        Request::Verify(problem, parameters) => lab.verify(&ops::parse(&problem)?, &parameters).map(untimed),
+    }
+}
+
+fn broken(reason: impl std::fmt::Display) -> Error {
+    Error::io("the tuner's worker")(io::Error::other(reason.to_string()))
+}
+
+/// The tuner's side: starts a worker, and another whenever that one dies or stops answering.
+pub struct Supervisor {
+    command: Command,
+    timeout: Duration,
+    start: Instant,
+    worker: Option<Worker>,
+    prepared: Option<Value>,
+}
+
+impl Supervisor {
+    /// `command` must call [`serve`] with the options in its environment.
+    pub fn new(mut command: Command, options: &DeviceOptions, timeout: Duration) -> Self {
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).env_remove("CLPRIM_RECORD");
+        command.envs(options.selector.iter().map(|selector| ("CLPRIM_DEVICE", selector)));
+        command.envs(options.profile.iter().map(|path| ("CLPRIM_PROFILE", path)));
+        command.envs(options.cache_dir.iter().map(|path| ("CLPRIM_CACHE_DIR", path)));
+        // Ctrl-C must not reach the worker first, or its candidate would be blamed.
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        Self { command, timeout, start: Instant::now(), worker: None, prepared: None }
+    }
+
+    fn ask(&mut self, request: &Request, timeout: Duration) -> Verdict<f64> {
+        let mut worker = match self.worker.take() {
+            Some(worker) => worker,
+            None => {
+                let mut worker = Worker::start(&mut self.command)?;
+                let again = self.prepared.clone().map_or(Request::Greet, Request::Prepare);
+                worker.ask(&again, SET_UP_TIMEOUT)?.map_err(|failure| broken(format!("cannot start: {failure:?}")))?;
+                worker
+            }
+        };
+        let verdict = worker.ask(request, timeout)?;
+        if !matches!(verdict, Err(Failure::Crashed(_))) {
+            self.worker = Some(worker);
+        }
+        Ok(verdict)
+    }
+}
+
+impl Lab for Supervisor {
+    fn now(&self) -> Duration {
+        self.start.elapsed()
+    }
+
+    fn prepare(&mut self, problem: &Problem) -> Verdict<()> {
+        self.prepared = None;
+        let verdict = self.ask(&Request::Prepare(problem.to_json()), SET_UP_TIMEOUT)?;
+        Ok(verdict.map(|_| self.prepared = Some(problem.to_json())))
+    }
+
+    fn time(&mut self, parameters: &Parameters, effort: Effort) -> Verdict<f64> {
+        self.ask(&Request::Time(parameters.clone(), effort), self.timeout)
+    }
+
+    fn verify(&mut self, problem: &Problem, parameters: &Parameters) -> Verdict<()> {
+        Ok(self.ask(&Request::Verify(problem.to_json(), parameters.clone()), self.timeout)?.map(drop))
+    }
+}
+
+struct Worker {
+    process: Child,
+    replies: Receiver<Reply>,
+}
+
+impl Worker {
+    fn start(command: &mut Command) -> Result<Self> {
+        let mut process = command.spawn().map_err(broken)?;
+        let (output, (sender, replies)) = (process.stdout.take(), mpsc::channel());
+        std::thread::spawn(move || {
+            let lines = output.into_iter().flat_map(|output| BufReader::new(output).split(b'\n')).map_while(Result::ok);
+            lines.filter_map(|line| serde_json::from_slice(&line).ok()).try_for_each(|reply| sender.send(reply))
+        });
+        Ok(Self { process, replies })
+    }
+
+    fn ask(&mut self, request: &Request, timeout: Duration) -> Verdict<f64> {
+        if let Some(input) = &mut self.process.stdin {
+            // A worker that has died shows below, as the end of its replies.
+            let _ = input.write_all(format!("{}\n", serde_json::json!(request)).as_bytes());
+        }
+        for _ in 0..timeout.as_millis().div_ceil(TICK.as_millis()) {
+            match self.replies.recv_timeout(TICK) {
+                Ok(Reply::Done(time)) => return Ok(Ok(time)),
+                Ok(Reply::Failed(failure)) => return Ok(Err(failure)),
+                Ok(Reply::Broken(reason)) => return Err(broken(reason)),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => {
+                    let status = self.stop().unwrap_or_default();
+                    return Ok(Err(Failure::Crashed(format!("crashed ({status})"))));
+                }
+            }
+        }
+        Ok(Err(Failure::Crashed(format!("hung: no answer in {timeout:?}"))))
+    }
+
+    /// Kills the process. One that is stuck inside a driver may never end, so the wait is bounded.
+    fn stop(&mut self) -> Option<String> {
+        let _ = self.process.kill();
+        (0..500).find_map(|_| {
+            std::thread::sleep(Duration::from_millis(4));
+            self.process.try_wait().ok().flatten().map(|status| status.to_string())
+        })
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
