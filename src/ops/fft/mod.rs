@@ -1,1 +1,25 @@
-pub const OPERATIONS: &[super::Entry] = &[];
+//! Fourier transforms of any length.
+//!
+//! `transform` takes a problem axis by axis, `axis` cuts each into passes over `lines`, and `tiled` or `vector`
+//! launches a pass.
+
+mod axis;
+mod banks;
+mod butterfly;
+mod lengths;
+mod lines;
+mod parameters;
+mod problem;
+mod reference;
+mod tables;
+mod tiled;
+mod transform;
+mod vector;
+
+pub use lengths::next_fast_len;
+pub use problem::{FftFields, FftNorm};
+pub use transform::Kind;
+
+use super::Entry;
+
+pub(super) const OPERATIONS: &[Entry] = &[Entry::of::<FftFields>()];

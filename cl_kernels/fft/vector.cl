@@ -1,0 +1,178 @@
+// Transforms lines on a CPU, WIDTH at a time with one in each lane, so that no butterfly needs a shuffle.
+//
+// A group is one item. It loads `panels` panels into local memory (vector_panels.cl), transforms each in place, and
+// stores them. Lengths, radices and symmetries are arguments: one compiled kernel serves every transform of a dtype.
+//
+// Points enter at `entries[k]`, in digit-reversed order, and leave from `exits[k]`. Both leave gaps, so that the
+// points of a butterfly fall in different cache sets. `stages` holds each stage's radix, span and first twiddle.
+// The first `inner_stages` run on one `block` of points after another, which stays in the nearest cache.
+//
+// RADICES     the radices that have butterflies
+// MOST_LINES  the most lines that a group takes
+
+BUTTERFLIES
+
+// Lines that lie side by side move this many points at a time, so that all panels use a page while it is at hand.
+#define POINTS_AT_A_TIME 16
+#define FINE_TURNS 32
+
+#define RUN_BUTTERFLIES(radix, twiddled)                                                        \
+    ROLLED for (int first = start; first < end; first += span * radix) {                        \
+        const global Pair* twiddle = twiddles;                                                  \
+        ROLLED for (int k = 0; k < (twiddled ? span : 1); k++, twiddle += radix - 1) {          \
+            local Complex* at = panel + exits[first + k];                                       \
+            Complex v[radix];                                                                   \
+            UNROLL for (int j = 0; j < radix; j++) {                                            \
+                v[j] = at[j * pitch];                                                           \
+                if (twiddled && j > 0) v[j] = times(v[j], broadcast(twiddle + j - 1));          \
+            }                                                                                   \
+            butterfly_##radix(v);                                                               \
+            UNROLL for (int j = 0; j < radix; j++) at[j * pitch] = v[j];                        \
+        }                                                                                       \
+    }
+#define RADIX_CASE(radix)                \
+    case radix:                          \
+        if (radix % 4 == 0 && span == 1) \
+            RUN_BUTTERFLIES(radix, 0)    \
+        else                             \
+            RUN_BUTTERFLIES(radix, 1)    \
+        break;
+
+// Reading the parts apart lets each be one broadcasting load.
+FUNCTION Complex broadcast(const global Pair* pair) {
+    return complex_of((realv)(((const global real*)pair)[0]), (realv)(((const global real*)pair)[1]));
+}
+
+typedef struct {
+    const global int *entries, *exits, *stages;
+    const global Pair *twiddles, *filter;
+} Tables;
+
+FUNCTION void transform(const Tables* tables, const Sizes* s, local Complex* panel) {
+    const global int* exits = tables->exits;
+    int stage = 0, start = 0;
+    ROLLED while (stage < s->stage_count) {
+        const bool inner = stage < s->inner_stages;
+        const int span = tables->stages[3 * stage + 1], end = inner ? start + s->block : s->size;
+        const size_t pitch = exits[span];
+        const global Pair* twiddles = tables->twiddles + tables->stages[3 * stage + 2];
+        switch (tables->stages[3 * stage]) { RADICES(RADIX_CASE) }
+        if (++stage == s->inner_stages) {
+            start = end < s->size ? end : 0;
+            if (start) stage = 0;
+        }
+    }
+}
+
+FUNCTION Complex roots_by_column(const Ends* ends, const Sizes* s, const index_t* columns, int k) {
+    real re[WIDTH], im[WIDTH];
+    UNROLL for (int lane = 0; lane < WIDTH; lane++) {
+        const Pair root = long_root(ends->roots, s->fine_bits, columns[lane] * k);
+        re[lane] = root.x;
+        im[lane] = root.y;
+    }
+    return complex_of(read_lanes(WIDTH, re), read_lanes(WIDTH, im));
+}
+
+// The twiddles before a later pass of a long transform. Each is a product of two, to save look-ups lane by lane.
+FUNCTION void turn_by_column(const Ends* ends, const Sizes* s, const index_t* columns, const global int* entries,
+                             local Complex* panel) {
+    Complex fine[FINE_TURNS];
+    const int period = min(s->length, (index_t)(s->length > 256 ? FINE_TURNS : FINE_TURNS / 2));
+    ROLLED for (int k = 0; k < period; k++) fine[k] = roots_by_column(ends, s, columns, k);
+    ROLLED for (int first = 0; first < s->length; first += period) {
+        const Complex coarse = roots_by_column(ends, s, columns, first);
+        ROLLED for (int k = first; k < min((index_t)first + period, s->length); k++) {
+            panel[entries[k]] = times(panel[entries[k]], times(coarse, fine[k - first]));
+        }
+    }
+}
+
+FUNCTION void fold_panel(const Ends* ends, int length, const global int* slots, local Complex* panel) {
+    ROLLED for (int k = 0; 2 * k <= length; k++) {
+        Complex low = panel[slots[k]], high = panel[slots[length - k]];
+        fold(&low, &high, ends->roots[k]);
+        panel[slots[k]] = low;
+        panel[slots[length - k]] = high;
+    }
+}
+
+// Turns what was loaded into the input of the complex transform.
+FUNCTION void prepare(const Ends* ends, const Sizes* s, const global int* entries, local Complex* panel) {
+    const int length = s->length;
+    if (s->symmetry == FOLD) {
+        panel[entries[0]].im = panel[entries[length]].im = 0;
+        fold_panel(ends, length, entries, panel);
+    } else if (s->symmetry == MIRROR) {
+        panel[entries[0]].im = 0;
+        ROLLED for (int k = 1; 2 * k < length; k++) panel[entries[length - k]] = conjugate(panel[entries[k]]);
+    }
+    const int filled = s->symmetry == FOLD || s->symmetry == MIRROR ? length : s->source_reals;
+    ROLLED for (int k = filled; k < s->size; k++) panel[entries[k]] = zero();
+    if (s->size == length) return;
+    ROLLED for (int k = 0; k < filled; k++) panel[entries[k]] = times(panel[entries[k]], broadcast(ends->factors + k));
+}
+
+// Bluestein's algorithm transforms twice, the second time in `spare`, with a product after each.
+FUNCTION void transform_or_convolve(const Ends* ends, const Tables* tables, const Sizes* s, local Complex* panel,
+                                    local Complex* spare) {
+    ROLLED for (int second = 0; second < 2; second++) {
+        local Complex *from = second ? spare : panel, *to = second ? panel : spare;
+        transform(tables, s, from);
+        if (s->size == s->length) return;
+        const global int* slots = second ? tables->exits : tables->entries;
+        const global Pair* factors = second ? ends->factors : tables->filter;
+        ROLLED for (int k = 0; k < (second ? s->length : s->size); k++) {
+            to[slots[k]] = times(conjugate(from[tables->exits[k]]), broadcast(factors + k));
+        }
+    }
+}
+
+KERNEL fft_vector(ENDS_ARGUMENTS, INPUT(Pair, twiddles), INPUT(Pair, filter), INPUT(int, places), local realv* memory,
+                  const Sizes sizes) {
+    OPEN_ENDS(ends);
+    OPEN(twiddles);
+    OPEN(filter);
+    OPEN(places);
+    const Sizes s = known(sizes);
+    const Tables tables = {places, places + s.size + 1, places + 2 * (s.size + 1), twiddles, filter};
+    local Complex* tile = (local Complex*)memory;
+
+    // Lanes past the last line repeat it.
+    const index_t first = group_index() * s.panels * WIDTH;
+    const int panels = min(s.panels, (s.lines - first + WIDTH - 1) / WIDTH);
+    index_t sources[MOST_LINES], targets[MOST_LINES], columns[MOST_LINES];
+    ROLLED for (int p = 0; p < panels; p++) {
+        UNROLL for (int i = p * WIDTH, lane = 0; lane < WIDTH; lane++, i++) {
+            const Line line = line_at(&s, min(first + i, s.lines - 1));
+            sources[i] = line.source;
+            targets[i] = line.target;
+            columns[i] = line.column;
+        }
+    }
+
+    const int loaded = s.source_across ? POINTS_AT_A_TIME : s.source_reals;
+    ROLLED for (int k = 0; k < s.source_reals; k += loaded) {
+        const int end = min((index_t)k + loaded, s.source_reals);
+        ROLLED for (int p = 0; p < panels; p++) {
+            load_panel(&ends, &s, sources + p * WIDTH, tables.entries, tile + p * s.panel_slots, k, end);
+        }
+    }
+    ROLLED for (int p = 0; p < panels; p++) {
+        local Complex* panel = tile + p * s.panel_slots;
+        prepare(&ends, &s, tables.entries, panel);
+        if (s.turns) turn_by_column(&ends, &s, columns + p * WIDTH, tables.entries, panel);
+        transform_or_convolve(&ends, &tables, &s, panel, tile + s.panels * s.panel_slots);
+        if (s.symmetry == UNFOLD) {
+            panel[tables.exits[s.length]] = panel[0];
+            fold_panel(&ends, s.length, tables.exits, panel);
+        }
+    }
+    const int stored = s.target_across ? POINTS_AT_A_TIME : s.target_reals;
+    ROLLED for (int k = 0; k < s.target_reals; k += stored) {
+        const int end = min((index_t)k + stored, s.target_reals);
+        ROLLED for (int p = 0; p < panels; p++) {
+            store_panel(&ends, &s, targets + p * WIDTH, tables.exits, tile + p * s.panel_slots, k, end);
+        }
+    }
+}

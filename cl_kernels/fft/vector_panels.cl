@@ -1,0 +1,127 @@
+// Moves panels between global and local memory for `fft_vector`. A panel is WIDTH lines, one in each lane.
+//
+// Dense rows are transposed, two points of four lines at a time; lines that lie side by side need no transposing;
+// any other strides go lane by lane. `slots[k]` is the place of point k in the panel.
+
+#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+#define PREFETCH(address) __builtin_prefetch((const void*)(size_t)(address), 0, 2)
+#else
+#define PREFETCH(address)
+#endif
+// How many points ahead to fetch lines that lie side by side: hardware does not follow such long strides.
+#define LOOK_AHEAD 16
+
+#if WIDTH == 4
+#define zip_low(a, b) (realv)(a.s0, b.s0, a.s1, b.s1)
+#define zip_high(a, b) (realv)(a.s2, b.s2, a.s3, b.s3)
+#define join_low(a, b) (realv)(a.s01, b.s01)
+#define join_high(a, b) (realv)(a.s23, b.s23)
+#else
+#define zip_low(a, b) (((VECTOR(real, 16))(a, b)).s08194c5d)
+#define zip_high(a, b) (((VECTOR(real, 16))(a, b)).s2a3b6e7f)
+#define join_low(a, b) (((VECTOR(real, 16))(a, b)).s018945cd)
+#define join_high(a, b) (((VECTOR(real, 16))(a, b)).s23ab67ef)
+#endif
+
+// Transposes within each four lanes, which needs no shuffle between the halves of a register.
+FUNCTION void transpose_quads(realv* rows) {
+    const realv a = zip_low(rows[0], rows[1]), b = zip_high(rows[0], rows[1]);
+    const realv c = zip_low(rows[2], rows[3]), d = zip_high(rows[2], rows[3]);
+    rows[0] = join_low(a, c);
+    rows[1] = join_high(a, c);
+    rows[2] = join_low(b, d);
+    rows[3] = join_high(b, d);
+}
+
+// The distance between a panel's lines, or 0 if they are not evenly spaced.
+FUNCTION index_t spacing(const index_t* starts) {
+    const index_t distance = starts[1] - starts[0];
+    bool even = true;
+    UNROLL for (int lane = 2; lane < WIDTH; lane++) even &= starts[lane] - starts[lane - 1] == distance;
+    return even ? distance : 0;
+}
+
+// Loads points k up to `end`, all of which have at least a real part.
+FUNCTION void load_panel(const Ends* ends, const Sizes* s, const index_t* starts, const global int* slots,
+                         local Complex* panel, int k, int end) {
+    const int whole = min((index_t)end, s->source_imaginaries);
+    const index_t step = s->source_step, part = s->source_part, distance = spacing(starts);
+    const real sign = ends->source_sign;
+    if (step == 2 && part == 1) {
+        const global SOURCE* lines[WIDTH];
+        UNROLL for (int lane = 0; lane < WIDTH; lane++) lines[lane] = ends->source + starts[lane];
+        for (; k + 2 <= whole; k += 2) {
+            realv rows[4];
+#if WIDTH == 4
+            UNROLL for (int i = 0; i < 4; i++) rows[i] = LOAD(SOURCE, 4, lines[i] + 2 * k);
+#else
+            UNROLL for (int i = 0; i < 4; i++)
+                rows[i] = (realv)(LOAD(SOURCE, 4, lines[i] + 2 * k), LOAD(SOURCE, 4, lines[i + 4] + 2 * k));
+#endif
+            transpose_quads(rows);
+            panel[slots[k]] = complex_of(rows[0], rows[1] * sign);
+            panel[slots[k + 1]] = complex_of(rows[2], rows[3] * sign);
+        }
+    } else if (distance == 2 && part == 1) {
+        for (const global SOURCE* at = ends->source + starts[0] + k * step; k < whole; k++, at += step) {
+            PREFETCH(at + LOOK_AHEAD * step + INTERLEAVED - 1);
+            const Complex z = separate((Interleaved)(LOAD(SOURCE, WIDTH, at), LOAD(SOURCE, WIDTH, at + WIDTH)));
+            panel[slots[k]] = complex_of(z.re, z.im * sign);
+        }
+    } else if (distance == 1) {
+        for (const global SOURCE* at = ends->source + starts[0] + k * step; k < whole; k++, at += step) {
+            panel[slots[k]] = complex_of(LOAD(SOURCE, WIDTH, at), LOAD(SOURCE, WIDTH, at + part) * sign);
+        }
+    }
+    ROLLED for (; k < end; k++) {
+        local real* parts = (local real*)(panel + slots[k]);
+        ROLLED for (int lane = 0; lane < WIDTH; lane++) {
+            const global SOURCE* at = ends->source + starts[lane] + k * step;
+            parts[lane] = LOAD(SOURCE, 1, at);
+            parts[WIDTH + lane] = k < whole ? LOAD(SOURCE, 1, at + part) * sign : 0;
+        }
+    }
+}
+
+FUNCTION void store_panel(const Ends* ends, const Sizes* s, const index_t* starts, const global int* slots,
+                          const local Complex* panel, int k, int end) {
+    const int whole = min((index_t)end, s->target_imaginaries);
+    const index_t step = s->target_step, part = s->target_part, distance = spacing(starts);
+    const real scale_re = ends->scale_re, scale_im = ends->scale_im;
+    if (step == 2 && part == 1) {
+        global TARGET* lines[WIDTH];
+        UNROLL for (int lane = 0; lane < WIDTH; lane++) lines[lane] = ends->target + starts[lane];
+        for (; k + 2 <= whole; k += 2) {
+            const Complex a = panel[slots[k]], b = panel[slots[k + 1]];
+            realv rows[4] = {a.re * scale_re, a.im * scale_im, b.re * scale_re, b.im * scale_im};
+            transpose_quads(rows);
+            UNROLL for (int i = 0; i < 4; i++) {
+                STORE(TARGET, 4, lines[i] + 2 * k, rows[i].s0123);
+#if WIDTH == 8
+                STORE(TARGET, 4, lines[i + 4] + 2 * k, rows[i].s4567);
+#endif
+            }
+        }
+    } else if (distance == 2 && part == 1) {
+        for (global TARGET* at = ends->target + starts[0] + k * step; k < whole; k++, at += step) {
+            PREFETCH(at + LOOK_AHEAD * step + INTERLEAVED - 1);
+            const Complex z = complex_of(panel[slots[k]].re * scale_re, panel[slots[k]].im * scale_im);
+            const Interleaved parts = interleave(z);
+            STORE(TARGET, WIDTH, at, parts.lo);
+            STORE(TARGET, WIDTH, at + WIDTH, parts.hi);
+        }
+    } else if (distance == 1) {
+        for (global TARGET* at = ends->target + starts[0] + k * step; k < whole; k++, at += step) {
+            STORE(TARGET, WIDTH, at, panel[slots[k]].re * scale_re);
+            STORE(TARGET, WIDTH, at + part, panel[slots[k]].im * scale_im);
+        }
+    }
+    ROLLED for (; k < end; k++) {
+        const local real* parts = (const local real*)(panel + slots[k]);
+        ROLLED for (int lane = 0; lane < WIDTH; lane++) {
+            global TARGET* at = ends->target + starts[lane] + k * step;
+            STORE(TARGET, 1, at, parts[lane] * scale_re);
+            if (k < whole) STORE(TARGET, 1, at + part, parts[WIDTH + lane] * scale_im);
+        }
+    }
+}

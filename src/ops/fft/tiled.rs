@@ -1,0 +1,245 @@
+//! The schedule for GPUs: `cl_kernels/fft/tiled.cl`.
+
+use num_complex::Complex64;
+use serde::{Deserialize, Serialize};
+
+use super::banks::{Access, Group, Layout};
+use super::lines::{COMPLEX, LINES, POINTS, Pass, Symmetry};
+use super::tables::{Bluestein, Roots, root, upload};
+use super::{butterfly, lengths};
+use crate::device_info::DeviceInfo;
+use crate::dtype::DType;
+use crate::error::{Result, ensure_fits, unsupported};
+use crate::plan::{Kernel, PlanBuilder, cl_source};
+
+const RADICES: &[usize] = &[2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16];
+/// The bytes of points that an item holds with ease. Twice as many still stay in registers.
+const ITEM_BYTES: usize = 128;
+/// A group size that every desktop GPU's compiler accepts.
+const USUAL_GROUP: usize = 256;
+/// Neighbouring items should touch at least this many bytes of a row, and ideally twice as many.
+const SEGMENT_BYTES: usize = 64;
+/// Drivers keep a little local memory for themselves.
+const RESERVED_BYTES: usize = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tiled {
+    /// Only primes may be larger.
+    largest_radix: usize,
+    /// Short lines share a group of about this many items. Long ones may take up to 256 anyway.
+    group_size: usize,
+    /// The fewest lines that a group takes where they lie side by side.
+    columns: usize,
+    /// The longest transform that is not split into passes.
+    longest_pass: usize,
+}
+
+/// How a pass is spread over a group.
+struct Shape {
+    radices: Vec<usize>,
+    group: Group,
+    /// Whether real and imaginary parts take turns in local memory.
+    halves: bool,
+}
+
+impl Tiled {
+    pub fn untuned(real: DType) -> Self {
+        // Four f32 points are one 32-byte sector of memory.
+        Self {
+            largest_radix: ITEM_BYTES / 2 / real.size(),
+            group_size: 128,
+            columns: 16 / real.size(),
+            longest_pass: 16384,
+        }
+    }
+
+    pub fn space(real: DType) -> impl Iterator<Item = Self> {
+        let untuned = Self::untuned(real);
+        let mut space = Vec::new();
+        for (longest_pass, wider) in [(16384, 1), (16384, 2), (16384, 4), (2048, 2), (256, 4)] {
+            for group_size in [128, 256, 64, 512, 1024] {
+                let columns = untuned.columns * wider;
+                space.extend([16, 8, 4].map(|largest_radix| Self { largest_radix, group_size, columns, longest_pass }));
+            }
+        }
+        space.into_iter()
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        ensure_fits!(self.columns.is_power_of_two(), "columns must be a power of two, not {}", self.columns);
+        Ok(())
+    }
+
+    pub(super) fn takes_whole(&self, device: &DeviceInfo, real: DType, pass: &Pass) -> bool {
+        self.shape_of(device, real, pass).is_some()
+    }
+
+    pub(super) fn takes_columns(&self, device: &DeviceInfo, real: DType, length: usize) -> bool {
+        self.shape(device, real, length, true, usize::MAX, false).is_some()
+    }
+
+    fn shape_of(&self, device: &DeviceInfo, real: DType, Pass { lines, size, .. }: &Pass) -> Option<Shape> {
+        self.shape(
+            device,
+            real,
+            *size,
+            lines.across().contains(&true),
+            lines.count(),
+            lines.symmetry == Symmetry::Unfold,
+        )
+    }
+
+    fn shape(
+        &self,
+        device: &DeviceInfo,
+        real: DType,
+        size: usize,
+        across: bool,
+        count: usize,
+        unfolds: bool,
+    ) -> Option<Shape> {
+        let (point_bytes, local_bytes) = (2 * real.size(), device.local_bytes.saturating_sub(RESERVED_BYTES));
+        let padded_bytes = (size + size / 16 + 1).saturating_mul(point_bytes);
+        let fewest = if across { self.columns.min(count.checked_next_power_of_two().unwrap_or(count)) } else { 1 };
+        if size > self.longest_pass || fewest * padded_bytes > 2 * local_bytes {
+            return None;
+        }
+        let most_items = device.max_group_size.min(self.group_size.max(USUAL_GROUP));
+        let radices = lengths::radices(size, RADICES, self.largest_radix);
+        let items = items_for(size, &radices, most_items / fewest, ITEM_BYTES / point_bytes)?;
+        let halves = fewest * padded_bytes > local_bytes;
+        if halves && (unfolds || items * point_bytes < SEGMENT_BYTES) {
+            return None;
+        }
+
+        let room = (local_bytes / padded_bytes).min(most_items / items);
+        let sharing = self.group_size / items;
+        let mut lines = match across {
+            true => 1 << sharing.max(2 * SEGMENT_BYTES / point_bytes).min(room).max(fewest).ilog2(),
+            false => sharing.min(room).max(1),
+        };
+        // A small batch is spread over more groups, to use all of the device.
+        while lines / 2 >= fewest && lines / 2 * items >= device.simd_width && count / lines < 2 * device.compute_units
+        {
+            lines /= 2;
+        }
+        let slot_bytes = if halves { real.size() } else { point_bytes };
+        Some(Shape {
+            radices,
+            group: Group { size, lines, items, slot_bytes, most_slots: local_bytes / slot_bytes },
+            halves,
+        })
+    }
+
+    pub(super) fn launch(&self, plan: &mut PlanBuilder<'_>, pass: &Pass, roots: Roots) -> Result<()> {
+        let (&Pass { ref lines, size, .. }, real) = (pass, plan.problem.dtype().accumulator());
+        let Shape { radices, group, halves } = self
+            .shape_of(plan.device, real, pass)
+            .ok_or_else(|| unsupported!("a pass of {size} points does not fit"))?;
+        let across = lines.across();
+        let is_narrow = !halves && group.items * 2 * real.size() < SEGMENT_BYTES;
+        let unfolds = lines.symmetry == Symmetry::Unfold;
+        let (staged_load, staged_store) = (is_narrow && !across[0], unfolds || (is_narrow && !across[1]));
+        let (stages, twiddles) = stages(&group, &radices, size != lines.length, across, staged_load);
+        let (first, last) = (&stages[0], &stages[stages.len() - 1]);
+        let copy = group.copy(if unfolds { lines.length / 2 + 1 } else { lines.length }, across[1]);
+        let stored = staged_store.then(|| group.layout(size, &[last.writes(&group), copy]));
+        let pitches = stages.iter().filter_map(|stage| stage.input).chain(stored).map(|layout| layout.pitch);
+        let slots = pitches.max().map_or(1, |pitch| pitch * group.lines);
+        let later: String = stages[1..].iter().map(|stage| format!("\n    EACH({})", stage.fields())).collect();
+
+        let bluestein = Bluestein::new(plan, lines.length, size);
+        let parts = [COMPLEX, LINES, POINTS, cl_source!("fft/tiled_exchange.cl"), cl_source!("fft/tiled.cl")];
+        let kernel = butterfly::define(Kernel::new("fft_tiled", real, &parts), &radices, real);
+        let mut kernel = lines
+            .point_kernel(kernel, 1, roots, bluestein.chirp)
+            .define("SIZE", size)
+            .define("LINES", group.lines)
+            .define("ITEMS", group.items)
+            .define("POINTS", points_held(size, &radices, group.items).max().unwrap_or(1))
+            .text("FIRST_STAGE(MAKE)", &format!("MAKE({})", first.fields()))
+            .text("LATER_STAGES(EACH)", &later)
+            .define("STAGED_LOAD", staged_load)
+            .define("STAGED_STORE", staged_store)
+            .define("STORE_PITCH", stored.map_or(0, |layout| layout.pitch))
+            .define("TARGET_ACROSS", across[1])
+            .define("SLOTS", slots)
+            .define("HALVES", halves)
+            .define("TURNS", pass.turns.is_some())
+            .declares_local(slots * group.slot_bytes)
+            .flops(5.0 * (lines.count() * size) as f64 * (size as f64).log2())
+            .buffer(upload(plan, &twiddles))
+            .buffer(bluestein.filter);
+        // Constant steps become the offsets of load and store instructions. Bluestein's lengths share a kernel.
+        let fixed = [("source_step", lines.source.step == 2), ("target_step", lines.target.step == 2)];
+        for (name, is_fixed) in fixed.into_iter().chain([("length", size == lines.length || staged_store)]) {
+            kernel = if is_fixed { kernel.fix(&[name]) } else { kernel };
+        }
+        plan.launch(kernel, lines.count().div_ceil(group.lines), group.lines * group.items)
+    }
+}
+
+/// The points that each item holds in each stage.
+fn points_held(size: usize, radices: &[usize], items: usize) -> impl Iterator<Item = usize> {
+    radices.iter().map(move |radix| (size / radix).div_ceil(items) * radix)
+}
+
+/// The items for a line that leave the fewest idle, while each holds about `easy` points or fewer.
+fn items_for(size: usize, radices: &[usize], most: usize, easy: usize) -> Option<usize> {
+    let held = |items| points_held(size, radices, items).max().unwrap_or(1);
+    let candidates = radices.iter().flat_map(|radix| (1..=2 * easy).map(move |turns| (size / radix).div_ceil(turns)));
+    candidates.filter(|&items| items <= most && held(items) <= 2 * easy).min_by_key(|&items| {
+        let work = items * points_held(size, radices, items).sum::<usize>();
+        (work * (easy + held(items).max(easy)), std::cmp::Reverse(items))
+    })
+}
+
+/// The kernel's `Stage`.
+struct Stage {
+    radix: usize,
+    span: usize,
+    first_twiddle: usize,
+    across: bool,
+    input: Option<Layout>,
+}
+
+impl Stage {
+    fn writes(&self, group: &Group) -> Access {
+        group.butterflies(self.radix, self.across, |b| (b - b % self.span) * self.radix + b % self.span)
+    }
+
+    fn fields(&self) -> String {
+        let Self { radix, span, first_twiddle, .. } = self;
+        let Layout { period, pad, pitch } = self.input.unwrap_or(Layout { period: 1, pad: 0, pitch: 0 });
+        format!("{radix}, {span}, {first_twiddle}, {}, {period}, {pad}, {pitch}", u8::from(self.across))
+    }
+}
+
+/// The stages and their twiddles, which lie so that neighbouring butterflies read neighbouring entries.
+fn stages(
+    group: &Group,
+    radices: &[usize],
+    twice: bool,
+    across: [bool; 2],
+    staged_load: bool,
+) -> (Vec<Stage>, Vec<Complex64>) {
+    let order: Vec<_> = radices.iter().chain(radices.iter().rev().filter(|_| twice)).copied().collect();
+    let (mut stages, mut twiddles, mut span) = (Vec::<Stage>::new(), Vec::new(), 1);
+    for (index, &radix) in order.iter().enumerate() {
+        // Items can change lines only at an exchange.
+        let across = across[usize::from(index + 1 == order.len() && span > 1)];
+        let reads = group.butterflies(radix, across, |b| b);
+        let input = match stages.last() {
+            None if staged_load => Some(group.layout(group.size, &[group.copy(group.size, false), reads])),
+            Some(previous) if span > 1 => Some(group.layout(span, &[previous.writes(group), reads])),
+            _ => None,
+        };
+        stages.push(Stage { radix, span, first_twiddle: twiddles.len(), across, input });
+        if span > 1 {
+            twiddles.extend((1..radix).flat_map(|j| (0..span).map(move |k| root(j * k, span * radix))));
+        }
+        span = if span * radix == group.size { 1 } else { span * radix };
+    }
+    (stages, twiddles)
+}
