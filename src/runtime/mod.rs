@@ -11,6 +11,7 @@ mod tensor;
 mod views;
 
 pub use bindings::Bindings;
+pub(crate) use bindings::pairs;
 pub use device::Device;
 pub use executor::{Executable, PackedWeights};
 pub(crate) use host_io::scatter;

@@ -65,7 +65,7 @@ impl Tensor {
     }
 
     /// Whether the stretches of memory from the first to the last element of each meet.
-    pub(super) fn may_overlap(&self, other: &Tensor) -> bool {
+    pub(crate) fn may_overlap(&self, other: &Tensor) -> bool {
         let starts_before_end = |a: &Tensor, b: &Tensor| a.offset_bytes < b.offset_bytes + b.spec.span_bytes();
         Arc::ptr_eq(&self.storage, &other.storage)
             && !self.spec.is_empty()
