@@ -6,6 +6,7 @@
 mod axis;
 mod banks;
 mod butterfly;
+pub mod convolution;
 mod lengths;
 mod lines;
 mod parameters;
