@@ -1,5 +1,13 @@
 //! Times plans, for any operation.
 
+mod measurement;
+mod peak;
+mod roofline;
+
+pub use measurement::{Baseline, Measurement};
+pub use peak::{Peak, Probe};
+pub use roofline::roofline;
+
 use std::time::{Duration, Instant};
 
 use crate::check::Operands;

@@ -1,6 +1,6 @@
 //! Compiled programs and their kernels.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
 
 use opencl3::error_codes::CL_BUILD_PROGRAM_FAILURE;
@@ -8,12 +8,13 @@ use opencl3::kernel::{
     CL_KERNEL_LOCAL_MEM_SIZE, CL_KERNEL_WORK_GROUP_SIZE, create_kernel, get_kernel_work_group_info, release_kernel,
 };
 use opencl3::program::{
-    CL_PROGRAM_BUILD_LOG, build_program, create_program_with_source, get_program_build_info, release_program,
+    CL_PROGRAM_BINARIES, CL_PROGRAM_BUILD_LOG, CL_PROGRAM_DEVICES, build_program, create_program_with_binary,
+    create_program_with_source, get_program_build_info, get_program_info, release_program,
 };
 use opencl3::types::{cl_kernel, cl_program};
 
 use super::{Queue, failed};
-use crate::error::{Error, Result, invalid};
+use crate::error::{Error, Result, invalid, unsupported};
 
 #[derive(Debug)]
 pub struct Program(cl_program);
@@ -37,14 +38,32 @@ unsafe impl Send for Kernel {}
 unsafe impl Sync for Kernel {}
 
 impl Program {
+    pub const OPTIONS: &CStr = c"-cl-std=CL1.2 -w";
+
     /// `entry` names the program in errors.
     pub fn from_source(queue: &Queue, source: &str, entry: &str) -> Result<Self> {
         let handle = create_program_with_source(queue.context, &[source]);
         Self(handle.map_err(failed("clCreateProgramWithSource"))?).build(queue, entry)
     }
 
+    /// `binary` must be whole, and from [`Program::binary`] under this driver: drivers crash on damaged ones.
+    pub fn from_binary(queue: &Queue, binary: &[u8], entry: &str) -> Result<Self> {
+        // SAFETY: the device belongs to the context, and there is one binary for it.
+        let handle = unsafe { create_program_with_binary(queue.context, &[queue.device.0], &[binary]) };
+        Self(handle.map_err(failed("clCreateProgramWithBinary"))?).build(queue, entry)
+    }
+
+    pub fn binary(&self, queue: &Queue) -> Result<Vec<u8>> {
+        let query = |name| get_program_info(self.0, name).map_err(failed("clGetProgramInfo"));
+        // A context that the caller made may hold other devices too.
+        let devices = query(CL_PROGRAM_DEVICES)?.to_vec_intptr();
+        let mut binaries = devices.into_iter().zip(query(CL_PROGRAM_BINARIES)?.to_vec_vec_uchar());
+        let ours = binaries.find(|(device, binary)| *device == queue.device.0 as isize && !binary.is_empty());
+        ours.map(|(_, binary)| binary).ok_or_else(|| unsupported!("the driver gives no binary"))
+    }
+
     fn build(self, queue: &Queue, entry: &str) -> Result<Self> {
-        match build_program(self.0, &[queue.device.0], c"-cl-std=CL1.2 -w", None, null_mut()) {
+        match build_program(self.0, &[queue.device.0], Self::OPTIONS, None, null_mut()) {
             Ok(()) => Ok(self),
             Err(CL_BUILD_PROGRAM_FAILURE) => {
                 let log = get_program_build_info(self.0, queue.device.0, CL_PROGRAM_BUILD_LOG);

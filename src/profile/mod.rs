@@ -1,5 +1,6 @@
-//! Files that people keep: profiles, problem files and recordings.
+//! What is kept in files between runs: profiles, problem files, recordings and compiled kernels.
 
+mod disk_cache;
 mod format;
 mod identity;
 mod library;
@@ -10,6 +11,7 @@ mod store;
 mod text;
 mod workloads;
 
+pub use disk_cache::DiskCache;
 pub use format::{Entry, Profile, Rejection};
 pub use identity::Identity;
 pub use library::{Choice, Library, SHIPPED, Source, is_exact_origin};

@@ -1,35 +1,134 @@
-//! Compiles each distinct kernel once.
+//! Compiles each distinct kernel once, and keeps it in memory and on disk.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, Once};
 
-use super::{DeviceOptions, lock};
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::{Device, DeviceOptions, lock};
 use crate::cl::{Kernel, Program, Queue};
 use crate::device_info::DeviceInfo;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::profile::DiskCache;
 
 /// Has its own lock, so that compiling one kernel holds up only the threads that want the same one.
-type Slot = Arc<Mutex<Option<Arc<Kernel>>>>;
+type Slot = Arc<Mutex<Option<Built>>>;
+
+/// The kernel, or the log of a compiler that refused it and would again.
+type Built = Result<Arc<Kernel>, String>;
+
+/// Beyond this many kernels, the least recently used of those that no plan holds are let go.
+const KERNELS_KEPT: usize = 256;
+
+#[derive(Default)]
+struct Slots {
+    /// Each with the value of `clock` at its last use.
+    by_key: HashMap<u128, (Slot, u64)>,
+    clock: u64,
+}
+
+impl Slots {
+    fn get(&mut self, key: u128) -> Slot {
+        self.clock += 1;
+        let (slot, used) = self.by_key.entry(key).or_default();
+        *used = self.clock;
+        let slot = slot.clone();
+        let is_idle = |slot: &Slot| {
+            Arc::strong_count(slot) == 1 && !matches!(&*lock(slot), Some(Ok(kernel)) if Arc::strong_count(kernel) > 1)
+        };
+        if self.by_key.len() > KERNELS_KEPT {
+            let idle = self.by_key.iter().filter(|(_, (slot, _))| is_idle(slot));
+            let mut idle: Vec<_> = idle.map(|(&key, &(_, used))| (used, key)).collect();
+            idle.sort_unstable();
+            for (_, key) in idle.into_iter().take(self.by_key.len() - KERNELS_KEPT) {
+                self.by_key.remove(&key);
+            }
+        }
+        slot
+    }
+}
 
 pub struct KernelCache {
-    slots: Mutex<HashMap<u128, Slot>>,
+    slots: Mutex<Slots>,
+    disk: Option<DiskCache>,
+    /// All but the source that a binary depends on.
+    compiler: String,
+    /// PoCL keeps its own cache, and runs its code generator a second time if it is asked for a binary.
+    saving_is_redundant: bool,
+    saves: AtomicBool,
+    warning: Once,
 }
 
 impl KernelCache {
-    pub fn new(_: &DeviceInfo, _: &DeviceOptions) -> Self {
-        Self { slots: Mutex::default() }
+    pub fn new(device: &DeviceInfo, options: &DeviceOptions) -> Self {
+        let DeviceInfo { platform, name, vendor_id, architecture, driver, .. } = device;
+        let saving_is_redundant = platform == "Portable Computing Language"
+            && std::env::var_os("POCL_KERNEL_CACHE").is_none_or(|on| on != "0");
+        Self {
+            slots: Mutex::default(),
+            disk: DiskCache::new(options.cache_dir.as_deref()),
+            compiler: format!("{:?}", (platform, name, vendor_id, architecture, driver, Program::OPTIONS)),
+            saving_is_redundant,
+            saves: AtomicBool::new(options.cache_dir.is_some() || !saving_is_redundant),
+            warning: Once::new(),
+        }
     }
 
     pub fn kernel(&self, queue: &Queue, source: &str, entry: &str) -> Result<Arc<Kernel>> {
-        let key =
-            xxhash_rust::xxh3::xxh3_128_with_seed(source.as_bytes(), xxhash_rust::xxh3::xxh3_64(entry.as_bytes()));
-        let slot = lock(&self.slots).entry(key).or_default().clone();
+        let key = xxh3_128([&self.compiler, entry, source].join("\0").as_bytes());
+        let slot = lock(&self.slots).get(key);
         let mut slot = lock(&slot);
-        if let Some(kernel) = &*slot {
-            return Ok(kernel.clone());
-        }
+        let built = match &*slot {
+            Some(built) => built.clone(),
+            None => match self.load(queue, key, entry).map_or_else(|| self.compile(queue, key, source, entry), Ok) {
+                Ok(kernel) => Ok(Arc::new(kernel)),
+                Err(Error::Build { log, .. }) => Err(log),
+                Err(error) => return Err(error),
+            },
+        };
+        slot.insert(built).clone().map_err(|log| Error::Build { kernel: entry.into(), log })
+    }
+
+    fn load(&self, queue: &Queue, key: u128, entry: &str) -> Option<Kernel> {
+        let binary = self.disk.as_ref()?.load(key)?;
+        Program::from_binary(queue, &binary, entry).ok()?.kernel(queue, entry).ok()
+    }
+
+    fn compile(&self, queue: &Queue, key: u128, source: &str, entry: &str) -> Result<Kernel> {
         log::info!("compiling {entry}");
-        let kernel = Arc::new(Program::from_source(queue, source, entry)?.kernel(queue, entry)?);
-        Ok(slot.insert(kernel).clone())
+        let program = Program::from_source(queue, source, entry)?;
+        // Mali finishes compiling here, so the binary is taken after it.
+        let kernel = program.kernel(queue, entry)?;
+        if let Some(disk) = self.disk.as_ref().filter(|_| self.saves.load(Ordering::Relaxed))
+            && let Err(error) = disk.store(key, || program.binary(queue).map_err(std::io::Error::other))
+        {
+            self.warning.call_once(|| log::warn!("kernels are not being kept in {}: {error}", disk.folder().display()));
+        }
+        Ok(kernel)
+    }
+}
+
+impl Device {
+    /// Spares the tuner, most of whose kernels are used once, any cost of saving that the driver makes needless.
+    pub(crate) fn compile_quickly(&self) {
+        self.0.kernels.saves.store(!self.0.kernels.saving_is_redundant, Ordering::Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_old_kernels_that_nobody_holds_are_let_go() {
+        let mut slots = Slots::default();
+        let _held = slots.get(0);
+        for key in 2..1000 {
+            slots.get(1);
+            slots.get(key);
+        }
+        assert_eq!(slots.by_key.len(), KERNELS_KEPT);
+        assert_eq!([0, 1, 2, 999].map(|key| slots.by_key.contains_key(&key)), [true, true, false, true]);
     }
 }

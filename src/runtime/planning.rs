@@ -1,11 +1,12 @@
 //! Chooses the parameters for a problem on a real device.
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
 use super::{Device, DeviceOptions, Executable, lock};
 use crate::device_info::DeviceInfo;
 use crate::error::{Error, Result, ensure_fits};
-use crate::plan::{Candidate, Parameters, Plan, Planner, Problem};
+use crate::plan::{Candidate, Launch, Parameters, Plan, Planner, Problem};
 use crate::profile::{Choice, Identity, Library, Recorder, is_exact_origin, plain};
 
 /// Where a device's tuned parameters come from, and where its problems are recorded.
@@ -14,13 +15,15 @@ pub struct ParameterSource {
     choice: Choice,
     library: Mutex<Arc<Library>>,
     recorder: Option<Mutex<Recorder>>,
+    warned: Mutex<HashSet<String>>,
 }
 
-impl ParameterSource {
-    pub fn new(real: &DeviceInfo, options: &DeviceOptions) -> Result<Self> {
-        let described = options.plan_as.as_deref().map(DeviceInfo::described).transpose()?;
+impl DeviceOptions {
+    /// A described device uses neither the real one's profiles nor any that the user's folder holds.
+    pub(crate) fn profiles_for(&self, real: &DeviceInfo) -> Result<(Identity, Choice, Library)> {
+        let described = self.plan_as.as_deref().map(DeviceInfo::described).transpose()?;
         let identity = Identity::of(described.as_ref().unwrap_or(real));
-        let choice = match Choice::new(options.profile.as_deref()) {
+        let choice = match Choice::new(self.profile.as_deref()) {
             Choice::Automatic(_) if described.is_some() => Choice::Automatic(None),
             choice => choice,
         };
@@ -29,14 +32,40 @@ impl ParameterSource {
             library.sources.retain(|source| source.profile.device.family() == identity.family());
             library.warnings.clear();
         }
+        Ok((identity, choice, library))
+    }
+}
+
+impl ParameterSource {
+    pub fn new(real: &DeviceInfo, options: &DeviceOptions) -> Result<Self> {
+        let (identity, choice, library) = options.profiles_for(real)?;
         library.warnings.iter().for_each(|warning| log::warn!("{}", plain(warning)));
         let recorder = options.record.as_deref().map(Recorder::open).transpose()?.map(Mutex::new);
-        Ok(Self { identity, choice, library: Mutex::new(Arc::new(library)), recorder })
+        Ok(Self { identity, choice, library: Mutex::new(Arc::new(library)), recorder, warned: Mutex::default() })
     }
 
     fn suggest(&self, problem: &Problem) -> Vec<Candidate> {
         let library = lock(&self.library).clone();
         library.suggest(problem)
+    }
+
+    /// Gives a warning the first time that its `cause` comes up.
+    fn warn_once(&self, cause: String, warning: std::fmt::Arguments<'_>) {
+        if lock(&self.warned).insert(cause) {
+            log::warn!("{warning}");
+        }
+    }
+
+    fn report_skipped(&self, problem: &Problem, Candidate { parameters, origin }: &Candidate, error: &Error) {
+        // The reason may quote the profile.
+        let reason = plain(&error.to_string());
+        match is_exact_origin(origin) {
+            true => self.warn_once(
+                format!("{parameters} {reason}"),
+                format_args!("skipping the {origin} for {problem}: {reason}"),
+            ),
+            false => log::debug!("skipping {parameters} ({origin}) for {problem}: {reason}"),
+        }
     }
 
     /// A recording that fails must not stop the program that is being recorded.
@@ -74,7 +103,8 @@ impl Executable {
 
     /// Plans `problem` with exactly these parameters, and compiles it.
     pub fn plan_with(device: &Device, problem: &Problem, parameters: &Parameters) -> Result<Self> {
-        Self::planned_by(device, problem, |planner| planner.plan_with(problem, parameters))
+        // The caller gets the error itself, so there is no fallback to warn of.
+        Self::compile(device, problem, false, |planner| planner.plan_with(problem, parameters))
     }
 
     /// The plan that `problem` would get, without compiling it.
@@ -89,32 +119,38 @@ impl Executable {
         problem: &Problem,
         choose: impl FnOnce(Planner<'_>) -> Result<Plan>,
     ) -> Result<Self> {
+        Self::compile(device, problem, true, choose)
+    }
+
+    fn compile(
+        device: &Device,
+        problem: &Problem,
+        warns: bool,
+        choose: impl FnOnce(Planner<'_>) -> Result<Plan>,
+    ) -> Result<Self> {
         let planner = Planner {
             suggest: &|problem| device.0.parameters.suggest(problem),
-            vet: &|plan| check_kernel_limits(device, plan),
-            skipped: &report_skipped,
+            vet: &|plan| plan.all_launches().try_for_each(|launch| vet(device, launch, warns)),
+            skipped: &|problem, candidate, error| device.0.parameters.report_skipped(problem, candidate, error),
             ..Planner::new(device.planning_info())
         };
         Self::new(device, problem, choose(planner)?)
     }
 }
 
-fn report_skipped(problem: &Problem, candidate: &Candidate, error: &Error) {
-    let unexpected = matches!(error, Error::Build { .. }) || is_exact_origin(&candidate.origin);
-    let level = if unexpected { log::Level::Warn } else { log::Level::Debug };
-    let (origin, parameters) = (&candidate.origin, &candidate.parameters);
-    // A compiler's log needs its lines; any other reason may quote the profile.
-    let reason = if matches!(error, Error::Build { .. }) { error.to_string() } else { plain(&error.to_string()) };
-    log::log!(level, "skipping {parameters} ({origin}) for {problem}: {reason}");
-}
-
-fn check_kernel_limits(device: &Device, plan: &Plan) -> Result<()> {
-    for launch in plan.all_launches() {
+/// Compiles a launch's kernel, and checks it against the limits that only the compiled kernel can tell.
+fn vet(device: &Device, launch: &Launch, warns: bool) -> Result<()> {
+    let check = || {
         let kernel = device.0.kernels.kernel(&device.0.queue, &launch.source, launch.entry)?;
         let (entry, size, most) = (launch.entry, launch.group_size, kernel.max_group_size);
         ensure_fits!(size <= most, "kernel {entry} can run in groups of {most}, not {size}");
         let (needed, limit) = (kernel.local_bytes, device.planning_info().local_bytes);
         ensure_fits!(needed <= limit, "kernel {entry} takes {needed} bytes of local memory, over the limit of {limit}");
-    }
-    Ok(())
+        Ok(())
+    };
+    check().inspect_err(|error: &Error| {
+        if warns {
+            device.0.parameters.warn_once(error.to_string(), format_args!("trying other parameters: {error}"));
+        }
+    })
 }

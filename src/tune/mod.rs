@@ -4,15 +4,15 @@
 //! it, in this process or in a worker, and saves each result in the profile.
 
 mod coverage;
-mod explain;
 mod finals;
+mod inspect;
 mod job;
 mod lab;
 mod search;
 mod session;
 mod worker;
 
-pub use explain::{Explanation, explain, profiles_of};
+pub use inspect::{Explanation, chosen_device, disk_cache_of, explain, profiles_for, recipes};
 pub use lab::{Effort, Failure, Lab, Local, Verdict};
 pub use session::{Event, Outcome, Session, Status};
 pub use worker::{Supervisor, serve};

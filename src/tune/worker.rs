@@ -45,7 +45,9 @@ pub fn serve(options: &DeviceOptions) -> Result<()> {
         // The tuner is gone, and the other thread may be stuck in a kernel.
         std::process::exit(0);
     });
-    let mut lab = Local::new(&options.open()?);
+    let device = options.open()?;
+    device.compile_quickly();
+    let mut lab = Local::new(&device);
     for line in requests {
         let reply = match answer(&mut lab, &line) {
             Ok(Ok(time)) => Reply::Done(time),

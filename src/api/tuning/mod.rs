@@ -1,1 +1,132 @@
+//! Tuning from a program, and a caller's own parameters.
 
+use std::path::Path;
+use std::time::Duration;
+
+use super::{Family, Plan};
+use crate::bench::label;
+use crate::error::{Error, Result, invalid};
+use crate::plan::Problem;
+use crate::profile::problems_named;
+use crate::runtime::{Device, Executable};
+use crate::tune::{Event, Outcome, Status, tune_here};
+
+/// Finds the fastest parameters for some problems, verifies them and keeps them in the device's profile.
+///
+/// Candidates run in this process. `clprim tune` runs them in another, and so survives a driver that crashes.
+///
+/// ```
+/// use std::time::Duration;
+/// use clprim::{DType, DeviceOptions, Gemm, TensorSpec, Tuner};
+///
+/// # let folder = tempfile::tempdir()?;
+/// # let profile = folder.path().join("profile.json");
+/// let device = DeviceOptions::new().profile(profile).open()?;
+/// let a = TensorSpec::new(DType::F32, &[64, 64])?;
+/// let plan = Gemm::new().plan(&device, &a, &a)?;
+/// for tuned in Tuner::new().budget(Duration::from_secs(1)).problem_of(&plan).run(&device)? {
+///     println!("{}: {:?}, by default {:?}", tuned.name, tuned.time, tuned.default_time);
+/// }
+/// let faster = Gemm::new().plan(&device, &a, &a)?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Tuner {
+    problems: Vec<Problem>,
+    budget: Duration,
+}
+
+/// What tuning found for one problem.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Tuned {
+    /// The problem's name, or else its operation and shapes.
+    pub name: String,
+    /// The best parameters known, as JSON; nothing if the budget ran out first, or the problem failed.
+    pub parameters: Option<String>,
+    /// The time of one run with them.
+    pub time: Option<Duration>,
+    /// The time of one run with the default parameters.
+    pub default_time: Option<Duration>,
+    /// Whether no candidate is left for a later run to try.
+    pub is_complete: bool,
+    /// Why the problem could not be tuned.
+    pub failure: Option<String>,
+}
+
+impl Default for Tuner {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Tuner {
+    /// No problems yet, and a budget of 90 seconds.
+    pub fn new() -> Self {
+        Self { problems: Vec::new(), budget: Duration::from_secs(90) }
+    }
+
+    /// The time to spend. A later run goes on where this one stops.
+    pub fn budget(self, budget: Duration) -> Self {
+        Self { budget, ..self }
+    }
+
+    /// Adds the problem that `plan` solves. The plan itself keeps its parameters, so plan again after tuning.
+    pub fn problem_of<F: Family>(mut self, plan: &Plan<F>) -> Self {
+        self.problems.push(plan.executable.problem().clone());
+        self
+    }
+
+    /// Adds the problems of a file, or of a built-in workload such as `resnet18`.
+    pub fn workload(mut self, name: impl AsRef<Path>) -> Result<Self> {
+        self.problems.extend(problems_named(name.as_ref())?);
+        Ok(self)
+    }
+
+    /// Tunes, and returns a result for each problem, or part of one, that has parameters to choose between.
+    pub fn run(&self, device: &Device) -> Result<Vec<Tuned>> {
+        self.run_with_progress(device, |_| ())
+    }
+
+    /// As [`Tuner::run`], calling `progress` each time that a result has been saved.
+    pub fn run_with_progress(&self, device: &Device, mut progress: impl FnMut(&Tuned)) -> Result<Vec<Tuned>> {
+        let outcomes = tune_here(device, &self.problems, self.budget, &mut |event| match event {
+            Event::Saved { outcome, .. } => progress(&Tuned::of(outcome)),
+            Event::Rejected { problem, rejection } => {
+                log::warn!("rejected {} for {}: {}", rejection.parameters, label(problem), rejection.reason);
+            }
+            Event::Tried { .. } => {}
+        })?;
+        Ok(outcomes.iter().map(Tuned::of).collect())
+    }
+}
+
+impl Tuned {
+    fn of(Outcome { problem, entry, status, .. }: &Outcome) -> Self {
+        let duration = |microseconds: f64| Duration::try_from_secs_f64(microseconds / 1e6).ok();
+        Self {
+            name: label(problem),
+            parameters: entry.as_ref().map(|entry| entry.parameters.to_string()),
+            time: entry.as_ref().and_then(|entry| duration(entry.time_us)),
+            default_time: entry.as_ref().and_then(|entry| duration(entry.default_time_us?)),
+            is_complete: *status == Status::Complete,
+            failure: if let Status::Failed(why) = status { Some(why.clone()) } else { None },
+        }
+    }
+}
+
+impl<F: Family> Plan<F> {
+    /// The parameters in use, as JSON. Their names belong to the kernels, and may change between releases.
+    pub fn parameters(&self) -> String {
+        self.executable.recipe().parameters.to_string()
+    }
+
+    /// The same problem planned with the caller's own parameters, whatever the profiles say.
+    ///
+    /// Parameters that do not fit are an error; they are never swapped for others.
+    pub fn with_parameters(&self, json: &str) -> Result<Self> {
+        let parameters = serde_json::from_str(json).map_err(|error| -> Error { invalid!("parameters: {error}") })?;
+        Executable::plan_with(self.device(), self.executable.problem(), &parameters).map(Self::new)
+    }
+}

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clprim::DeviceOptions;
-use clprim::internal::check::Operands;
-use clprim::internal::profile::problems_named;
+use clprim::internal::bench::{Baseline, Measurement, Peak, format_time, label, roofline};
+use clprim::internal::plan::Parameters;
+use clprim::internal::profile::{plain, problems_named, write_atomically};
 use clprim::internal::runtime::Executable;
 use serde_json::json;
 
@@ -14,16 +15,34 @@ use crate::Outcome;
 /// Time problems
 #[derive(clap::Args)]
 pub struct Bench {
+    /// A problem file, or a workload as for `tune`
     #[arg(default_value = "default")]
     file: PathBuf,
+    /// Print the results as JSON, and nothing else
     #[arg(long)]
     json: bool,
-    #[arg(long, default_value_t = 0.25)]
-    seconds: f64,
+    /// How long to time each problem
+    #[arg(long, default_value = "0.25", value_parser = seconds, value_name = "S")]
+    seconds: Duration,
+    /// Use these parameters, in the form that `tune` prints
+    #[arg(long, value_name = "JSON", value_parser = |text: &str| serde_json::from_str::<Parameters>(text))]
+    parameters: Option<Parameters>,
+    /// Compare with what an earlier `bench --json` printed
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// Draw a roofline
+    #[arg(long, value_name = "FILE.svg")]
+    plot: Option<PathBuf>,
+    /// With --json, measure the device's peaks too
     #[arg(long)]
-    parameters: Option<String>,
-    #[arg(long)]
+    peak: bool,
+    /// Time the cost of a launch, instead of problems
+    #[arg(long, conflicts_with_all = ["file", "parameters", "baseline", "plot"])]
     launch: bool,
+}
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    if text.parse() == Ok(0.0) { Ok(Duration::ZERO) } else { crate::tune::duration(text) }
 }
 
 impl Bench {
@@ -32,26 +51,68 @@ impl Bench {
             return crate::launch::execute(options, self.json);
         }
         let problems = problems_named(&self.file)?;
+        let baseline = self.baseline.as_deref().map(Baseline::read).transpose()?;
         let device = options.open()?;
+        problems.iter().try_for_each(|problem| Executable::recipe_only(&device, problem).map(drop))?;
+        let peak = (!self.json || self.peak || self.plot.is_some()).then(|| Peak::measure(&device)).transpose()?;
+        let width = problems.iter().map(|problem| label(problem).chars().count()).fold(7, usize::max);
+        if let Some(Peak { gflops, gigabytes_per_second }) = peak.filter(|_| !self.json) {
+            println!(
+                "{}: measured peaks of {gflops:.0} GFLOP/s and {gigabytes_per_second:.0} GB/s",
+                device.info().name
+            );
+            let gain = if baseline.is_some() { "    gain" } else { "" };
+            println!(
+                "{:width$} {:>9} {:>6} {:>16} {:>7}{gain}  algorithm",
+                "problem", "time", "spread", "rate", "of peak"
+            );
+        }
+
         let mut results = Vec::new();
         for problem in &problems {
             let executable = match &self.parameters {
-                Some(text) => Executable::plan_with(&device, problem, &serde_json::from_str(text)?)?,
+                Some(parameters) => Executable::plan_with(&device, problem, parameters)?,
                 None => Executable::plan(&device, problem)?,
             };
-            let operands = Operands::random(&device, problem, 0)?;
-            let times =
-                clprim::internal::bench::sample(&executable, &operands, Duration::try_from_secs_f64(self.seconds)?)?;
-            let (name, median) = (problem.name.as_deref().unwrap_or(problem.op()), times[times.len() / 2]);
+            let mut result = Measurement::take(&executable, self.seconds, peak.as_ref())?;
+            result.baseline_us = baseline.as_ref().and_then(|baseline| baseline.time_of(&result));
             if !self.json {
-                let (rate, plan) = (problem.flops() / median / 1e3, executable.recipe());
-                println!("{name:32} {median:10.0} us {rate:8.1} GFLOP/s  {}", plan.parameters);
+                print_row(&result, width, baseline.is_some());
             }
-            results.push(json!({"name": name, "median_us": median}));
+            results.push(result);
         }
+
+        if let (Some(path), Some(peak)) = (&self.plot, &peak) {
+            write_atomically(path, roofline(&device.info().name, peak, &results).as_bytes())?;
+        }
+        let gains: Vec<_> =
+            results.iter().filter_map(|result| Some((result.baseline_us? / result.median_us).ln())).collect();
+        let gain = (!gains.is_empty()).then(|| (gains.iter().sum::<f64>() / gains.len() as f64).exp());
         if self.json {
-            println!("{}", json!({"results": results}));
+            println!("{}", json!({"device": device.info(), "peak": peak, "results": results, "mean_gain": gain}));
+        } else if let Some(gain) = gain {
+            println!("{gain:.2}x the baseline's speed, as the geometric mean of {} problems", gains.len());
+        } else if baseline.is_some() {
+            println!("The baseline has none of these problems.");
         }
         Ok(())
     }
+}
+
+fn print_row(result: &Measurement, width: usize, compared: bool) {
+    let rate = match result.flops > 0.0 {
+        true => format!("{:.1} GFLOP/s", result.gflops),
+        false => format!("{:.1} GB/s   ", result.gigabytes_per_second),
+    };
+    let gain = result.baseline_us.map_or("-".into(), |before| format!("{:.2}x", before / result.median_us));
+    println!(
+        "{:width$} {:>9} {:>5.0}% {rate:>16} {:>6.0}%{}  {}{}",
+        plain(&result.name),
+        format_time(result.median_us),
+        result.spread * 100.0,
+        result.share_of_peak.unwrap_or_default() * 100.0,
+        if compared { format!(" {gain:>7}") } else { String::new() },
+        result.algorithm,
+        if result.source.contains("entry") { " (tuned)" } else { "" },
+    );
 }
