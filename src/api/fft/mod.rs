@@ -1,1 +1,9 @@
+//! Fourier transforms, and the arithmetic between two of them.
 
+mod arithmetic;
+mod complex;
+mod transform;
+
+pub use crate::ops::fft::FftNorm;
+pub use arithmetic::{ComplexBinary, ComplexBinaryArgs, ComplexUnary, ComplexUnaryArgs};
+pub use transform::{Fft, FftArgs, next_fast_len};

@@ -60,6 +60,10 @@ pub struct BatchAxis {
     pub column: usize,
 }
 
+impl BatchAxis {
+    pub const SINGLE: Self = Self { size: 1, source: 0, target: 0, column: 0 };
+}
+
 #[derive(Clone, Debug)]
 pub struct Lines {
     pub source: Side,
@@ -122,7 +126,7 @@ impl Lines {
     pub fn kernel(&self, kernel: Kernel, least_rank: usize, roots: Roots, factors: Buffer) -> Kernel {
         let Self { source, target, .. } = self;
         let mut batch = self.batch.clone();
-        batch.resize(batch.len().max(least_rank), BatchAxis { size: 1, source: 0, target: 0, column: 0 });
+        batch.resize(batch.len().max(least_rank), BatchAxis::SINGLE);
         let each = |field: fn(&BatchAxis) -> usize| batch.iter().map(field).collect::<Vec<_>>();
         let sign = |side: &Side| if side.conjugated { -1.0 } else { 1.0 };
         let scale = if self.symmetry == Symmetry::Unfold { self.scale / 2.0 } else { self.scale };

@@ -3,6 +3,7 @@
 //! `transform` takes a problem axis by axis, `axis` cuts each into passes over `lines`, and `tiled` or `vector`
 //! launches a pass.
 
+mod arithmetic;
 mod axis;
 mod banks;
 mod butterfly;
@@ -17,10 +18,11 @@ mod tiled;
 mod transform;
 mod vector;
 
+pub use arithmetic::{ComplexFields, ComplexFunction};
 pub use lengths::next_fast_len;
 pub use problem::{FftFields, FftNorm};
 pub use transform::Kind;
 
 use super::Entry;
 
-pub(super) const OPERATIONS: &[Entry] = &[Entry::of::<FftFields>()];
+pub(super) const OPERATIONS: &[Entry] = &[Entry::of::<FftFields>(), Entry::of::<ComplexFields>()];

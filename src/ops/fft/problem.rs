@@ -13,6 +13,8 @@ use crate::plan::{
 };
 use crate::shape::{element_count, resolve_axis};
 
+pub const DTYPES: &[DType] = &[DType::F32, DType::F16, DType::BF16, DType::F64];
+
 /// Which direction of a transform is divided by its number of points, n. The names are NumPy's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -57,7 +59,7 @@ fn last_axis() -> Vec<i64> {
 
 impl Fields for FftFields {
     const OP: &'static str = "fft";
-    const DTYPES: &'static [DType] = &[DType::F32, DType::F16, DType::BF16, DType::F64];
+    const DTYPES: &'static [DType] = DTYPES;
     const HAS_BACKWARD: bool = false;
     type Operation = Fft;
 

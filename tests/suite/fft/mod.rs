@@ -1,1 +1,6 @@
+//! Fourier transforms and complex arithmetic.
 
+mod accuracy;
+mod api;
+mod planning;
+mod routes;

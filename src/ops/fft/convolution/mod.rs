@@ -102,7 +102,6 @@ struct Planes<'a> {
 impl<'a> Planes<'a> {
     fn new(tiling: &'a Tiling) -> Self {
         let tile = spatial(&tiling.tile, 1);
-        // A CPU's vectors may pass the end of a row by less than their width.
         let row = (tile[2] + 2).next_multiple_of(CPU_LANES);
         Self { tiling, tile, pitches: [(tile[0] * tile[1] * row).next_multiple_of(2 * CPU_LANES), tile[1] * row, row] }
     }
@@ -125,7 +124,12 @@ impl<'a> Planes<'a> {
         let inverse = kind == Kind::C2r;
         let scale = if inverse { 1.0 / self.tile.iter().product::<usize>() as f64 } else { 1.0 };
         let (from, to) = if inverse { (&spectra, &samples) } else { (&samples, &spectra) };
-        Transform { kind, axes, inverse, scale, in_place: true, overwrite: true }.plan(plan, &self.tiling.transforms, from, to)
+        Transform { kind, axes, inverse, scale, in_place: true, overwrite: true }.plan(
+            plan,
+            &self.tiling.transforms,
+            from,
+            to,
+        )
     }
 
     /// Fills `planes` with the spectra of the tiles of `image`.
@@ -143,14 +147,15 @@ impl<'a> Planes<'a> {
     fn join(&self, plan: &mut PlanBuilder<'_>, filtering: &Filtering, cover: &Cover, planes: Buffer) -> Result<()> {
         let Filtering { y, bias, residual, kept, activation, .. } = filtering;
         self.transform(plan, planes, cover.range.len() * y.spec.shape()[1], Kind::C2r)?;
-        let mut kernel = Kernel::new("fft_join_tiles", y.spec.dtype(), &[ACTIVATION_SOURCE, cl_source!("fft/tiles.cl")])
-            .define("JOINS", true)
-            .define("ACTIVATION", *activation as u32)
-            .buffer(planes)
-            .buffer(y.buffer)
-            .size("bias_step", bias.as_ref().map_or(0, |bias| bias.spec.strides()[0]))
-            .sizes("residual_strides", &strides(residual.as_ref().unwrap_or(y)))
-            .sizes("kept_strides", &strides(kept.as_ref().unwrap_or(y)));
+        let mut kernel =
+            Kernel::new("fft_join_tiles", y.spec.dtype(), &[ACTIVATION_SOURCE, cl_source!("fft/tiles.cl")])
+                .define("JOINS", true)
+                .define("ACTIVATION", *activation as u32)
+                .buffer(planes)
+                .buffer(y.buffer)
+                .size("bias_step", bias.as_ref().map_or(0, |bias| bias.spec.strides()[0]))
+                .sizes("residual_strides", &strides(residual.as_ref().unwrap_or(y)))
+                .sizes("kept_strides", &strides(kept.as_ref().unwrap_or(y)));
         for (name, view) in [("HAS_BIAS", bias), ("HAS_RESIDUAL", residual), ("HAS_KEPT", kept)] {
             kernel = kernel.define(name, view.is_some()).buffer(view.as_ref().map_or(Buffer::NONE, |view| view.buffer));
         }
@@ -158,7 +163,14 @@ impl<'a> Planes<'a> {
     }
 
     /// Launches a kernel of `tiles.cl` over the first `part` samples along each axis of each plane.
-    fn copy(&self, plan: &mut PlanBuilder<'_>, kernel: Kernel, image: &View, cover: &Cover, part: [usize; 3]) -> Result<()> {
+    fn copy(
+        &self,
+        plan: &mut PlanBuilder<'_>,
+        kernel: Kernel,
+        image: &View,
+        cover: &Cover,
+        part: [usize; 3],
+    ) -> Result<()> {
         let (lanes, spread, segment, group_size) = match plan.device.is_cpu() {
             true => (CPU_LANES, 1, 2048, 1),
             false => (1, part[2].next_power_of_two().min(32), 256, plan.device.max_group_size.min(256)),

@@ -1,0 +1,42 @@
+// Elementwise arithmetic on complex tensors: what goes between two transforms.
+//
+// The operand a is the source and y the target (lines.cl); b's strides are the columns'. A line is the result's
+// innermost axis. An item takes `run` points of it: one on a GPU, so that accesses coalesce. There is no local memory.
+//
+// ARITHMETIC  a `ComplexFunction` as a number
+
+#define MULTIPLY 0
+#define MULTIPLY_CONJUGATE 1
+#define MAGNITUDE 2
+
+// Sizes beyond these are scaled by a power of two, lest their squares overflow or vanish.
+#if REAL_IS_DOUBLE
+#define LARGE 0x1p500
+#define RESCALE 0x1p600
+#else
+#define LARGE 0x1p50f
+#define RESCALE 0x1p90f
+#endif
+
+KERNEL complex_arithmetic(ENDS_ARGUMENTS, INPUT(SOURCE, b), const Sizes s) {
+    OPEN_ENDS(ends);
+    OPEN(b);
+    index_t number = global_index();
+    const index_t first = take_digit(&number, s.runs) * s.run;
+    if (number >= s.lines) return;
+    const Line line = line_at(&s, number);
+    for (index_t k = first; k < min(first + s.run, s.length); k++) {
+        Complex z = read_point(&ends, &s, line.source, k);
+#if ARITHMETIC == MULTIPLY || ARITHMETIC == MULTIPLY_CONJUGATE
+        const global SOURCE* at = b + (line.column + k * s.b_step);
+        const Complex factor = complex_of(LOAD(SOURCE, 1, at), LOAD(SOURCE, 1, at + s.b_part));
+        z = times(z, ARITHMETIC == MULTIPLY ? factor : conjugate(factor));
+#else
+        const real size = fabs(z.re) + fabs(z.im), scale = size > LARGE ? 1 / RESCALE : size < 1 / LARGE ? RESCALE : 1;
+        z = complex_of(z.re * scale, z.im * scale);
+        const real radius = sqrt(z.re * z.re + z.im * z.im), divisor = radius == 0 ? 1 : radius;
+        z = ARITHMETIC == MAGNITUDE ? complex_of(radius / scale, 0) : complex_of(z.re / divisor, z.im / divisor);
+#endif
+        write_point(&ends, &s, line.target, k, z);
+    }
+}
