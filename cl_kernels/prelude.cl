@@ -80,8 +80,11 @@ typedef uchar uchar1;
 #define LOAD_ALIGNED(type, lanes, pointer) JOIN(load_aligned_, type)(lanes, pointer)
 #define STORE_ALIGNED(type, lanes, pointer, value) JOIN(store_aligned_, type)(lanes, pointer, value)
 
-#define read_lanes(lanes, pointer) JOIN(vload, lanes)(0, pointer)
-#define write_lanes(lanes, pointer, value) JOIN(vstore, lanes)(value, 0, pointer)
+// PoCL defines `vload` and its kin as macros, so JOIN(vload, 1) would paste the wrong name.
+#define NAMED_(stem, lanes, suffix) v##stem##lanes##suffix
+#define NAMED(stem, lanes, suffix) NAMED_(stem, lanes, suffix)
+#define read_lanes(lanes, pointer) NAMED(load, lanes, )(0, pointer)
+#define write_lanes(lanes, pointer, value) NAMED(store, lanes, )(value, 0, pointer)
 #define whole_vector(type, lanes, pointer) (*(global VECTOR(type, lanes)*)(pointer))
 
 #define load_plain(lanes, pointer) CONVERT(real, lanes, read_lanes(lanes, pointer))
@@ -114,10 +117,10 @@ typedef float16 __attribute__((aligned(4))) loose16;
 
 #define vloada_half1 vload_half
 #define vstorea_half1_rte vstore_half_rte
-#define load_f16(lanes, pointer) CONVERT(real, lanes, JOIN(vload_half, lanes)(0, (const global half*)(pointer)))
-#define store_f16(lanes, pointer, value) JOIN(JOIN(vstore_half, lanes), _rte)(value, 0, (global half*)(pointer))
-#define load_aligned_f16(lanes, pointer) CONVERT(real, lanes, JOIN(vloada_half, lanes)(0, (const global half*)(pointer)))
-#define store_aligned_f16(lanes, pointer, value) JOIN(JOIN(vstorea_half, lanes), _rte)(value, 0, (global half*)(pointer))
+#define load_f16(lanes, pointer) CONVERT(real, lanes, NAMED(load_half, lanes, )(0, (const global half*)(pointer)))
+#define store_f16(lanes, pointer, value) NAMED(store_half, lanes, _rte)(value, 0, (global half*)(pointer))
+#define load_aligned_f16(lanes, pointer) CONVERT(real, lanes, NAMED(loada_half, lanes, )(0, (const global half*)(pointer)))
+#define store_aligned_f16(lanes, pointer, value) NAMED(storea_half, lanes, _rte)(value, 0, (global half*)(pointer))
 
 // Rounding could carry a NaN's low bits into infinity, so a NaN is made quiet instead.
 #define DEFINE_TO_BF16(lanes)                                                            \

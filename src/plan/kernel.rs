@@ -37,6 +37,7 @@ pub struct Kernel {
     real: DType,
     pub(super) local_bytes: usize,
     pub(super) flops: f64,
+    reach: usize,
 }
 
 /// A whole number that can be a size.
@@ -67,6 +68,7 @@ impl Kernel {
             real: dtype.accumulator(),
             local_bytes: 0,
             flops: 0.0,
+            reach: 0,
         };
         kernel.define("REAL_IS_DOUBLE", dtype.accumulator() == DType::F64).dtype("DATA", dtype)
     }
@@ -117,6 +119,11 @@ impl Kernel {
         Self { flops, ..self }
     }
 
+    /// States an offset that the kernel may form although no tensor is that large, so that its indices can hold it.
+    pub fn reaches(self, offset: usize) -> Self {
+        Self { reach: self.reach.max(offset), ..self }
+    }
+
     /// Adds `index_t name` to `Sizes`.
     pub fn size(self, name: &'static str, value: impl Whole) -> Self {
         self.field(name, vec![value.whole()], false, false)
@@ -155,7 +162,7 @@ impl Kernel {
     }
 
     pub(super) fn largest_size(&self) -> usize {
-        self.sizes.iter().flat_map(|size| &size.values).map(|value| value.unsigned_abs() as usize).max().unwrap_or(0)
+        self.sizes.iter().flat_map(|size| &size.values).map(|value| value.unsigned_abs() as usize).fold(self.reach, usize::max)
     }
 
     pub(super) fn assemble(self, group_size: usize, wide_indices: bool, for_cpu: bool) -> Launch {
