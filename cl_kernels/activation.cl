@@ -124,7 +124,7 @@ FUNCTION realv activation_slope(realv x) {
 #elif ACTIVATION == 1
     return x <= 0.0f ? zero : one;
 #elif ACTIVATION == 2
-    return (x <= 0.0f) | (x >= 6.0f) ? zero : one;
+    return x <= 0.0f || x >= 6.0f ? zero : one;
 #elif ACTIVATION == 3
     return sigmoid_slope(x);
 #elif ACTIVATION == 4

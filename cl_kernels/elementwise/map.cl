@@ -1,0 +1,35 @@
+// Runs a formula's BODY at every index. See operands.cl for the operands.
+//
+// Tiled (GROUP_SIZE > 1): a piece is one vector, and a work-item takes BATCH of them, GROUP_SIZE apart. The axes are
+// in the order of the output's strides, so neighbouring items touch neighbouring vectors and accesses coalesce.
+// Vector (GROUP_SIZE 1): a work-item sweeps `run` consecutive pieces.
+
+KERNEL map(PARAMETERS) {
+    BEGIN
+#if GROUP_SIZE == 1
+    const index_t first = group_index() * s.run, end = min(first + s.run, s.tasks);
+    for (index_t task = first; task < end; task++) {
+        const Place place = locate(origin(), 0, RANK, task, &s);
+        const index_t offset = 0;
+        FIXED_INPUTS(DECLARE) FIXED_INPUTS(READ)
+        SWEEP(INPUTS, BODY, OUTPUTS)
+    }
+#else
+    const index_t first = group_index() * (GROUP_SIZE * BATCH) + local_index(), offset = 0;
+    INPUTS(DECLARE_BATCH)
+    UNROLL for (int turn = 0; turn < BATCH; turn++) {
+        if (first + turn * GROUP_SIZE < s.tasks) {
+            const Place place = locate(origin(), 0, RANK, first + turn * GROUP_SIZE, &s);
+            INPUTS(READ_BATCH)
+        }
+    }
+    UNROLL for (int turn = 0; turn < BATCH; turn++) {
+        if (first + turn * GROUP_SIZE < s.tasks) {
+            const Place place = locate(origin(), 0, RANK, first + turn * GROUP_SIZE, &s);
+            INPUTS(TAKE_FROM_BATCH) OUTPUTS(DECLARE)
+            { BODY }
+            OUTPUTS(WRITE)
+        }
+    }
+#endif
+}

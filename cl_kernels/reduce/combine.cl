@@ -1,0 +1,97 @@
+// The running state of a reduction, and how two states merge. An element is itself a state, so one function serves
+// within a work-item, across lanes, across a work-group and across the parts of a split reduction.
+//
+// COMBINE  one of the kinds below
+// FIELDS   a list of X(lane type, name): the fields of State that this kind uses
+// TERM     statements that fill in the state `term` from the inputs
+// FINISH   statements that give each result from the state `total`
+
+#define SUM 0          // value
+#define TWO_SUMS 1     // value and extra
+#define MAX 2          // value
+#define MIN 3          // value
+#define ARG_MAX 4      // value, and where it is
+#define MOMENTS 5      // the mean in value, the sum of squared deviations in extra, and the count
+#define LOG_SUM_EXP 6  // the largest in value, and the sum of exp(x - largest) in extra
+
+typedef struct {
+    realv value, extra, count;
+    intv where;
+} State;
+
+FUNCTION State no_elements(void) {
+    State state;
+    state.value = COMBINE == MIN ? INFINITY : COMBINE == MAX || COMBINE == ARG_MAX || COMBINE == LOG_SUM_EXP ? -INFINITY : 0;
+    state.extra = state.count = 0;
+    state.where = INT_MAX;
+    return state;
+}
+
+FUNCTION State one_element(void) {
+    State state = no_elements();
+    state.extra = COMBINE == LOG_SUM_EXP ? 1.0f : 0.0f;
+    state.count = 1;
+    return state;
+}
+
+FUNCTION State merge(State a, const State b) {
+#if COMBINE == SUM || COMBINE == TWO_SUMS
+    a.value += b.value;
+    a.extra += b.extra;
+#elif COMBINE == MAX
+    a.value = max_keeping_nan(a.value, b.value);
+#elif COMBINE == MIN
+    a.value = min_keeping_nan(a.value, b.value);
+#elif COMBINE == ARG_MAX
+    // NaN counts as the largest, and the first of equals wins.
+    const intv a_is_nan = a.value != a.value, b_is_nan = b.value != b.value;
+    const intv tie = a.value == b.value || (a_is_nan && b_is_nan);
+    const intv b_wins = tie ? b.where < a.where : b.value > a.value || b_is_nan;
+    a.value = b_wins ? b.value : a.value;
+    a.where = b_wins ? b.where : a.where;
+#elif COMBINE == MOMENTS
+    // Only differences of means are squared, so a large mean does no harm.
+    const realv count = a.count + b.count, gap = b.value - a.value;
+    const realv shift = gap * (b.count / (count > 1.0f ? count : (realv)1.0f));
+    a.extra += b.extra + gap * a.count * shift;
+    a.value += shift;
+    a.count = count;
+#else
+    // Two of minus infinity have no gap, though their difference is NaN.
+    const realv shrink = exp_nonpositive(a.value == b.value ? (realv)0.0f : -fabs(a.value - b.value));
+    a.extra = (a.value > b.value ? b.extra : a.extra) * shrink + (a.value > b.value ? a.extra : b.extra);
+    a.value = a.value > b.value ? a.value : b.value;
+#endif
+    return a;
+}
+
+// Merging pairwise rounds less than a chain does, and the merges of a level overlap in time.
+FUNCTION State merge_batch(State* terms) {
+    UNROLL for (int level = 0; level < 3; level++) {
+        UNROLL for (int i = 0; i + (1 << level) < BATCH; i += 2 << level) terms[i] = merge(terms[i], terms[i + (1 << level)]);
+    }
+    return terms[0];
+}
+
+#define MERGE_LANES(state, order)                                                                   \
+    {                                                                                               \
+        const State other = {state.value.order, state.extra.order, state.count.order, state.where.order}; \
+        state = merge(state, other);                                                                \
+    }
+
+// Gives every lane the merge of all the lanes.
+FUNCTION State merge_lanes(State state) {
+#if WIDTH == 16
+    MERGE_LANES(state, s89abcdef01234567) MERGE_LANES(state, s45670123cdef89ab)
+    MERGE_LANES(state, s23016745ab89efcd) MERGE_LANES(state, s1032547698badcfe)
+#elif WIDTH == 8
+    MERGE_LANES(state, s45670123) MERGE_LANES(state, s23016745) MERGE_LANES(state, s10325476)
+#elif WIDTH == 4
+    MERGE_LANES(state, s2301) MERGE_LANES(state, s1032)
+#elif WIDTH == 2
+    MERGE_LANES(state, s10)
+#endif
+#define COPY_FIRST_LANE(type, field) state.field = FIRST_LANE(state.field);
+    FIELDS(COPY_FIRST_LANE)
+    return state;
+}

@@ -1,0 +1,97 @@
+// Reduces over the first REDUCED_RANK axes, for CPUs. See operands.cl and combine.cl for the formula.
+//
+// A work-item takes `run` tasks. A task is one slot and one part of its positions; the last axis counts the parts.
+//
+// ALONG    whether the inner axis is reduced. If so a slot is one result and a position is a piece of a row.
+//          If not, a slot is a piece of up to STRIP results, whose states stay in cache as the rows stream past
+// SPREADS  whether BODY then runs at every position, still in cache, with what FINISH has declared; only if ALONG
+
+#define READ_TERM(into)                 \
+    {                                   \
+        INPUTS(DECLARE) INPUTS(READ)    \
+        State term = one_element();     \
+        { TERM }                        \
+        into = term;                    \
+    }
+
+#define DROP_IF_SEEN(type, field) \
+    next.field = TO(type, LANE_NUMBERS) < (type)(done - offset) ? no_elements().field : next.field;
+#define DECLARE_STRIP(type, field) VECTOR(type, WIDTH) strip_##field[STRIP / WIDTH + 1];
+#define RECALL(type, field) total.field = strip_##field[done / WIDTH];
+#define RECORD(type, field) strip_##field[done / WIDTH] = total.field;
+
+// Merges the terms of `count` rows into the strip.
+#define ADD_ROWS(count, merged)                                                                                  \
+    for (; position + count <= end; position += count) {                                                         \
+        Place rows[count];                                                                                       \
+        UNROLL for (int turn = 0; turn < count; turn++) rows[turn] = locate(home, 0, REDUCED_RANK, position + turn, &s); \
+        ROLLED for (uindex_t done = 0; done < size; done += WIDTH) {                                             \
+            const index_t offset = min((index_t)done, size - WIDTH);                                             \
+            FIXED_INPUTS(DECLARE)                                                                                \
+            { const Place place = home; FIXED_INPUTS(READ) }                                                     \
+            State terms[count], total = no_elements();                                                           \
+            UNROLL for (int turn = 0; turn < count; turn++) {                                                    \
+                const Place place = rows[turn];                                                                  \
+                READ_TERM(terms[turn])                                                                           \
+            }                                                                                                    \
+            FIELDS(RECALL)                                                                                       \
+            total = merge(total, merged);                                                                        \
+            FIELDS(RECORD)                                                                                       \
+        }                                                                                                        \
+    }
+
+KERNEL fold_vector(PARAMETERS) {
+    BEGIN
+    const index_t first_task = group_index() * s.run, end_task = min(first_task + s.run, s.tasks);
+    for (index_t task = first_task; task < end_task; task++) {
+        index_t part = task;
+        const index_t slot = take_digit(&part, s.blocks), first = part * s.share, end = min(first + s.share, s.positions);
+        const Place home = advance(locate(origin(), REDUCED_RANK, RANK - 1, slot, &s), RANK - 1, part, &s), place = home;
+        State total = no_elements();
+#if ALONG
+        const index_t offset = 0;
+        FIXED_INPUTS(DECLARE) FIXED_INPUTS(READ)
+        for (index_t position = first; position < end; position++) {
+            const Place place = locate(home, 0, REDUCED_RANK, position, &s);
+            const index_t size = piece_length(place, &s);
+            // A state for each piece keeps the chains of rounding short.
+            State subtotal = no_elements();
+            index_t done = 0;
+            ROLLED for (; done + BATCH * WIDTH <= size; done += BATCH * WIDTH) {
+                State terms[BATCH];
+                UNROLL for (int turn = 0; turn < BATCH; turn++) {
+                    const index_t offset = done + turn * WIDTH;
+                    READ_TERM(terms[turn])
+                }
+                subtotal = merge(subtotal, merge_batch(terms));
+            }
+            ROLLED for (; done < size; done += WIDTH) {
+                const index_t offset = min(done, size - WIDTH);
+                State next;
+                READ_TERM(next)
+                FIELDS(DROP_IF_SEEN)
+                subtotal = merge(subtotal, next);
+            }
+            total = merge(total, subtotal);
+        }
+        total = merge_lanes(total);
+        RESULTS(DECLARE)
+        FINISH
+        RESULTS(WRITE)
+#if SPREADS
+        for (index_t position = first; position < end; position++) {
+            const Place place = locate(home, 0, REDUCED_RANK, position, &s);
+            SWEEP(INPUTS, BODY, OUTPUTS)
+        }
+#endif
+#else
+        const index_t size = piece_length(home, &s);
+        FIELDS(DECLARE_STRIP)
+        for (index_t done = 0; done < size; done += WIDTH) { FIELDS(RECORD) }
+        index_t position = first;
+        ADD_ROWS(BATCH, merge_batch(terms))
+        ADD_ROWS(1, terms[0])
+        SWEEP(FIXED_INPUTS, FIELDS(RECALL) FINISH, RESULTS)
+#endif
+    }
+}

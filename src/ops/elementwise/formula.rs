@@ -1,0 +1,166 @@
+//! A few lines of OpenCL C over named tensors and scalars.
+
+use crate::dtype::DType;
+use crate::error::Result;
+use crate::ops::activation::Activation;
+use crate::plan::{Arg, Buffer, Scalar, View};
+use crate::shape::TensorSpec;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Use {
+    Input,
+    /// An input whose value is its own offset.
+    Position,
+    Output,
+    /// An output that is written once for each reduction.
+    Result,
+}
+
+/// A tensor of a formula.
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub name: String,
+    pub view: View,
+    pub usage: Use,
+    /// The storage type in the kernel.
+    pub storage: &'static str,
+}
+
+/// Statements that assign each output from the inputs, which broadcast against each other.
+///
+/// In them a float tensor is a `realv`, an integer tensor is a vector of its own type, and a scalar is a scalar.
+/// `cl_kernels/elementwise/operands.cl` and `cl_kernels/activation.cl` have the helpers that they may use.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Formula {
+    pub(in crate::ops) variables: Vec<Variable>,
+    pub(in crate::ops) scalars: Vec<(String, Arg)>,
+    pub(in crate::ops) setup: String,
+    pub(in crate::ops) body: String,
+    pub(in crate::ops) activation: Activation,
+}
+
+impl Formula {
+    pub fn new(body: impl Into<String>) -> Self {
+        Self { body: body.into(), ..Self::default() }
+    }
+
+    /// Adds statements after those so far.
+    pub fn then(mut self, statements: &str) -> Self {
+        self.body = format!("{} {statements}", self.body);
+        self
+    }
+
+    /// Adds statements on the scalars alone, which each work-item runs once.
+    pub fn setup(mut self, statements: &str) -> Self {
+        if !self.setup.contains(statements) {
+            self.setup += statements;
+        }
+        self
+    }
+
+    /// Chooses what `activate` and `activation_slope` are.
+    pub fn activation(self, activation: Activation) -> Self {
+        Self { activation, ..self }
+    }
+
+    pub fn input(self, name: &str, view: &View) -> Self {
+        self.variable(name, view, Use::Input)
+    }
+
+    /// An input that is `otherwise` everywhere if there is no such tensor.
+    pub fn input_or(self, name: &str, view: Option<&View>, otherwise: f64) -> Self {
+        match view {
+            Some(view) => self.input(name, view),
+            None => self.constant(name, otherwise),
+        }
+    }
+
+    /// An `intv` input that holds each element's row-major index in `shape`, which must fit an i32.
+    pub fn position(self, name: &str, shape: &[usize]) -> Result<Self> {
+        let view = View { buffer: Buffer::NONE, spec: TensorSpec::new(DType::I32, shape)? };
+        Ok(self.variable(name, &view, Use::Position))
+    }
+
+    pub fn output(self, name: &str, view: &View) -> Self {
+        self.variable(name, view, Use::Output)
+    }
+
+    /// An output that also has its old value in `<name>_before`.
+    pub fn updated(self, name: &str, view: &View) -> Self {
+        self.input(&format!("{name}_before"), view).output(name, view)
+    }
+
+    /// Writes `value` to `view`, or adds it there if `accumulate`.
+    pub fn store(self, name: &str, view: &View, value: &str, accumulate: bool) -> Self {
+        match accumulate {
+            true => self.updated(name, view).then(&format!("{name} = {name}_before + ({value});")),
+            false => self.output(name, view).then(&format!("{name} = {value};")),
+        }
+    }
+
+    /// A real scalar.
+    pub fn scalar(mut self, name: &str, arg: Arg) -> Self {
+        let is_double = matches!(&arg, Arg::Scalar { wide: true, .. }) || matches!(&arg, Arg::Bytes(b) if b.len() == 8);
+        self.scalars.push((format!("{name}, {}", if is_double { "double" } else { "float" }), arg));
+        self
+    }
+
+    /// A `ulong` scalar.
+    pub fn bits(mut self, name: &str, arg: Arg) -> Self {
+        self.scalars.push((format!("{name}, ulong"), arg));
+        self
+    }
+
+    /// A `float` that is known when planning. It is an argument, so a new value costs no compile.
+    pub fn constant(self, name: &str, value: f64) -> Self {
+        self.scalar(name, Arg::constant(Scalar::Real(value), false))
+    }
+
+    /// Treats every tensor as integers of its own size, so that its bits pass unchanged.
+    pub(super) fn on_bits(mut self) -> Self {
+        for variable in &mut self.variables {
+            variable.storage = integer_type(variable.view.spec.dtype());
+        }
+        self
+    }
+
+    /// Takes on the tensors, scalars and setup of `other`. A name in both means the same thing in both.
+    pub(in crate::ops) fn with_operands_of(mut self, other: &Formula) -> Self {
+        for variable in &other.variables {
+            if self.variables.iter().all(|ours| ours.name != variable.name) {
+                self.variables.push(variable.clone());
+            }
+        }
+        for scalar in &other.scalars {
+            if self.scalars.iter().all(|ours| ours.0 != scalar.0) {
+                self.scalars.push(scalar.clone());
+            }
+        }
+        let activation = if other.activation == Activation::None { self.activation } else { other.activation };
+        self.setup(&other.setup).activation(activation)
+    }
+
+    /// The type of `real`.
+    pub(in crate::ops) fn real(&self) -> DType {
+        let is_double = self.variables.iter().any(|variable| variable.storage == "f64");
+        if is_double || self.scalars.iter().any(|(name, _)| name.ends_with(", double")) { DType::F64 } else { DType::F32 }
+    }
+
+    fn variable(mut self, name: &str, view: &View, usage: Use) -> Self {
+        let dtype = view.spec.dtype();
+        let storage = if dtype.is_float() { dtype.name() } else { integer_type(dtype) };
+        self.variables.push(Variable { name: name.into(), view: view.clone(), usage, storage });
+        self
+    }
+}
+
+/// The OpenCL C integer of the same size as `dtype`.
+pub(super) fn integer_type(dtype: DType) -> &'static str {
+    match dtype.size() {
+        1 => "uchar",
+        2 => "ushort",
+        4 => "int",
+        _ => "long",
+    }
+}

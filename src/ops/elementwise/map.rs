@@ -1,0 +1,114 @@
+//! The elementwise engine, and what other operations plan with it.
+
+use super::formula::{Formula, Use, integer_type};
+use super::split::Split;
+use super::walk::Walk;
+use crate::dtype::DType;
+use crate::error::{Result, ensure};
+use crate::ops::activation::Activation;
+use crate::plan::{Kernel, PlanBuilder, View, cl_source};
+
+/// The elements that the vector schedule sweeps between two index calculations.
+pub const PIECE: usize = 4096;
+
+/// The side of a transposed tile, and the shortest axis that is worth one.
+const TILE: usize = 32;
+const SHORTEST_TRANSPOSED: usize = 8;
+
+impl Formula {
+    /// Runs this at every index of its outputs, which all have one shape.
+    pub fn map(&self, plan: &mut PlanBuilder<'_>, split: Split) -> Result<()> {
+        self.map_with(plan, split, &[], |kernel| kernel)
+    }
+
+    /// The same, for a body that needs more source and defines.
+    pub(in crate::ops) fn map_with(
+        &self,
+        plan: &mut PlanBuilder<'_>,
+        mut split: Split,
+        parts: &[&'static str],
+        define: impl FnOnce(Kernel) -> Kernel,
+    ) -> Result<()> {
+        let output = self.variables.iter().find(|variable| variable.usage == Use::Output);
+        let Some(spec) = output.map(|output| &output.view.spec).filter(|spec| !spec.is_empty()) else { return Ok(()) };
+        let walk = Walk::new(self, spec.shape(), spec.shape())?.cut(split, PIECE);
+        let tasks = walk.count(false);
+        let run = if split.is_tiled() {
+            // A small tensor needs all the groups that it can get, and many operands are loads enough.
+            let is_small = tasks < split.groups(plan.device) * split.group_size * split.batch;
+            split.batch = if is_small { 1 } else { split.batch.min(64 / (walk.width * self.variables.len())).max(1) };
+            split.group_size * split.batch
+        } else {
+            split.run(plan.device, tasks, spec.len())
+        };
+        let parts = [parts, &[cl_source!("elementwise/map.cl")]].concat();
+        let kernel = walk.kernel("map", &parts, split, |n| !split.is_tiled() && walk.inner.strides[n] == 0);
+        plan.launch(define(kernel).size("tasks", tasks).size("run", run), tasks.div_ceil(run), split.group_size)
+    }
+}
+
+/// Copies `from` into `to`, to whose shape it broadcasts. They may have any strides and any dtypes but complex ones.
+pub fn copy(plan: &mut PlanBuilder<'_>, from: &View, to: &View) -> Result<()> {
+    copy_with(plan, Split::default_for(plan.device), from, to)
+}
+
+pub(super) fn copy_with(plan: &mut PlanBuilder<'_>, split: Split, from: &View, to: &View) -> Result<()> {
+    if to.spec.is_empty() {
+        return Ok(());
+    }
+    let formula = conversion(from, to)?;
+    let mut walk = Walk::new(&formula, to.spec.shape(), to.spec.shape())?;
+    let is_long = |axis: usize| walk.axes[axis].size >= SHORTEST_TRANSPOSED;
+    let across = (1..walk.axes.len()).find(|&axis| walk.axes[axis].strides[0] == 1 && is_long(axis));
+    let Some(across) = across.filter(|_| walk.inner.strides[0] > 1 && is_long(0)) else {
+        return formula.map(plan, split);
+    };
+    walk.axes.swap(1, across);
+    let tiles = [0, 1].map(|axis| walk.axes[axis].size.div_ceil(TILE));
+    let groups = tiles[0] * tiles[1] * walk.axes[2..].iter().map(|axis| axis.size).product::<usize>();
+    let kernel = walk.kernel("transpose", &[cl_source!("elementwise/transpose.cl")], split, |_| false);
+    let lane_bytes = to.spec.dtype().size().max(formula.real().size());
+    let kernel = kernel.define("TILE", TILE).divisors("tiles", &tiles).declares_local(TILE * (TILE + 1) * lane_bytes);
+    // A tiled group spans whole rows of the tile.
+    plan.launch(kernel, groups, if split.is_tiled() { split.group_size.max(TILE) } else { 1 })
+}
+
+fn conversion(from: &View, to: &View) -> Result<Formula> {
+    let (source, target) = (from.spec.dtype(), to.spec.dtype());
+    for dtype in [source, target] {
+        ensure!(!matches!(dtype, DType::ComplexF32 | DType::ComplexF64), "copy {dtype} as pairs of real numbers");
+    }
+    let formula = Formula::default().input("x", from);
+    let value = match target {
+        _ if source == target => return Ok(formula.store("y", to, "x", false).on_bits()),
+        DType::Bool => "TRUTH(uchar, x != 0)".into(),
+        _ if source == DType::Bool => {
+            format!("TRUTH({}, x != 0)", if target.is_float() { "real" } else { integer_type(target) })
+        }
+        _ if target.is_float() => "TO(real, x)".into(),
+        _ => format!("SATURATE({}, x)", integer_type(target)),
+    };
+    // A bare 0 would outrank a vector of bytes.
+    let zero = if source.size() == 1 { "!= (uchar)0" } else { "!= 0" };
+    Ok(formula.store("y", to, &value.replace("!= 0", zero), false))
+}
+
+/// `out = dy * activation'(before)`.
+pub fn activation_gradient(
+    plan: &mut PlanBuilder<'_>,
+    activation: Activation,
+    before: &View,
+    dy: &View,
+    out: &View,
+) -> Result<()> {
+    let formula = Formula::default().activation(activation).input("x", before).input("dy", dy);
+    formula.store("dx", out, activation_chain_rule(activation), false).map(plan, Split::default_for(plan.device))
+}
+
+/// The gradient from `x` and `dy`. Where a rectifier is flat it is 0, even if `dy` is not finite.
+pub(super) fn activation_chain_rule(activation: Activation) -> &'static str {
+    match activation {
+        Activation::Relu | Activation::Relu6 => "activation_slope(x) == 0.0f ? (realv)0.0f : dy",
+        _ => "dy * activation_slope(x)",
+    }
+}

@@ -1,0 +1,162 @@
+//! The reduction engine: which launches a reduction takes.
+
+use super::launch::Stage;
+use crate::dtype::DType;
+use crate::error::{Result, ensure};
+use crate::ops::elementwise::{Formula, Split, memory_order};
+use crate::plan::{Arg, PlanBuilder, View};
+use crate::shape::TensorSpec;
+
+/// A reduced inner axis under this length reads too little of each cache line, so it is reduced last.
+const SHORT_ROW: usize = 32;
+
+/// How terms merge. `cl_kernels/reduce/combine.cl` says which fields of a state each kind uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Combine {
+    Sum,
+    TwoSums,
+    Max,
+    Min,
+    ArgMax,
+    Moments,
+    LogSumExp,
+}
+
+impl Combine {
+    pub(super) fn fields(self) -> &'static [&'static str] {
+        match self {
+            Self::Sum | Self::Max | Self::Min => &["value"],
+            Self::TwoSums | Self::LogSumExp => &["value", "extra"],
+            Self::ArgMax => &["value", "where"],
+            Self::Moments => &["value", "extra", "count"],
+        }
+    }
+}
+
+/// A reduction of `shape` over the axes on which `kept`, of the same rank, has size 1.
+#[derive(Clone)]
+#[must_use]
+pub struct Fold {
+    pub(super) shape: Vec<usize>,
+    pub(super) kept: Vec<usize>,
+    pub(super) combine: Combine,
+    pub(super) term: Formula,
+    pub(super) finish: Formula,
+    pub(super) spread: Option<Formula>,
+    carried: &'static [&'static str],
+}
+
+impl Fold {
+    /// `term` sets fields of the state `term` at each index; `finish` gives the results from the state `total`.
+    pub fn new(shape: &[usize], kept: &[usize], combine: Combine, term: Formula, finish: Formula) -> Self {
+        let kept = [&vec![1; shape.len().saturating_sub(kept.len())], kept].concat();
+        Self { shape: shape.into(), kept, combine, term, finish, spread: None, carried: &[] }
+    }
+
+    /// Then runs `spread` at each index, in the same kernel if it can. It may use `carried`, which `finish` declares.
+    pub fn spread(self, carried: &'static [&'static str], spread: Formula) -> Self {
+        Self { carried, spread: Some(spread), ..self }
+    }
+
+    pub fn plan(self, plan: &mut PlanBuilder<'_>, split: Split) -> Result<()> {
+        let (elements, results) = (self.shape.iter().product::<usize>(), self.kept.iter().product::<usize>());
+        if elements == 0 || elements == results {
+            return self.without_loop(plan, split);
+        }
+        let order = memory_order(&self.term, &self.shape)?;
+        let first_kept = self.keeping_short_rows(&order);
+        let probe = self.fused();
+        let stage = Stage::new(&self, &probe, &first_kept, split)?;
+        let (parts, along) = (stage.parts_wanted(plan.device), stage.is_along());
+
+        // Each scratch tensor may be padded to an allocation boundary.
+        let room = plan.scratch_left().saturating_sub(2048 + self.carried.len() * results * 8);
+        let part_bytes = first_kept.iter().product::<usize>() * self.combine.fields().len() * probe.real().size();
+        let parts = parts.min(room / part_bytes);
+        let has_two_stages = parts > 1 || parts == 1 && first_kept != self.kept;
+        let is_along = self.kept[order[0]] == 1;
+        plan.scope(|plan| {
+            let (mut fold, mut later) = (self, None);
+            if has_two_stages || !split.is_tiled() && !is_along {
+                later = fold.detach_spread(plan, &order)?;
+            }
+            if has_two_stages {
+                fold = fold.first_stage(plan, split, &order, &first_kept, parts, along)?;
+            }
+            Stage::new(&fold, &fold.fused(), &fold.kept, split)?.launch(plan, 1, 0)?;
+            later.map_or(Ok(()), |spread| spread.map(plan, split))
+        })
+    }
+
+    /// `kept`, and the inner axis too if it is short and a kept axis lies between it and another reduced one.
+    fn keeping_short_rows(&self, order: &[usize]) -> Vec<usize> {
+        let mut kept = self.kept.clone();
+        let row = order.iter().take_while(|&&axis| self.kept[axis] == 1).count();
+        let length = |axes: &[usize]| axes.iter().map(|&axis| self.shape[axis] / self.kept[axis]).product::<usize>();
+        if length(&order[..row]) < SHORT_ROW && length(&order[row..]) >= SHORT_ROW {
+            order[..row].iter().for_each(|&axis| kept[axis] = self.shape[axis]);
+        }
+        kept
+    }
+
+    /// Makes `finish` save what is carried, and returns the spread as a formula that reads it back.
+    fn detach_spread(&mut self, plan: &mut PlanBuilder<'_>, order: &[usize]) -> Result<Option<Formula>> {
+        let Some(mut spread) = self.spread.take() else { return Ok(None) };
+        for name in self.carried {
+            let view = scratch_in_order(plan, spread.real(), &self.kept, order)?;
+            self.finish = std::mem::take(&mut self.finish).store(&format!("{name}_carried"), &view, name, false);
+            spread = spread.input(name, &view);
+        }
+        Ok(Some(spread))
+    }
+
+    /// Reduces to `parts` states for each element of `kept`, and returns the reduction that merges those.
+    fn first_stage(
+        self,
+        plan: &mut PlanBuilder<'_>,
+        split: Split,
+        order: &[usize],
+        kept: &[usize],
+        parts: usize,
+        along: bool,
+    ) -> Result<Self> {
+        let shape = [&[parts], kept].concat();
+        let mut order: Vec<_> = order.iter().map(|axis| axis + 1).collect();
+        order.insert(if along { 0 } else { order.len() }, 0);
+        let (mut save, mut load, mut part_stride) = (Formula::default(), Formula::default(), 0);
+        for &field in self.combine.fields() {
+            let dtype = if field == "where" { DType::I32 } else { self.fused().real() };
+            let (name, all) = (format!("partial_{field}"), scratch_in_order(plan, dtype, &shape, &order)?);
+            let first = View { spec: TensorSpec::new(dtype, kept)?.with_strides(&all.spec.strides()[1..])?, ..all };
+            part_stride = all.spec.strides()[0];
+            save = save.store(&name, &first, &format!("total.{field}"), false);
+            load = load.input(&name, &all).then(&format!("term.{field} = {name};"));
+        }
+        let first = Self::new(&self.shape, kept, self.combine, self.term, save);
+        Stage::new(&first, &first.fused(), kept, split)?.launch(plan, parts, part_stride)?;
+        Ok(Self::new(&shape, &self.kept, self.combine, load, self.finish))
+    }
+}
+
+/// A dense temporary whose strides rise in `order`, which names every axis longer than 1.
+fn scratch_in_order(plan: &mut PlanBuilder<'_>, dtype: DType, shape: &[usize], order: &[usize]) -> Result<View> {
+    let (view, mut strides, mut step) = (plan.scratch(dtype, shape)?, vec![0; shape.len()], 1);
+    for &axis in order {
+        strides[axis] = step;
+        step *= shape[axis];
+    }
+    Ok(View { spec: view.spec.with_strides(&strides)?, ..view })
+}
+
+/// Sums `from` over the axes on which `to` has size 1, times `scale`. It works, more slowly, without scratch.
+pub fn sum_into(plan: &mut PlanBuilder<'_>, from: &View, to: &View, scale: Option<Arg>, accumulate: bool) -> Result<()> {
+    let (shape, kept) = (from.spec.shape(), to.spec.shape());
+    let fits = shape.len() == kept.len() && shape.iter().zip(kept).all(|(size, kept)| size == kept || *kept == 1);
+    ensure!(fits, "shape {shape:?} does not sum to {kept:?}");
+    let finish = match scale {
+        Some(scale) => Formula::default().scalar("scale", scale).store("y", to, "total.value * scale", accumulate),
+        None => Formula::default().store("y", to, "total.value", accumulate),
+    };
+    let term = Formula::new("term.value = TO(real, x);").input("x", from);
+    Fold::new(shape, kept, Combine::Sum, term, finish).plan(plan, Split::default_for(plan.device))
+}

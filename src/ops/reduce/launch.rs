@@ -1,0 +1,139 @@
+//! One launch of the reduction engine.
+
+use super::Fold;
+use crate::device_info::DeviceInfo;
+use crate::error::Result;
+use crate::ops::elementwise::{Axis, Formula, PIECE, Split, Use, Walk};
+use crate::plan::{Kernel, PlanBuilder, cl_source};
+
+const COMBINE_SOURCE: &str = cl_source!("reduce/combine.cl");
+
+/// The results whose states one work-item of the vector schedule keeps in cache.
+const STRIP: usize = 1024;
+
+/// The adjacent elements that a work-group reads from each row when the inner axis is kept.
+const COALESCED_ELEMENTS: usize = 64;
+
+/// A work-item that merges more batches than this in a chain loses accuracy.
+const LONGEST_CHAIN: usize = 1024;
+
+/// The least work that pays for a part: batches for each work-item if tiled, else elements.
+const LEAST_BATCHES_PER_PART: usize = 2;
+const LEAST_ELEMENTS_PER_PART: usize = 16384;
+
+pub(super) struct Stage<'a> {
+    fold: &'a Fold,
+    formula: &'a Formula,
+    walk: Walk<'a>,
+    split: Split,
+    /// The work-items that share a slot.
+    team: usize,
+}
+
+impl Fold {
+    /// The operands of all three formulas, with the spread's body.
+    pub(super) fn fused(&self) -> Formula {
+        let mut finish = self.finish.clone();
+        finish.variables.iter_mut().filter(|v| v.usage == Use::Output).for_each(|v| v.usage = Use::Result);
+        let spread = self.spread.clone().unwrap_or_default();
+        Formula::new(&spread.body).with_operands_of(&self.term).with_operands_of(&finish).with_operands_of(&spread)
+    }
+
+    fn define(&self, kernel: Kernel) -> Kernel {
+        let entry = |&field| format!("X({}, {field}) ", if field == "where" { "int" } else { "real" });
+        let fields: String = self.combine.fields().iter().map(entry).collect();
+        kernel.define("COMBINE", self.combine as u32).text("FIELDS(X)", &fields)
+    }
+
+    /// With one term for each result, or none, a reduction is elementwise.
+    pub(super) fn without_loop(&self, plan: &mut PlanBuilder<'_>, split: Split) -> Result<()> {
+        let mut formula = match self.shape.contains(&0) {
+            true => Formula::new("const State total = no_elements();"),
+            false => Formula::new(format!("State term = one_element(); {{ {} }} State total = term;", self.term.body))
+                .with_operands_of(&self.term),
+        };
+        for next in std::iter::once(&self.finish).chain(self.spread.iter().filter(|_| !self.shape.contains(&0))) {
+            formula = formula.with_operands_of(next).then(&next.body);
+        }
+        formula.map_with(plan, split, &[COMBINE_SOURCE], |kernel| self.define(kernel))
+    }
+}
+
+impl<'a> Stage<'a> {
+    /// `formula` is the fold's fused one.
+    pub fn new(fold: &'a Fold, formula: &'a Formula, kept: &[usize], mut split: Split) -> Result<Self> {
+        let walk = Walk::new(formula, &fold.shape, kept)?;
+        let along = walk.inner.reduced;
+        if split.is_tiled() && !along {
+            // Every lane has a state of its own, in registers and in local memory.
+            split.width = split.width.min(16 / formula.real().size());
+        }
+        let walk = walk.cut(split, if along { PIECE } else { STRIP });
+        let side_by_side = match along {
+            true => 1,
+            false => walk.count(false).next_power_of_two().min(COALESCED_ELEMENTS / walk.width),
+        };
+        let useful = walk.count(true).div_ceil(split.batch).next_power_of_two();
+        let team = useful.min(split.group_size / side_by_side).max(1);
+        Ok(Self { fold, formula, walk, split, team })
+    }
+
+    pub fn is_along(&self) -> bool {
+        self.walk.inner.reduced
+    }
+
+    /// The work-groups, or the tasks of the vector schedule, that cover the results once.
+    fn blocks(&self) -> usize {
+        self.walk.count(false).div_ceil(self.split.group_size / self.team)
+    }
+
+    /// The parts into which the terms should be split, to fill the device and to keep sums accurate.
+    pub fn parts_wanted(&self, device: &DeviceInfo) -> usize {
+        let positions = self.walk.count(true);
+        let batches = positions.div_ceil(self.team * self.split.batch);
+        let most = match self.split.is_tiled() {
+            true => batches / LEAST_BATCHES_PER_PART,
+            false => positions.min(self.fold.shape.iter().product::<usize>() / self.blocks() / LEAST_ELEMENTS_PER_PART),
+        };
+        let filling = (self.split.groups(device) / self.blocks()).min(most);
+        // Two or three parts do not repay the launches that they add.
+        let filling = if filling < 4 && self.blocks() >= device.compute_units { 1 } else { filling };
+        filling.max(batches.div_ceil(LONGEST_CHAIN))
+    }
+
+    /// Each of the `parts` writes its results `part_stride` elements after those of the one before.
+    pub fn launch(mut self, plan: &mut PlanBuilder<'_>, parts: usize, part_stride: usize) -> Result<()> {
+        let (slots, positions, blocks) = (self.walk.count(false), self.walk.count(true), self.blocks());
+        let (along, split, share) = (self.is_along(), self.split, positions.div_ceil(parts));
+        let strides = self.formula.variables.iter().map(|v| if v.usage == Use::Result { part_stride } else { 0 });
+        self.walk.axes.push(Axis { size: parts, strides: strides.collect(), reduced: false });
+        let is_fixed = |n: usize| self.walk.axes.iter().all(|axis| !axis.reduced || axis.strides[n] == 0);
+        let (entry, source) = match split.is_tiled() {
+            true => ("fold_tiled", cl_source!("reduce/tiled.cl")),
+            false => ("fold_vector", cl_source!("reduce/vector.cl")),
+        };
+        let kernel = self
+            .fold
+            .define(self.walk.kernel(entry, &[COMBINE_SOURCE, source], split, is_fixed))
+            .text("TERM", &self.fold.term.body)
+            .text("FINISH", &self.fold.finish.body)
+            .define("ALONG", along)
+            .define("SPREADS", self.fold.spread.is_some())
+            .divisor("blocks", blocks)
+            .size("positions", positions)
+            .size("share", share);
+        let tasks = blocks * parts;
+        if !split.is_tiled() {
+            let run = split.run(plan.device, tasks, self.fold.shape.iter().product());
+            return plan.launch(kernel.define("STRIP", STRIP).size("tasks", tasks).size("run", run), tasks.div_ceil(run), 1);
+        }
+        let lanes = if along { 1 } else { self.walk.width };
+        let state_bytes = self.fold.combine.fields().len() * lanes * self.formula.real().size();
+        let kernel = kernel
+            .define("TEAM", self.team)
+            .define("ONE_BATCH", share <= self.team * split.batch)
+            .size("slots", slots)
+            .declares_local(if self.team > 1 { split.group_size * state_bytes } else { 0 });
+        plan.launch(kernel, tasks, split.group_size)
+    }
+}
