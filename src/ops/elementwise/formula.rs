@@ -3,7 +3,7 @@
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::ops::activation::Activation;
-use crate::plan::{Arg, Buffer, Scalar, View};
+use crate::plan::{Arg, Buffer, PlanBuilder, Scalar, View};
 use crate::shape::TensorSpec;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +43,36 @@ pub struct Formula {
 impl Formula {
     pub fn new(body: impl Into<String>) -> Self {
         Self { body: body.into(), ..Self::default() }
+    }
+
+    /// No statements yet; the problem's scalars, and each of its operands that `source` names, as inputs.
+    pub fn reading(plan: &PlanBuilder<'_>, source: &str) -> Result<Self> {
+        let mut formula = Self::default();
+        for word in source.split(|character: char| !character.is_ascii_alphanumeric() && character != '_') {
+            if let Some(view) = plan.optional(word) {
+                formula = formula.with_operands_of(&Self::default().input(word, &view));
+            }
+        }
+        formula.scalars_of(plan)
+    }
+
+    /// Adds each of the problem's run-time scalars, under its own name.
+    pub fn scalars_of(mut self, plan: &PlanBuilder<'_>) -> Result<Self> {
+        for &(name, default) in &plan.problem.signature().scalars {
+            self = match default {
+                Scalar::Real(_) => self.scalar(name, plan.scalar(name)?),
+                Scalar::Bits(_) => self.bits(name, plan.scalar(name)?),
+            };
+        }
+        Ok(self)
+    }
+
+    /// Stores `value` in the problem's gradient `name` if that is wanted, accumulating if the problem says so.
+    pub fn gradient(self, plan: &PlanBuilder<'_>, name: &str, value: &str) -> Self {
+        match plan.optional(name) {
+            Some(view) => self.store(name, &view, value, plan.problem.settings().accumulate),
+            None => self,
+        }
     }
 
     /// Adds statements after those so far.

@@ -1,12 +1,19 @@
 //! The elementwise engine, and the operations that work element by element.
 
+mod binary;
+mod expression;
 mod formula;
 mod map;
 pub mod samples;
 mod split;
+mod syntax;
 mod transfer;
+mod unary;
 mod walk;
 
+pub use binary::{BinaryFields, BinaryFunction, SelectFields};
+pub use expression::{EXPRESSION_INPUTS, EXPRESSION_SCALARS, ExpressionFields, ExpressionInput};
+pub use unary::{Function, UnaryFields, UnaryFunction};
 pub use formula::Formula;
 pub use map::{activation_gradient, copy};
 pub use split::Split;
@@ -19,4 +26,4 @@ pub(super) use walk::{Axis, LANES_SOURCE, Walk, memory_order};
 
 use super::Entry;
 
-pub const OPERATIONS: &[Entry] = &[Entry::of::<CopyFields>(), Entry::of::<FillFields>()];
+pub const OPERATIONS: &[Entry] = &[Entry::of::<CopyFields>(), Entry::of::<FillFields>(), Entry::of::<UnaryFields>(), Entry::of::<BinaryFields>(), Entry::of::<SelectFields>(), Entry::of::<ExpressionFields>()];

@@ -109,7 +109,7 @@ impl Operation for FillFields {
     fn plan(&self, plan: &mut PlanBuilder<'_>, split: &Split) -> Result<()> {
         let (split, y) = (split.begin(plan)?, plan.operand("y")?);
         let value = format!("({})bits", super::formula::integer_type(y.spec.dtype()));
-        Formula::default().bits("bits", plan.scalar("bits")?).store("y", &y, &value, false).on_bits().map(plan, split)
+        Formula::default().scalars_of(plan)?.store("y", &y, &value, false).on_bits().map(plan, split)
     }
 
     fn reference<'a>(&'a self, problem: &'a Problem, _: &'a HostTensors) -> Reference<'a> {

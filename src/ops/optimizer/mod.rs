@@ -1,1 +1,45 @@
-pub const OPERATIONS: &[super::Entry] = &[];
+//! One step of an optimiser on one tensor, as one elementwise kernel. All state is f32.
+
+mod adam;
+mod sgd;
+
+pub use adam::AdamFields;
+pub use sgd::SgdFields;
+
+use super::Entry;
+use super::elementwise::Formula;
+use crate::dtype::DType;
+use crate::error::Result;
+use crate::plan::{HostTensors, Operand, PlanBuilder, Role, Settings};
+
+pub const OPERATIONS: &[Entry] = &[Entry::of::<SgdFields>(), Entry::of::<AdamFields>()];
+
+fn state(name: &str, shape: &[usize]) -> Result<Operand> {
+    Ok(Operand::new(Role::Updated, name, DType::F32, shape)?.any_strides())
+}
+
+/// `w` and `gradient`, and the f32 copy of `w` if there is one.
+fn weights(settings: &Settings, shape: &[usize], master: bool) -> Result<Vec<Operand>> {
+    let both = [Operand::new(Role::Updated, "w", settings.dtype, shape)?, Operand::input("gradient", settings.dtype, shape)?];
+    Ok(both.map(Operand::any_strides).into_iter().chain(master.then_some(state("master", shape)?)).collect())
+}
+
+/// Runs `step`, which changes the `realv weight` using `gradient`, the problem's scalars and the named state.
+fn update(plan: &PlanBuilder<'_>, state: &[&str], step: &str) -> Result<Formula> {
+    let (w, mut formula) = (plan.operand("w")?, Formula::reading(plan, "gradient")?);
+    for name in state {
+        formula = formula.updated(name, &plan.operand(name)?);
+    }
+    Ok(match plan.optional("master") {
+        Some(master) => formula
+            .updated("master", &master)
+            .output("w", &w)
+            .then(&format!("realv weight = master_before; {step} w = master = weight;")),
+        None => formula.updated("w", &w).then(&format!("realv weight = w_before; {step} w = weight;")),
+    })
+}
+
+/// On the host: the weights that a step starts from.
+fn old_weights(inputs: &HostTensors, master: bool) -> &[f64] {
+    inputs.get(if master { "master" } else { "w" })
+}

@@ -135,28 +135,25 @@ impl Operation for Reduce {
 
     fn plan(&self, plan: &mut PlanBuilder<'_>, split: &Split) -> Result<()> {
         let (split, x, y) = (split.begin(plan)?, plan.operand("x")?, plan.operand("y")?);
-        let Some(dx) = plan.optional("dx") else {
+        if !plan.problem.settings().is_backward() {
             let formula = Formula::new("const realv element = x;").input("x", &x);
             return self.function.fold(formula, &self.x, &y)?.plan(plan, split);
+        }
+        let gradient = match self.function {
+            Reduction::Sum => "dy",
+            Reduction::Mean => "dy * share",
+            Reduction::SumOfSquares => "2.0f * x * dy",
+            Reduction::L1 => "sign(x) * dy",
+            Reduction::Max | Reduction::Min | Reduction::Argmax => "TRUTH(real, x == y) * dy * share",
         };
-        let accumulate = plan.problem.settings().accumulate;
-        let store = |formula: Formula, value| Ok(formula.input("dy", &plan.operand("dy")?).store("dx", &dx, value, accumulate));
-        let reading_x = Formula::default().input("x", &x);
-        let count = reduced_shape(&self.x, &self.y).iter().product::<usize>() as f64;
-        let formula: Result<Formula> = match self.function {
-            Reduction::Sum => store(Formula::default(), "dy"),
-            Reduction::Mean => store(Formula::default().constant("share", 1.0 / count), "dy * share"),
-            Reduction::SumOfSquares => store(reading_x, "2.0f * x * dy"),
-            Reduction::L1 => store(reading_x, "sign(x) * dy"),
-            Reduction::Max | Reduction::Min | Reduction::Argmax => {
-                let both = reading_x.input("y", &y);
-                let spread = store(both.clone(), "TRUTH(real, x == y) * dy * share")?;
-                let term = both.then("term.value = TRUTH(real, x == y);");
-                let finish = Formula::new("const realv share = 1.0f / total.value;");
-                return Fold::new(&self.x, &self.y, Combine::Sum, term, finish).spread(&["share"], spread).plan(plan, split);
-            }
-        };
-        formula?.map(plan, split)
+        let formula = Formula::reading(plan, gradient)?.gradient(plan, "dx", gradient);
+        if !matches!(self.function, Reduction::Max | Reduction::Min) {
+            let count: usize = reduced_shape(&self.x, &self.y).iter().product();
+            return formula.constant("share", 1.0 / count as f64).map(plan, split);
+        }
+        let ties = Formula::new("term.value = TRUTH(real, x == y);").input("x", &x).input("y", &y);
+        let finish = Formula::new("const realv share = 1.0f / total.value;");
+        Fold::new(&self.x, &self.y, Combine::Sum, ties, finish).spread(&["share"], formula).plan(plan, split)
     }
 
     fn reference<'a>(&'a self, _: &'a Problem, inputs: &'a HostTensors) -> Reference<'a> {
