@@ -20,14 +20,14 @@ BUTTERFLIES
     ROLLED for (int first = start; first < end; first += span * radix) {                        \
         const global Pair* twiddle = twiddles;                                                  \
         ROLLED for (int k = 0; k < (twiddled ? span : 1); k++, twiddle += radix - 1) {          \
-            local Complex* at = panel + exits[first + k];                                       \
+            local Complex* at = &SLOT(panel, exits[first + k]);                                 \
             Complex v[radix];                                                                   \
             UNROLL for (int j = 0; j < radix; j++) {                                            \
-                v[j] = at[j * pitch];                                                           \
+                v[j] = SLOT(at, j * pitch);                                                           \
                 if (twiddled && j > 0) v[j] = times(v[j], broadcast(twiddle + j - 1));          \
             }                                                                                   \
             butterfly_##radix(v);                                                               \
-            UNROLL for (int j = 0; j < radix; j++) at[j * pitch] = v[j];                        \
+            UNROLL for (int j = 0; j < radix; j++) SLOT(at, j * pitch) = v[j];                        \
         }                                                                                       \
     }
 #define RADIX_CASE(radix)                \
@@ -83,17 +83,17 @@ FUNCTION void turn_by_column(const Ends* ends, const Sizes* s, const index_t* co
     ROLLED for (int first = 0; first < s->length; first += period) {
         const Complex coarse = roots_by_column(ends, s, columns, first);
         ROLLED for (int k = first; k < min((index_t)first + period, s->length); k++) {
-            panel[entries[k]] = times(panel[entries[k]], times(coarse, fine[k - first]));
+            SLOT(panel, entries[k]) = times(SLOT(panel, entries[k]), times(coarse, fine[k - first]));
         }
     }
 }
 
 FUNCTION void fold_panel(const Ends* ends, int length, const global int* slots, local Complex* panel) {
     ROLLED for (int k = 0; 2 * k <= length; k++) {
-        Complex low = panel[slots[k]], high = panel[slots[length - k]];
+        Complex low = SLOT(panel, slots[k]), high = SLOT(panel, slots[length - k]);
         fold(&low, &high, ends->roots[k]);
-        panel[slots[k]] = low;
-        panel[slots[length - k]] = high;
+        SLOT(panel, slots[k]) = low;
+        SLOT(panel, slots[length - k]) = high;
     }
 }
 
@@ -101,16 +101,16 @@ FUNCTION void fold_panel(const Ends* ends, int length, const global int* slots, 
 FUNCTION void prepare(const Ends* ends, const Sizes* s, const global int* entries, local Complex* panel) {
     const int length = s->length;
     if (s->symmetry == FOLD) {
-        panel[entries[0]].im = panel[entries[length]].im = 0;
+        SLOT(panel, entries[0]).im = SLOT(panel, entries[length]).im = 0;
         fold_panel(ends, length, entries, panel);
     } else if (s->symmetry == MIRROR) {
-        panel[entries[0]].im = 0;
-        ROLLED for (int k = 1; 2 * k < length; k++) panel[entries[length - k]] = conjugate(panel[entries[k]]);
+        SLOT(panel, entries[0]).im = 0;
+        ROLLED for (int k = 1; 2 * k < length; k++) SLOT(panel, entries[length - k]) = conjugate(SLOT(panel, entries[k]));
     }
     const int filled = s->symmetry == FOLD || s->symmetry == MIRROR ? length : s->source_reals;
-    ROLLED for (int k = filled; k < s->size; k++) panel[entries[k]] = zero();
+    ROLLED for (int k = filled; k < s->size; k++) SLOT(panel, entries[k]) = zero();
     if (s->size == length) return;
-    ROLLED for (int k = 0; k < filled; k++) panel[entries[k]] = times(panel[entries[k]], broadcast(ends->factors + k));
+    ROLLED for (int k = 0; k < filled; k++) SLOT(panel, entries[k]) = times(SLOT(panel, entries[k]), broadcast(ends->factors + k));
 }
 
 // Bluestein's algorithm transforms twice, the second time in `spare`, with a product after each.
@@ -123,7 +123,7 @@ FUNCTION void transform_or_convolve(const Ends* ends, const Tables* tables, cons
         const global int* slots = second ? tables->exits : tables->entries;
         const global Pair* factors = second ? ends->factors : tables->filter;
         ROLLED for (int k = 0; k < (second ? s->length : s->size); k++) {
-            to[slots[k]] = times(conjugate(from[tables->exits[k]]), broadcast(factors + k));
+            SLOT(to, slots[k]) = times(conjugate(SLOT(from, tables->exits[k])), broadcast(factors + k));
         }
     }
 }
@@ -141,14 +141,18 @@ KERNEL fft_vector(ENDS_ARGUMENTS, INPUT(Pair, twiddles), INPUT(Pair, filter), IN
     // Lanes past the last line repeat it.
     const index_t first = group_index() * s.panels * WIDTH;
     const int panels = min(s.panels, (s.lines - first + WIDTH - 1) / WIDTH);
-    index_t sources[MOST_LINES], targets[MOST_LINES], columns[MOST_LINES];
-    ROLLED for (int p = 0; p < panels; p++) {
-        UNROLL for (int i = p * WIDTH, lane = 0; lane < WIDTH; lane++, i++) {
-            const Line line = line_at(&s, min(first + i, s.lines - 1));
-            sources[i] = line.source;
-            targets[i] = line.target;
-            columns[i] = line.column;
+    index_t sources[MOST_LINES + WIDTH], targets[MOST_LINES + WIDTH], columns[MOST_LINES + WIDTH];
+    ROLLED for (int i = 0; i < panels * WIDTH;) {
+        const index_t number = min(first + i, s.lines - 1);
+        const Line line = line_at(&s, number);
+        index_t outer = number;
+        const int run = min(s.batch[0].value - take_digit(&outer, s.batch[0]), (index_t)(WIDTH - i % WIDTH));
+        UNROLL for (int lane = 0; lane < WIDTH; lane++) {
+            sources[i + lane] = line.source + (lane < run ? lane * s.source_strides[0] : 0);
+            targets[i + lane] = line.target + (lane < run ? lane * s.target_strides[0] : 0);
+            columns[i + lane] = line.column + (lane < run ? lane * s.column_strides[0] : 0);
         }
+        i += run;
     }
 
     const int loaded = s.source_across ? POINTS_AT_A_TIME : s.source_reals;
@@ -158,16 +162,18 @@ KERNEL fft_vector(ENDS_ARGUMENTS, INPUT(Pair, twiddles), INPUT(Pair, filter), IN
             load_panel(&ends, &s, sources + p * WIDTH, tables.entries, tile + p * s.panel_slots, k, end);
         }
     }
+    prefetch_bytes((size_t)(target + targets[0]), s.target_run);
     ROLLED for (int p = 0; p < panels; p++) {
         local Complex* panel = tile + p * s.panel_slots;
         prepare(&ends, &s, tables.entries, panel);
         if (s.turns) turn_by_column(&ends, &s, columns + p * WIDTH, tables.entries, panel);
         transform_or_convolve(&ends, &tables, &s, panel, tile + s.panels * s.panel_slots);
         if (s.symmetry == UNFOLD) {
-            panel[tables.exits[s.length]] = panel[0];
+            SLOT(panel, tables.exits[s.length]) = panel[0];
             fold_panel(&ends, s.length, tables.exits, panel);
         }
     }
+    prefetch_bytes((size_t)(source + sources[0]) + s.source_run, s.source_run);
     const int stored = s.target_across ? POINTS_AT_A_TIME : s.target_reals;
     ROLLED for (int k = 0; k < s.target_reals; k += stored) {
         const int end = min((index_t)k + stored, s.target_reals);

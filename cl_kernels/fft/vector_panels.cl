@@ -1,7 +1,9 @@
 // Moves panels between global and local memory for `fft_vector`. A panel is WIDTH lines, one in each lane.
 //
-// Dense rows are transposed, two points of four lines at a time; lines that lie side by side need no transposing;
-// any other strides go lane by lane. `slots[k]` is the place of point k in the panel.
+// Dense rows are transposed, a few points of every line at a time; lines that lie side by side need no transposing;
+// any other strides go lane by lane. `slots[k]` is the place of point k in the panel, in bytes.
+
+#define SLOT(panel, bytes) (*(local Complex*)((local char*)(panel) + (bytes)))
 
 #if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
 #define PREFETCH(address) __builtin_prefetch((const void*)(size_t)(address), 0, 2)
@@ -10,6 +12,13 @@
 #endif
 // How many points ahead to fetch lines that lie side by side: hardware does not follow such long strides.
 #define LOOK_AHEAD 16
+
+// Hardware also loses track of several short rows that advance together in one page.
+FUNCTION void prefetch_bytes(size_t start, index_t count) {
+    ROLLED for (index_t at = 0; at < count; at += 4 * 64) {
+        UNROLL for (int i = 0; i < 4; i++) PREFETCH(start + at + i * 64);
+    }
+}
 
 #if WIDTH == 4
 #define zip_low(a, b) (realv)(a.s0, b.s0, a.s1, b.s1)
@@ -43,8 +52,8 @@ FUNCTION index_t spacing(const index_t* starts) {
 
 // Loads points k up to `end`, all of which have at least a real part.
 FUNCTION void load_panel(const Ends* ends, const Sizes* s, const index_t* starts, const global int* slots,
-                         local Complex* panel, int k, int end) {
-    const int whole = min((index_t)end, s->source_imaginaries);
+                         local Complex* panel, long k, long end) {
+    const long whole = min(end, (long)s->source_imaginaries);
     const index_t step = s->source_step, part = s->source_part, distance = spacing(starts);
     const real sign = ends->source_sign;
     if (step == 2 && part == 1) {
@@ -59,22 +68,22 @@ FUNCTION void load_panel(const Ends* ends, const Sizes* s, const index_t* starts
                 rows[i] = (realv)(LOAD(SOURCE, 4, lines[i] + 2 * k), LOAD(SOURCE, 4, lines[i + 4] + 2 * k));
 #endif
             transpose_quads(rows);
-            panel[slots[k]] = complex_of(rows[0], rows[1] * sign);
-            panel[slots[k + 1]] = complex_of(rows[2], rows[3] * sign);
+            SLOT(panel, slots[k]) = complex_of(rows[0], rows[1] * sign);
+            SLOT(panel, slots[k + 1]) = complex_of(rows[2], rows[3] * sign);
         }
     } else if (distance == 2 && part == 1) {
         for (const global SOURCE* at = ends->source + starts[0] + k * step; k < whole; k++, at += step) {
             PREFETCH(at + LOOK_AHEAD * step + INTERLEAVED - 1);
             const Complex z = separate((Interleaved)(LOAD(SOURCE, WIDTH, at), LOAD(SOURCE, WIDTH, at + WIDTH)));
-            panel[slots[k]] = complex_of(z.re, z.im * sign);
+            SLOT(panel, slots[k]) = complex_of(z.re, z.im * sign);
         }
     } else if (distance == 1) {
         for (const global SOURCE* at = ends->source + starts[0] + k * step; k < whole; k++, at += step) {
-            panel[slots[k]] = complex_of(LOAD(SOURCE, WIDTH, at), LOAD(SOURCE, WIDTH, at + part) * sign);
+            SLOT(panel, slots[k]) = complex_of(LOAD(SOURCE, WIDTH, at), LOAD(SOURCE, WIDTH, at + part) * sign);
         }
     }
     ROLLED for (; k < end; k++) {
-        local real* parts = (local real*)(panel + slots[k]);
+        local real* parts = (local real*)&SLOT(panel, slots[k]);
         ROLLED for (int lane = 0; lane < WIDTH; lane++) {
             const global SOURCE* at = ends->source + starts[lane] + k * step;
             parts[lane] = LOAD(SOURCE, 1, at);
@@ -84,40 +93,45 @@ FUNCTION void load_panel(const Ends* ends, const Sizes* s, const index_t* starts
 }
 
 FUNCTION void store_panel(const Ends* ends, const Sizes* s, const index_t* starts, const global int* slots,
-                          const local Complex* panel, int k, int end) {
-    const int whole = min((index_t)end, s->target_imaginaries);
+                          const local Complex* panel, long k, long end) {
+    const long whole = min(end, (long)s->target_imaginaries);
     const index_t step = s->target_step, part = s->target_part, distance = spacing(starts);
     const real scale_re = ends->scale_re, scale_im = ends->scale_im;
     if (step == 2 && part == 1) {
         global TARGET* lines[WIDTH];
         UNROLL for (int lane = 0; lane < WIDTH; lane++) lines[lane] = ends->target + starts[lane];
-        for (; k + 2 <= whole; k += 2) {
-            const Complex a = panel[slots[k]], b = panel[slots[k + 1]];
-            realv rows[4] = {a.re * scale_re, a.im * scale_im, b.re * scale_re, b.im * scale_im};
-            transpose_quads(rows);
+        for (; k + WIDTH / 2 <= whole; k += WIDTH / 2) {
+            realv rows[WIDTH];
+            UNROLL for (int i = 0; i < WIDTH / 2; i++) {
+                rows[2 * i] = SLOT(panel, slots[k + i]).re * scale_re;
+                rows[2 * i + 1] = SLOT(panel, slots[k + i]).im * scale_im;
+            }
+            UNROLL for (int i = 0; i < WIDTH; i += 4) transpose_quads(rows + i);
             UNROLL for (int i = 0; i < 4; i++) {
-                STORE(TARGET, 4, lines[i] + 2 * k, rows[i].s0123);
-#if WIDTH == 8
-                STORE(TARGET, 4, lines[i + 4] + 2 * k, rows[i].s4567);
+#if WIDTH == 4
+                STORE(TARGET, 4, lines[i] + 2 * k, rows[i]);
+#else
+                STORE(TARGET, 8, lines[i] + 2 * k, (realv)(rows[i].lo, rows[i + 4].lo));
+                STORE(TARGET, 8, lines[i + 4] + 2 * k, (realv)(rows[i].hi, rows[i + 4].hi));
 #endif
             }
         }
     } else if (distance == 2 && part == 1) {
         for (global TARGET* at = ends->target + starts[0] + k * step; k < whole; k++, at += step) {
             PREFETCH(at + LOOK_AHEAD * step + INTERLEAVED - 1);
-            const Complex z = complex_of(panel[slots[k]].re * scale_re, panel[slots[k]].im * scale_im);
+            const Complex z = complex_of(SLOT(panel, slots[k]).re * scale_re, SLOT(panel, slots[k]).im * scale_im);
             const Interleaved parts = interleave(z);
             STORE(TARGET, WIDTH, at, parts.lo);
             STORE(TARGET, WIDTH, at + WIDTH, parts.hi);
         }
     } else if (distance == 1) {
         for (global TARGET* at = ends->target + starts[0] + k * step; k < whole; k++, at += step) {
-            STORE(TARGET, WIDTH, at, panel[slots[k]].re * scale_re);
-            STORE(TARGET, WIDTH, at + part, panel[slots[k]].im * scale_im);
+            STORE(TARGET, WIDTH, at, SLOT(panel, slots[k]).re * scale_re);
+            STORE(TARGET, WIDTH, at + part, SLOT(panel, slots[k]).im * scale_im);
         }
     }
     ROLLED for (; k < end; k++) {
-        const local real* parts = (const local real*)(panel + slots[k]);
+        const local real* parts = (const local real*)&SLOT(panel, slots[k]);
         ROLLED for (int lane = 0; lane < WIDTH; lane++) {
             global TARGET* at = ends->target + starts[lane] + k * step;
             STORE(TARGET, 1, at, parts[lane] * scale_re);

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::lines::{COMPLEX, LINES, Pass};
+use super::lines::{BatchAxis, COMPLEX, LINES, Pass, Side};
 use super::tables::{Bluestein, Roots, root, upload};
 use super::{butterfly, lengths};
 use crate::device_info::DeviceInfo;
@@ -16,6 +16,7 @@ const MOST_LINES: usize = 64;
 const BLOCK_BYTES: usize = 16 << 10;
 /// Half of a small second-level cache. A group takes fewer lines rather than more memory than this.
 const GROUP_BYTES: usize = 288 << 10;
+const PAGE_BYTES: usize = 4096;
 /// From this length, lines too few for the lanes are split into passes, whose columns fill them.
 const WORTH_SPLITTING: usize = 2048;
 
@@ -94,6 +95,7 @@ impl Vector {
         let entries = (0..*size).map(|k| digits().rev().fold((k, 0), slot).1);
         let exits = (0..*size).map(|k| digits().fold((k, 0), slot).1);
         let mut places: Vec<_> = entries.chain([slots - 1]).chain(exits).chain([slots - 1]).collect();
+        places.iter_mut().for_each(|slot| *slot *= self.slot_bytes(real));
 
         let (mut twiddles, mut span, mut inner_stages, mut block) = (Vec::new(), 1, 0, 1);
         for &radix in &radices {
@@ -111,6 +113,13 @@ impl Vector {
         let room = (plan.device.local_bytes.min(GROUP_BYTES) / panel_bytes).saturating_sub(spare);
         let share = lines.count() / self.lanes / plan.device.compute_units.max(1);
         let panels = wanted.min(room).min(share).clamp(1, MOST_LINES / self.lanes);
+
+        // The bytes of a group's rows, if they are short and follow one another.
+        let run = |side: &Side, stride: fn(&BatchAxis) -> usize| {
+            let row = lines.batch.first().map_or(0, stride);
+            let (follow, bytes) = (side.step <= 2 && row <= side.step * side.reals + 16, row * side.dtype.size());
+            if follow && bytes < PAGE_BYTES { panels * self.lanes * bytes } else { 0 }
+        };
 
         let bluestein = Bluestein::new(plan, lines.length, *size);
         let parts = [COMPLEX, LINES, cl_source!("fft/vector_panels.cl"), cl_source!("fft/vector.cl")];
@@ -131,6 +140,8 @@ impl Vector {
             .size("block", block)
             .size("panels", panels)
             .size("panel_slots", slots)
+            .size("source_run", run(&lines.source, |axis| axis.source))
+            .size("target_run", run(&lines.target, |axis| axis.target))
             .size("source_across", across[0])
             .size("target_across", across[1]);
         plan.launch(kernel, lines.count().div_ceil(panels * self.lanes), 1)
