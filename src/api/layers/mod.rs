@@ -1,6 +1,23 @@
 //! The layers between a network's matrix products, and the losses and optimisers that train it.
 
+mod elementwise;
+mod expression;
+mod loss;
+mod norm;
+mod optimizer;
+mod options;
+mod pool;
+mod reduce;
 mod transfer;
 
+pub use elementwise::*;
+pub use expression::*;
+pub use loss::*;
+pub use norm::*;
+pub use optimizer::*;
+pub use pool::*;
+pub use reduce::*;
+
 pub use crate::ops::activation::Activation;
+pub use crate::ops::loss::LossReduction;
 pub use crate::ops::reduce::Reduction;

@@ -83,7 +83,12 @@ impl Tensor {
                 return self.component(1)?.as_bits()?.fill_bits(0);
             }
             (from, None) => {
-                ensure!(from.is_none(), "converting {} to {} would lose the imaginary part", source.dtype(), self.dtype());
+                ensure!(
+                    from.is_none(),
+                    "converting {} to {} would lose the imaginary part",
+                    source.dtype(),
+                    self.dtype()
+                );
                 (source, self.clone())
             }
         };

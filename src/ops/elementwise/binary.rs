@@ -223,7 +223,8 @@ impl Operation for Binary {
             return Reference::default().each("y", |at| self.value_and_slopes(inputs, at)[0]);
         }
         let dy = inputs.get("dy");
-        let gradient = |shape, which: usize| sum_to(&self.y, shape, |at| dy[at] * self.value_and_slopes(inputs, at)[which]);
+        let gradient =
+            |shape, which: usize| sum_to(&self.y, shape, |at| dy[at] * self.value_and_slopes(inputs, at)[which]);
         Reference::default().all("da", gradient(&self.a, 1)).all("db", gradient(&self.b, 2))
     }
 }

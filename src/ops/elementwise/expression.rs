@@ -8,7 +8,9 @@ use super::{Formula, Split, tuned_by_split};
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use crate::ops::reduce::Reduction;
-use crate::plan::{Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature};
+use crate::plan::{
+    Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature,
+};
 use crate::shape::broadcast_shapes;
 
 /// The operands and scalars, in the order in which the user names them.
@@ -63,7 +65,8 @@ impl Fields for ExpressionFields {
             ensure!(!is_wide, "input {name} cannot be f64 or complex: an expression computes in f32");
             shape = broadcast_shapes(&shape, own)?.to_vec();
         }
-        let names: Vec<_> = self.inputs.iter().map(|input| &input.name).chain(&self.scalars).map(String::as_str).collect();
+        let names: Vec<_> =
+            self.inputs.iter().map(|input| &input.name).chain(&self.scalars).map(String::as_str).collect();
         for (index, name) in names.iter().enumerate() {
             ensure!(is_name(name), "`{name}` is not a name: use letters, digits and underscores");
             ensure!(!names[..index].contains(name), "the name `{name}` is given twice");
@@ -84,7 +87,8 @@ impl Fields for ExpressionFields {
             input("mask", samples::broadcast_from(random, &shape), Some(DType::Bool)),
         ];
         // Near ties of computed values would make an argmax depend on rounding.
-        let reduction = Some(Reduction::sample(random, shape.len())).filter(|r| r.0 != Reduction::Argmax && random.bool());
+        let reduction =
+            Some(Reduction::sample(random, shape.len())).filter(|r| r.0 != Reduction::Argmax && random.bool());
         let (reduce, axes) = reduction.map_or((None, Vec::new()), |(reduce, axes)| (Some(reduce), axes));
         Self { text: texts[random.usize(..texts.len())].into(), inputs, scalars: vec!["gain".into()], reduce, axes }
     }
@@ -120,7 +124,8 @@ impl Operation for Expression {
             _ => format!("TO(real, {name})"),
         };
         let inputs = EXPRESSION_INPUTS.iter().zip(&self.fields.inputs).map(read);
-        let variables: Vec<_> = inputs.chain(EXPRESSION_SCALARS.iter().map(|name| format!("(realv)({name})"))).collect();
+        let variables: Vec<_> =
+            inputs.chain(EXPRESSION_SCALARS.iter().map(|name| format!("(realv)({name})"))).collect();
         let value = self.root.source(&variables);
         let formula = Formula::reading(plan, &value)?.then(&format!("const realv element = {value};"));
         match self.fields.reduce {

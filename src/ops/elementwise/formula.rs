@@ -174,7 +174,11 @@ impl Formula {
     /// The type of `real`.
     pub(in crate::ops) fn real(&self) -> DType {
         let is_double = self.variables.iter().any(|variable| variable.storage == "f64");
-        if is_double || self.scalars.iter().any(|(name, _)| name.ends_with(", double")) { DType::F64 } else { DType::F32 }
+        if is_double || self.scalars.iter().any(|(name, _)| name.ends_with(", double")) {
+            DType::F64
+        } else {
+            DType::F32
+        }
     }
 
     fn variable(mut self, name: &str, view: &View, usage: Use) -> Self {

@@ -13,11 +13,11 @@ mod walk;
 
 pub use binary::{BinaryFields, BinaryFunction, SelectFields};
 pub use expression::{EXPRESSION_INPUTS, EXPRESSION_SCALARS, ExpressionFields, ExpressionInput};
-pub use unary::{Function, UnaryFields, UnaryFunction};
 pub use formula::Formula;
 pub use map::{activation_gradient, copy};
 pub use split::Split;
 pub use transfer::{CopyFields, FillFields};
+pub use unary::{Function, UnaryFields, UnaryFunction};
 
 pub(super) use formula::Use;
 pub(super) use map::PIECE;
@@ -26,4 +26,11 @@ pub(super) use walk::{Axis, LANES_SOURCE, Walk, memory_order};
 
 use super::Entry;
 
-pub const OPERATIONS: &[Entry] = &[Entry::of::<CopyFields>(), Entry::of::<FillFields>(), Entry::of::<UnaryFields>(), Entry::of::<BinaryFields>(), Entry::of::<SelectFields>(), Entry::of::<ExpressionFields>()];
+pub const OPERATIONS: &[Entry] = &[
+    Entry::of::<CopyFields>(),
+    Entry::of::<FillFields>(),
+    Entry::of::<UnaryFields>(),
+    Entry::of::<BinaryFields>(),
+    Entry::of::<SelectFields>(),
+    Entry::of::<ExpressionFields>(),
+];

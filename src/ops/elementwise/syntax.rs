@@ -99,10 +99,11 @@ impl Node {
             Self::Number(value) if value.is_infinite() => "(realv)(INFINITY)".into(),
             Self::Number(value) => format!("(realv)({value:e}f)"),
             Self::Variable(index) => variables[*index].clone(),
-            Self::Apply(pattern, _, arguments) => arguments
-                .iter()
-                .enumerate()
-                .fold(pattern.clone(), |text, (n, argument)| text.replace(&format!("${n}"), &argument.source(variables))),
+            Self::Apply(pattern, _, arguments) => {
+                arguments.iter().enumerate().fold(pattern.clone(), |text, (n, argument)| {
+                    text.replace(&format!("${n}"), &argument.source(variables))
+                })
+            }
         }
     }
 
@@ -198,7 +199,11 @@ impl<'a> Parser<'a> {
         let is_exponent_sign = |at: usize, character| "+-".contains(character) && self.rest[..at].ends_with(['e', 'E']);
         let ends = |&(at, c): &(usize, char)| !(is_name_character(c) || c == '.' || is_exponent_sign(at, c));
         let text = self.take(self.rest.char_indices().find(ends).map_or(self.rest.len(), |(at, _)| at));
-        text.strip_suffix('f').unwrap_or(text).parse().map(Node::Number).map_err(|_| invalid!("`{text}` is not a number"))
+        text.strip_suffix('f')
+            .unwrap_or(text)
+            .parse()
+            .map(Node::Number)
+            .map_err(|_| invalid!("`{text}` is not a number"))
     }
 
     fn name(&mut self) -> Result<Node> {
@@ -208,7 +213,8 @@ impl<'a> Parser<'a> {
             return self.call(name);
         }
         let constants = [("INFINITY", f64::INFINITY), ("NAN", f64::NAN), ("M_PI_F", PI), ("M_E_F", E)];
-        let constant = constants.iter().find(|constant| constant.0 == name).map(|constant| Node::Number(constant.1 as f32));
+        let constant =
+            constants.iter().find(|constant| constant.0 == name).map(|constant| Node::Number(constant.1 as f32));
         let variable = self.names.iter().position(|&known| known == name).map(Node::Variable);
         variable.or(constant).ok_or_else(|| invalid!("`{name}` is not one of the inputs and scalars {:?}", self.names))
     }

@@ -73,7 +73,8 @@ impl<'a> Walk<'a> {
         if split.is_tiled() {
             // Vectors that are not single accesses would only spread a warp's addresses apart.
             let suits = |walk: &Self, n| !matches!(walk.access(n, true), "DENSE" | "STRIDED");
-            while self.width > 1 && !(size % self.width == 0 && (0..self.inner.strides.len()).all(|n| suits(&self, n))) {
+            while self.width > 1 && !(size % self.width == 0 && (0..self.inner.strides.len()).all(|n| suits(&self, n)))
+            {
                 self.width /= 2;
             }
             self.piece = self.width;
@@ -94,7 +95,8 @@ impl<'a> Walk<'a> {
     fn access(&self, n: usize, tiled: bool) -> &'static str {
         let Variable { view, usage, .. } = &self.formula.variables[n];
         let bytes = self.width * view.spec.dtype().size();
-        let starts_aligned = view.spec.is_aligned() && bytes <= ALIGNMENT_BYTES && view.buffer.offset_bytes % bytes == 0;
+        let starts_aligned =
+            view.spec.is_aligned() && bytes <= ALIGNMENT_BYTES && view.buffer.offset_bytes % bytes == 0;
         let stays_aligned = self.axes[1..].iter().all(|axis| axis.strides[n] % self.width == 0);
         match self.inner.strides[n] {
             _ if *usage == Use::Position => "POSITION",
@@ -124,7 +126,9 @@ impl<'a> Walk<'a> {
         };
         for list in ["INPUTS(X)", "FIXED_INPUTS(X)", "OUTPUTS(X)", "RESULTS(X)"] {
             let mut entries = String::new();
-            for (n, Variable { name, view, storage, .. }) in variables.iter().enumerate().filter(|v| list_of(v.0) == list) {
+            for (n, Variable { name, view, storage, .. }) in
+                variables.iter().enumerate().filter(|v| list_of(v.0) == list)
+            {
                 entries += &format!("X({name}, {storage}, {n}, {}) ", self.access(n, split.is_tiled()));
                 kernel = kernel.buffer(view.buffer);
             }

@@ -10,8 +10,8 @@ use crate::ops::norm::reshaped;
 use crate::ops::reduce::{Combine, Fold};
 use crate::ops::softmax::log_sum_exp;
 use crate::plan::{
-    Arg, Buffer, Fields, HostTensors, Kernel, Operand, Operation, PlanBuilder, Problem, Random, Reference, Role, Scalar,
-    Settings, Signature, Values, View, cl_source,
+    Arg, Buffer, Fields, HostTensors, Kernel, Operand, Operation, PlanBuilder, Problem, Random, Reference, Role,
+    Scalar, Settings, Signature, Values, View, cl_source,
 };
 
 /// `x` is `[rows, classes]`: logits for `cross_entropy`, and log-probabilities for `nll`.
@@ -31,7 +31,11 @@ impl<const FROM_LOGITS: bool> Fields for ClassLossFields<FROM_LOGITS> {
     type Operation = Self;
 
     fn validate(&mut self, _: &Settings) -> Result<Self> {
-        ensure!(self.x.len() == 2 && self.x[1] > 0, "x must be [rows, classes] with at least one class, not {:?}", self.x);
+        ensure!(
+            self.x.len() == 2 && self.x[1] > 0,
+            "x must be [rows, classes] with at least one class, not {:?}",
+            self.x
+        );
         ensure!(self.x[1] < 1 << 31, "too large: x has {} classes", self.x[1]);
         Ok(self.clone())
     }
@@ -55,7 +59,9 @@ impl<const FROM_LOGITS: bool> ClassLossFields<FROM_LOGITS> {
     /// Reads `target`, and declares `counted`: 1 for a row that is not ignored, else 0.
     fn counting(&self, target: &View) -> Formula {
         let counted = if self.ignore_index.is_some() { "TRUTH(real, target != (long)ignored)" } else { "1.0f" };
-        Formula::new(format!("const realv counted = {counted};")).input("target", target).bits("ignored", self.ignored())
+        Formula::new(format!("const realv counted = {counted};"))
+            .input("target", target)
+            .bits("ignored", self.ignored())
     }
 
     /// Each row's largest logit, and the log of its sum of exp(x - largest), as columns.
@@ -149,7 +155,8 @@ impl<const FROM_LOGITS: bool> Operation for ClassLossFields<FROM_LOGITS> {
         let log_sum = |row: &[f64]| if FROM_LOGITS { log_sum_exp(row.iter().copied()) } else { 0.0 };
         let log_sums: Vec<_> = x.chunks(classes).map(log_sum).collect();
         let largest: Vec<_> = x.chunks(classes).map(|row| row.iter().copied().fold(f64::MIN, f64::max)).collect();
-        let beyond_largest: Vec<_> = log_sums.iter().zip(&largest).map(|(log_sum, largest)| log_sum - largest).collect();
+        let beyond_largest: Vec<_> =
+            log_sums.iter().zip(&largest).map(|(log_sum, largest)| log_sum - largest).collect();
         let loss = |row: usize| labels[row].map_or(0.0, |label| log_sums[row] - x[row * classes + label]);
         let counted = labels.iter().flatten().count();
         let (y, dy) = self.reduction.of((0..labels.len()).map(loss).collect(), counted, inputs.get("dy"));

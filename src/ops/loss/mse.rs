@@ -6,7 +6,9 @@ use super::LossReduction;
 use crate::error::Result;
 use crate::ops::elementwise::{Formula, Split, samples, tuned_by_split};
 use crate::ops::reduce::Reduction;
-use crate::plan::{Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature};
+use crate::plan::{
+    Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -26,7 +28,10 @@ impl Fields for MseFields {
     }
 
     fn sample(random: &mut Random) -> Self {
-        Self { x: samples::shape(random, 1..=2).iter().map(|&size| size.min(1000)).collect(), reduction: LossReduction::sample(random) }
+        Self {
+            x: samples::shape(random, 1..=2).iter().map(|&size| size.min(1000)).collect(),
+            reduction: LossReduction::sample(random),
+        }
     }
 
     fn ragged(&self) -> Self {
@@ -62,7 +67,8 @@ impl Operation for MseFields {
 
     fn reference<'a>(&'a self, _: &'a Problem, inputs: &'a HostTensors) -> Reference<'a> {
         let errors: Vec<_> = inputs.get("x").iter().zip(inputs.get("target")).map(|(x, target)| x - target).collect();
-        let (y, dy) = self.reduction.of(errors.iter().map(|error| error * error).collect(), errors.len(), inputs.get("dy"));
+        let (y, dy) =
+            self.reduction.of(errors.iter().map(|error| error * error).collect(), errors.len(), inputs.get("dy"));
         let gradient = |factor: f64| errors.iter().zip(&dy).map(|(error, dy)| factor * error * dy).collect();
         Reference::default().all("y", y).all("dx", gradient(2.0)).all("dtarget", gradient(-2.0))
     }

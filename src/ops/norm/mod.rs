@@ -102,14 +102,17 @@ impl Norm {
             return self.known_statistics(plan, inputs).store("y", &y, value, false).map(plan, split);
         }
         let (combine, term, moments) = match self.kind {
-            Kind::RootMeanSquare => (Combine::Sum, "term.value = x * x;", "centre = 0.0f, variance = total.value * share"),
+            Kind::RootMeanSquare => {
+                (Combine::Sum, "term.value = x * x;", "centre = 0.0f, variance = total.value * share")
+            }
             _ => (Combine::Moments, "term.value = x;", "centre = total.value, variance = total.extra * share"),
         };
         let mut finish = Formula::new(format!("const realv {moments}, inverse = rsqrt(variance + eps);"))
             .constant("share", 1.0 / self.count())
             .constant("eps", self.eps);
         if let [Some(centre), Some(inverse)] = [0, 1].map(|row| self.statistic(plan, row)) {
-            finish = finish.store("kept_centre", &centre, "centre", false).store("kept_inverse", &inverse, "inverse", false);
+            finish =
+                finish.store("kept_centre", &centre, "centre", false).store("kept_inverse", &inverse, "inverse", false);
         }
         if let [Some(mean), Some(var)] = ["mean", "var"].map(|name| self.parameter(plan, name)) {
             finish = finish

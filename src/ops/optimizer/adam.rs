@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::{old_weights, state, update, weights};
 use crate::error::{Result, ensure};
 use crate::ops::elementwise::{Split, samples, tuned_by_split};
-use crate::plan::{Fields, HostTensors, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature, Values};
+use crate::plan::{
+    Fields, HostTensors, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature, Values,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -96,9 +98,11 @@ impl Operation for AdamFields {
         let (coupled, decoupled) = if self.decoupled { (0.0, self.weight_decay) } else { (self.weight_decay, 0.0) };
         let slope = move |at: usize| inputs.get("gradient")[at] + coupled * w[at];
         let first = move |at: usize| self.beta1 * inputs.get("first_moment")[at] + (1.0 - self.beta1) * slope(at);
-        let second = move |at: usize| self.beta2 * inputs.get("second_moment")[at] + (1.0 - self.beta2) * slope(at).powi(2);
+        let second =
+            move |at: usize| self.beta2 * inputs.get("second_moment")[at] + (1.0 - self.beta2) * slope(at).powi(2);
         let stepped = move |at: usize| {
-            let (mean, square) = (first(at) / (1.0 - self.beta1.powf(step)), second(at) / (1.0 - self.beta2.powf(step)));
+            let (mean, square) =
+                (first(at) / (1.0 - self.beta1.powf(step)), second(at) / (1.0 - self.beta2.powf(step)));
             w[at] - self.learning_rate * (decoupled * w[at] + mean / (square.sqrt() + self.eps))
         };
         let weights = Reference::default().each("w", stepped).each("master", stepped);

@@ -20,7 +20,8 @@ fn state(name: &str, shape: &[usize]) -> Result<Operand> {
 
 /// `w` and `gradient`, and the f32 copy of `w` if there is one.
 fn weights(settings: &Settings, shape: &[usize], master: bool) -> Result<Vec<Operand>> {
-    let both = [Operand::new(Role::Updated, "w", settings.dtype, shape)?, Operand::input("gradient", settings.dtype, shape)?];
+    let both =
+        [Operand::new(Role::Updated, "w", settings.dtype, shape)?, Operand::input("gradient", settings.dtype, shape)?];
     Ok(both.map(Operand::any_strides).into_iter().chain(master.then_some(state("master", shape)?)).collect())
 }
 

@@ -149,7 +149,13 @@ fn scratch_in_order(plan: &mut PlanBuilder<'_>, dtype: DType, shape: &[usize], o
 }
 
 /// Sums `from` over the axes on which `to` has size 1, times `scale`. It works, more slowly, without scratch.
-pub fn sum_into(plan: &mut PlanBuilder<'_>, from: &View, to: &View, scale: Option<Arg>, accumulate: bool) -> Result<()> {
+pub fn sum_into(
+    plan: &mut PlanBuilder<'_>,
+    from: &View,
+    to: &View,
+    scale: Option<Arg>,
+    accumulate: bool,
+) -> Result<()> {
     let (shape, kept) = (from.spec.shape(), to.spec.shape());
     let fits = shape.len() == kept.len() && shape.iter().zip(kept).all(|(size, kept)| size == kept || *kept == 1);
     ensure!(fits, "shape {shape:?} does not sum to {kept:?}");

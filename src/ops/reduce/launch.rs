@@ -125,7 +125,11 @@ impl<'a> Stage<'a> {
         let tasks = blocks * parts;
         if !split.is_tiled() {
             let run = split.run(plan.device, tasks, self.fold.shape.iter().product());
-            return plan.launch(kernel.define("STRIP", STRIP).size("tasks", tasks).size("run", run), tasks.div_ceil(run), 1);
+            return plan.launch(
+                kernel.define("STRIP", STRIP).size("tasks", tasks).size("run", run),
+                tasks.div_ceil(run),
+                1,
+            );
         }
         let lanes = if along { 1 } else { self.walk.width };
         let state_bytes = self.fold.combine.fields().len() * lanes * self.formula.real().size();

@@ -7,7 +7,9 @@ use super::elementwise::samples::{self, members};
 use super::elementwise::{Formula, Split, tuned_by_split};
 use super::reduce::{Combine, Fold};
 use crate::error::Result;
-use crate::plan::{Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature};
+use crate::plan::{
+    Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature,
+};
 use crate::shape::resolve_axis;
 
 pub const OPERATIONS: &[Entry] = &[Entry::of::<SoftmaxFields>()];
@@ -71,7 +73,8 @@ impl Operation for SoftmaxFields {
                 false => ("term.value = dy * y;", "y * (dy - sum)"),
             };
             let spread = Formula::reading(plan, gradient)?.gradient(plan, "dx", gradient);
-            let (term, finish) = (Formula::reading(plan, term)?.then(term), Formula::new("const realv sum = total.value;"));
+            let (term, finish) =
+                (Formula::reading(plan, term)?.then(term), Formula::new("const realv sum = total.value;"));
             return Fold::new(&self.x, &kept, Combine::Sum, term, finish).spread(&["sum"], spread).plan(plan, split);
         }
         let (normaliser, value) = match self.log {

@@ -13,4 +13,4 @@ macro_rules! random_problems {
     };
 }
 
-random_problems!(copy: 4, fill: 2, reduce: 4, unary: 2, binary: 2, select: 2, expression: 2, softmax: 2, batch_norm: 4, layer_norm: 2, rms_norm: 2, group_norm: 2, cross_entropy: 2, nll: 2, mse: 2, sgd: 2, adam: 2);
+random_problems!(copy: 4, fill: 2, reduce: 4, unary: 2, binary: 2, select: 2, expression: 2, softmax: 2, batch_norm: 4, layer_norm: 2, rms_norm: 2, group_norm: 2, cross_entropy: 2, nll: 2, mse: 2, sgd: 2, adam: 2, max_pool: 4, avg_pool: 4, adaptive_avg_pool: 2);

@@ -1,0 +1,65 @@
+// Max and average pooling. See window.cl for the geometry and the split of work.
+//
+// KEEPS  whether max pooling also writes where each maximum was; -1 if a dilated window misses the input
+
+#define X_VECTOR(at) LOAD_VECTOR(x + (at))
+#define X_ELEMENT(at) LOAD(DATA, 1, x + (at))
+
+// The first tap from `first` that is past the leading padding.
+#define PAST_PADDING(type, first, axis) \
+    ((first) + (max(-(first), (type)0) + (int)s->dilation[axis] - 1) / (int)s->dilation[axis] * (int)s->dilation[axis])
+
+FUNCTION void pool_cell(const global DATA* x, global DATA* y, global int* indices, Cell cell, const Sizes* s) {
+    const Span deep = window(0, cell.at[0], s), high = window(1, cell.at[1], s), wide = window(2, cell.at[2], s);
+    const intv lanes = COLUMN_LANES ? LANE_NUMBERS * (int)s->stride[2] : (intv)0;
+    const realv padding = IS_MAX ? -INFINITY : 0.0f;
+    realv result = padding;
+#if KEEPS
+    // Where every element is minus infinity none is larger, and the first stands.
+    const int first_d = PAST_PADDING(int, deep.first, 0), first_h = PAST_PADDING(int, high.first, 1);
+    const intv first_w = PAST_PADDING(intv, wide.first + lanes, 2);
+    const int columns = first_d < input_size(0, s) && first_h < input_size(1, s) ? input_size(2, s) : 0;
+    intv where = first_w < columns ? input_position(first_d, first_h, 0, s) + first_w : (intv)(-1);
+#endif
+    TAPS for (int i = 0; i < deep.count; i++) {
+        TAPS for (int j = 0; j < high.count; j++) {
+            const int d = deep.first + i * s->dilation[0], h = high.first + j * s->dilation[1];
+            if (!within(d, input_size(0, s)) || !within(h, input_size(1, s))) continue;
+            TAPS for (int k = 0; k < wide.count; k++) {
+                const int w = wide.first + k * s->dilation[2];
+                const index_t at = input_offset(cell, d, h, w, s);
+#if COLUMN_LANES
+                realv value;
+                READ_COLUMNS(value, real, at, s->stride[2], X_VECTOR, X_ELEMENT)
+                value = w + lanes >= 0 && w + lanes < input_size(2, s) ? value : padding;
+#else
+                if (!within(w, input_size(2, s))) continue;
+                const realv value = X_VECTOR(at);
+#endif
+#if IS_MAX
+                const intv wins = value > result || value != value;
+                result = wins ? value : result;
+#if KEEPS
+                where = wins ? input_position(d, h, w, s) + lanes : where;
+#endif
+#else
+                result += value;
+#endif
+            }
+        }
+    }
+#if !IS_MAX
+    result *= 1.0f / (divisor(0, cell.at[0], s) * divisor(1, cell.at[1], s) * divisor(2, cell.at[2], s));
+#endif
+    const index_t at = output_offset(cell, cell.at[0], cell.at[1], cell.at[2], s);
+    STORE_VECTOR(y + at, result);
+#if KEEPS
+    STORE_INDICES(indices + at, where);
+#endif
+}
+
+KERNEL pool_forward(INPUT(DATA, x), OUTPUT(DATA, y), OUTPUT(int, indices), const Sizes given) {
+    OPEN(x); OPEN(y); OPEN(indices);
+    const Sizes s = known(given);
+    EACH_CELL(pool_cell(x, y, indices, cell, &s))
+}

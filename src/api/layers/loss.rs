@@ -1,0 +1,141 @@
+//! Losses.
+
+use std::convert::identity;
+
+use super::options::setters;
+use crate::api::family::{Describe, Specs};
+use crate::api::macros::{args, family};
+use crate::error::Result;
+use crate::ops;
+use crate::ops::loss::{ClassLossFields, LossReduction, MseFields};
+use crate::plan::{Problem, Settings};
+
+/// The cross-entropy of logits `[rows, classes]` against i64 classes `[rows]`.
+///
+/// A class out of range gives NaN, and the next wait returns an error that names it.
+///
+/// ```
+/// # use clprim::{CrossEntropy, Device, Tensor};
+/// # let device = Device::best()?;
+/// let logits = Tensor::full(&device, &[2, 10], 3.0f32)?;
+/// let target = Tensor::from_slice(&device, &[2], &[4i64, 9])?;
+/// let loss = CrossEntropy::new().apply(&logits, &target)?.to_vec::<f32>()?;
+/// assert!((loss[0] - 10f32.ln()).abs() < 1e-5);
+/// # Ok::<(), clprim::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, Hash)]
+#[must_use]
+pub struct CrossEntropy {
+    reduction: LossReduction,
+    ignore_index: Option<i64>,
+}
+
+/// The negative log-likelihood: as [`CrossEntropy`], but of log-probabilities.
+///
+/// ```
+/// # use clprim::{Device, Nll, Tensor};
+/// # let device = Device::best()?;
+/// let x = Tensor::from_slice(&device, &[2, 2], &[-0.25f32, -1.5, -0.5, -1.0])?;
+/// let target = Tensor::from_slice(&device, &[2], &[1i64, -100])?;
+/// assert_eq!(Nll::new().ignore_index(-100).apply(&x, &target)?.to_vec::<f32>()?, [1.5]);
+/// # Ok::<(), clprim::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, Hash)]
+#[must_use]
+pub struct Nll {
+    reduction: LossReduction,
+    ignore_index: Option<i64>,
+}
+
+/// The squared error between `x` and a `target` of the same shape.
+///
+/// ```
+/// # use clprim::{Device, Mse, Tensor};
+/// # let device = Device::best()?;
+/// let x = Tensor::from_slice(&device, &[2], &[1.0f32, 3.0])?;
+/// assert_eq!(Mse::new().apply(&x, &Tensor::full(&device, &[2], 0.0f32)?)?.to_vec::<f32>()?, [5.0]);
+/// # Ok::<(), clprim::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, Hash)]
+#[must_use]
+pub struct Mse {
+    reduction: LossReduction,
+}
+
+macro_rules! losses {
+    ($($options:ident $(from logits: $from_logits:literal)?),+) => {$(
+        impl $options {
+            /// The mean loss.
+            pub fn new() -> Self {
+                Self::default()
+            }
+
+            setters! {
+                /// How the losses become the result.
+                reduction: LossReduction => identity;
+            }
+        }
+
+        $(
+            impl $options {
+                setters! {
+                    /// Rows with this target add no loss and no gradient, and do not count in the mean.
+                    ignore_index: i64 => Some;
+                }
+            }
+
+            impl Describe for $options {
+                fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
+                    let (x, Self { reduction, ignore_index }) = (specs.shape("x")?, self.clone());
+                    ops::problem(ClassLossFields::<$from_logits> { x, reduction, ignore_index }, settings)
+                }
+            }
+        )?
+    )+};
+}
+losses!(CrossEntropy from logits: true, Nll from logits: false, Mse);
+
+impl Describe for Mse {
+    fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
+        ops::problem(MseFields { x: specs.shape("x")?, reduction: self.reduction }, settings)
+    }
+}
+
+args! {
+    /// The tensors of one run of [`CrossEntropy`].
+    CrossEntropyArgs(x, target, y)
+    optional {
+        /// Receives each row's normaliser, for the backward pass: f32 `[2, rows]`.
+        statistics,
+    }
+}
+args! {
+    /// The tensors of [`CrossEntropy`]'s backward pass. `dy` has the result's shape, and is usually 1.
+    CrossEntropyBackwardArgs(x, target, statistics, dy, dx)
+}
+args! {
+    /// The tensors of one run of [`Nll`].
+    NllArgs(x, target, y)
+}
+args! {
+    /// The tensors of [`Nll`]'s backward pass. `dy` has the result's shape, and is usually 1.
+    NllBackwardArgs(x, target, dy, dx)
+}
+args! {
+    /// The tensors of one run of [`Mse`].
+    MseArgs(x, target, y)
+}
+args! {
+    /// The tensors of [`Mse`]'s backward pass. `dy` has the result's shape, and is usually 1.
+    MseBackwardArgs(x, target, dy)
+    optional {
+        /// Receives the gradient of `x`.
+        dx,
+        /// Receives the gradient of the target.
+        dtarget,
+    }
+}
+
+family!(CrossEntropy, CrossEntropyArgs, backward CrossEntropyBackwardArgs, inputs(x, target));
+family!(Nll, NllArgs, backward NllBackwardArgs, inputs(x, target));
+family!(Mse, MseArgs, backward MseBackwardArgs, inputs(x, target));

@@ -1,0 +1,179 @@
+//! Optimisers. Each run updates one tensor of weights in place.
+
+use std::convert::identity;
+use std::num::NonZeroU64;
+
+use super::options::{Number, setters};
+use crate::api::family::{Describe, Specs};
+use crate::api::macros::{args, family};
+use crate::error::Result;
+use crate::ops;
+use crate::ops::optimizer::{AdamFields, SgdFields};
+use crate::plan::{Problem, Settings};
+use crate::runtime::{Bindings, Tensor};
+
+/// Stochastic gradient descent, with PyTorch's momentum and weight decay.
+///
+/// ```
+/// # use clprim::{Device, Sgd, SgdArgs, Tensor};
+/// # let device = Device::best()?;
+/// let [w, gradient, velocity] = [8.0f32, 2.0, 0.0].map(|value| Tensor::full(&device, &[1], value).unwrap());
+/// for _ in 0..2 {
+///     Sgd::new(1.0).momentum(0.5).run(SgdArgs::new(&w, &gradient).velocity(&velocity))?;
+/// }
+/// assert_eq!(w.to_vec::<f32>()?, [3.0]);
+/// # Ok::<(), clprim::Error>(())
+/// ```
+#[derive(Clone, Debug, Hash)]
+#[must_use]
+pub struct Sgd {
+    learning_rate: Number,
+    momentum: Option<Number>,
+    weight_decay: Number,
+    nesterov: bool,
+}
+
+impl Sgd {
+    /// Plain descent at this rate, which a run may override.
+    pub fn new(learning_rate: f64) -> Self {
+        Self { learning_rate: Number(learning_rate), momentum: None, weight_decay: Number(0.0), nesterov: false }
+    }
+
+    setters! {
+        /// The share of the velocity that each step keeps. Each run then needs a velocity.
+        momentum: f64 => |momentum| Some(Number(momentum));
+        /// The multiple of the weights that is added to their gradient; 0 by default.
+        weight_decay: f64 => Number;
+        /// Whether the momentum is Nesterov's.
+        nesterov: bool => identity;
+    }
+}
+
+args! {
+    /// The tensors and scalars of one step of [`Sgd`]. All the tensors have one shape, and any strides.
+    SgdArgs(w, gradient)
+    optional {
+        /// The momentum's state: f32, and zero before the first step.
+        velocity,
+        /// An f32 copy of 16-bit weights. The step updates it and rounds it into `w`, so small steps are not lost.
+        master,
+    }
+    scalars {
+        /// The learning rate of this step.
+        learning_rate: f64,
+        /// The momentum of this step.
+        momentum: f64,
+        /// The weight decay of this step.
+        weight_decay: f64,
+    }
+}
+
+/// Adam, or AdamW, as PyTorch defines them.
+///
+/// ```
+/// # use clprim::{Adam, AdamArgs, Device, Tensor};
+/// # use std::num::NonZeroU64;
+/// # let device = Device::best()?;
+/// let [w, gradient, first, second] = [1.0f32, 40.0, 0.0, 0.0].map(|value| Tensor::full(&device, &[1], value).unwrap());
+/// let adam_w = Adam::new(0.1).weight_decay(0.5).decoupled(true);
+/// adam_w.run(AdamArgs::new(&w, &gradient, &first, &second, NonZeroU64::MIN))?;
+/// assert!((w.to_vec::<f32>()?[0] - 0.85).abs() < 1e-5);
+/// # Ok::<(), clprim::Error>(())
+/// ```
+#[derive(Clone, Debug, Hash)]
+#[must_use]
+pub struct Adam {
+    learning_rate: Number,
+    beta1: Number,
+    beta2: Number,
+    eps: Number,
+    weight_decay: Number,
+    decoupled: bool,
+}
+
+impl Adam {
+    /// Adam at this rate, which a run may override.
+    pub fn new(learning_rate: f64) -> Self {
+        let [learning_rate, beta1, beta2, eps, weight_decay] = [learning_rate, 0.9, 0.999, 1e-8, 0.0].map(Number);
+        Self { learning_rate, beta1, beta2, eps, weight_decay, decoupled: false }
+    }
+
+    setters! {
+        /// The share of the first moment that each step keeps; 0.9 by default.
+        beta1: f64 => Number;
+        /// The share of the second moment that each step keeps; 0.999 by default.
+        beta2: f64 => Number;
+        /// What is added to the root of the second moment; 1e-8 by default.
+        eps: f64 => Number;
+        /// The weight decay; 0 by default.
+        weight_decay: f64 => Number;
+        /// Whether the decay shrinks the weights directly, as in AdamW, rather than joining the gradient.
+        decoupled: bool => identity;
+    }
+}
+
+/// The tensors and scalars of one step of [`Adam`]. All the tensors have one shape, and any strides.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct AdamArgs<'a>(Bindings<'a>);
+
+impl<'a> AdamArgs<'a> {
+    /// The moments are f32, and zero before the first step. `step` counts from 1.
+    pub fn new(
+        w: &'a Tensor,
+        gradient: &'a Tensor,
+        first_moment: &'a Tensor,
+        second_moment: &'a Tensor,
+        step: NonZeroU64,
+    ) -> Self {
+        let weights = Bindings::default().tensor("w", w).tensor("gradient", gradient);
+        let state = weights.tensor("first_moment", first_moment).tensor("second_moment", second_moment);
+        Self(state.scalar("step", step.get().into()))
+    }
+
+    /// An f32 copy of 16-bit weights. The step updates it and rounds it into `w`, so small steps are not lost.
+    pub fn master(self, master: &'a Tensor) -> Self {
+        Self(self.0.tensor("master", master))
+    }
+
+    /// The learning rate of this step.
+    pub fn learning_rate(self, learning_rate: f64) -> Self {
+        Self(self.0.scalar("learning_rate", learning_rate.into()))
+    }
+
+    /// The weight decay of this step.
+    pub fn weight_decay(self, weight_decay: f64) -> Self {
+        Self(self.0.scalar("weight_decay", weight_decay.into()))
+    }
+}
+
+#[doc(hidden)]
+impl<'a> From<AdamArgs<'a>> for Bindings<'a> {
+    fn from(args: AdamArgs<'a>) -> Self {
+        args.0
+    }
+}
+
+family!(Sgd, SgdArgs);
+family!(Adam, AdamArgs);
+
+impl Describe for Sgd {
+    fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
+        let Self { learning_rate: Number(learning_rate), momentum, weight_decay: Number(weight_decay), nesterov } =
+            *self;
+        let (w, momentum, master) = (specs.shape("w")?, momentum.map(|number| number.0), specs.has("master"));
+        ops::problem(SgdFields { w, learning_rate, momentum, weight_decay, nesterov, master }, settings)
+    }
+}
+
+impl Describe for Adam {
+    fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
+        let [learning_rate, beta1, beta2, eps, weight_decay] =
+            [self.learning_rate, self.beta1, self.beta2, self.eps, self.weight_decay].map(|number| number.0);
+        let (w, decoupled, master) = (specs.shape("w")?, self.decoupled, specs.has("master"));
+        ops::problem(
+            AdamFields { w, learning_rate, beta1, beta2, eps, step: 1, weight_decay, decoupled, master },
+            settings,
+        )
+    }
+}

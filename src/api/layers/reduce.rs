@@ -1,0 +1,107 @@
+//! Reductions and softmax.
+
+use std::convert::identity;
+
+use super::options::{default_by_new, following_layout, setters};
+use crate::api::family::{Describe, Specs};
+use crate::api::macros::{args, family};
+use crate::error::Result;
+use crate::ops;
+use crate::ops::reduce::{ReduceFields, Reduction};
+use crate::ops::softmax::SoftmaxFields;
+use crate::plan::{Problem, Settings};
+
+/// A reduction over any axes, which stay with size 1. It takes any strides.
+///
+/// ```
+/// # use clprim::{Device, Reduce, Reduction, Tensor};
+/// # let device = Device::best()?;
+/// let x = Tensor::from_slice(&device, &[2, 3], &[1.0f32, 7.0, 2.0, 9.0, 0.0, 3.0])?;
+/// assert_eq!(Reduce::new(Reduction::Argmax, &[-1]).apply(&x)?.to_vec::<i64>()?, [1, 0]);
+/// # Ok::<(), clprim::Error>(())
+/// ```
+#[derive(Clone, Debug, Hash)]
+#[must_use]
+pub struct Reduce {
+    function: Reduction,
+    axes: Vec<i64>,
+}
+
+impl Reduce {
+    /// `reduction` over `axes`, which may count from the end.
+    pub fn new(reduction: Reduction, axes: &[i64]) -> Self {
+        Self { function: reduction, axes: axes.into() }
+    }
+}
+
+/// Softmax or log-softmax along one axis. It takes any strides, and `y` may be `x`.
+///
+/// ```
+/// # use clprim::{Device, Softmax, Tensor};
+/// # let device = Device::best()?;
+/// let x = Tensor::from_slice(&device, &[3], &[500.0f32, f32::NEG_INFINITY, 500.0])?;
+/// assert_eq!(Softmax::new().apply(&x)?.to_vec::<f32>()?, [0.5, 0.0, 0.5]);
+/// # Ok::<(), clprim::Error>(())
+/// ```
+#[derive(Clone, Debug, Hash)]
+#[must_use]
+pub struct Softmax {
+    axis: i64,
+    log: bool,
+}
+
+impl Softmax {
+    /// Softmax along the last axis.
+    pub fn new() -> Self {
+        Self { axis: -1, log: false }
+    }
+
+    setters! {
+        /// The axis along which the results sum to 1. It may count from the end.
+        axis: i64 => identity;
+        /// Whether to give the logarithms.
+        log: bool => identity;
+    }
+}
+
+default_by_new!(Softmax);
+
+args! {
+    /// The tensors of one run of [`Reduce`].
+    ReduceArgs(x, y)
+}
+args! {
+    /// The tensors of [`Reduce`]'s backward pass.
+    ReduceBackwardArgs(dy, dx)
+    optional {
+        /// The forward pass's input, which all but the sum and the mean need.
+        x,
+        /// The forward pass's result, which the largest and the smallest need.
+        y,
+    }
+}
+args! {
+    /// The tensors of one run of [`Softmax`].
+    SoftmaxArgs(x, y)
+}
+args! {
+    /// The tensors of [`Softmax`]'s backward pass, where `y` is the forward pass's result.
+    SoftmaxBackwardArgs(y, dy, dx)
+}
+
+family!(Reduce, ReduceArgs, backward ReduceBackwardArgs, inputs(x));
+family!(Softmax, SoftmaxArgs, backward SoftmaxBackwardArgs, inputs(x));
+
+impl Describe for Reduce {
+    fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
+        ops::problem(ReduceFields { x: specs.shape("x")?, axes: self.axes.clone(), function: self.function }, settings)
+    }
+}
+
+impl Describe for Softmax {
+    fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
+        let x = specs.shape("x")?;
+        let settings = following_layout(specs, settings, &x)?;
+        ops::problem(SoftmaxFields { x, axis: self.axis, log: self.log }, settings)
+    }
+}

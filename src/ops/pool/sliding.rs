@@ -1,0 +1,97 @@
+//! Pooling over any windows, with the kernels of `cl_kernels/pool`.
+
+use super::{Kind, Pool, Window};
+use crate::error::Result;
+use crate::ops::elementwise::{LANES_SOURCE, Split, floor_power_of_two};
+use crate::plan::{Buffer, Kernel, PlanBuilder, cl_source};
+use crate::shape::{ALIGNMENT_BYTES, Layout};
+
+/// Windows up to this size are unrolled.
+const MOST_UNROLLED_TAPS: usize = 27;
+
+/// The largest stride for which a backward cell holds a whole stride of columns.
+const MOST_PHASES: usize = 4;
+
+const POINT: Window = Window { input: 1, output: 1, taps: 1, stride: 1, padding: 0, dilation: 1 };
+
+impl Pool {
+    pub(super) fn plan_sliding(&self, plan: &mut PlanBuilder<'_>, split: Split) -> Result<()> {
+        let settings = plan.problem.settings();
+        let (backward, adaptive, tiled) = (settings.is_backward(), self.kind == Kind::Adaptive, split.is_tiled());
+        let (read, written) = if backward { ("dy", "dx") } else { ("x", "y") };
+        let (read, written, indices) = (plan.operand(read)?, plan.operand(written)?, plan.optional("indices"));
+        let views = || [&read, &written].into_iter().chain(&indices);
+
+        let windows = [&vec![POINT; 3 - self.windows.len()], &self.windows[..]].concat();
+        let each = |field: fn(&Window) -> usize| windows.iter().map(field).collect::<Vec<_>>();
+        let (columns, written_sizes) = (windows[2], each(if backward { |w| w.input } else { |w| w.output }));
+        let channels = if settings.layout == Layout::ChannelsLast { self.x[1] } else { 1 };
+        let rows = written.spec.len() / channels / written_sizes[2];
+        let phased = backward && !adaptive && columns.stride <= MOST_PHASES;
+        let phases = if phased { columns.stride } else { 1 };
+        let cells = written_sizes[2].div_ceil(phases);
+
+        let along_columns = !tiled && channels == 1 && !adaptive && columns.stride <= 2;
+        let lanes = if along_columns { cells } else { channels };
+        let mut width = floor_power_of_two(split.width.min(lanes));
+        if tiled || settings.accumulate {
+            width = width.min(1 << lanes.trailing_zeros());
+        }
+        if tiled {
+            let most = views().map(|v| if v.spec.is_aligned() { ALIGNMENT_BYTES / v.spec.dtype().size() } else { 1 });
+            width = most.fold(width, usize::min);
+        }
+
+        // Outputs from this far before a cell's own, up to the last whose window starts within the cell.
+        let first_neighbour = (columns.span() - 1).saturating_sub(columns.padding) / phases;
+        let neighbours = first_neighbour + (phases - 1 + columns.padding) / phases + 1;
+        let is_bounded =
+            if backward { phased && neighbours <= 8 } else { !adaptive && self.taps() <= MOST_UNROLLED_TAPS };
+        let counts_padding = self.kind == Kind::Average { counts_padding: true };
+        let is_uniform = |w: &Window| (counts_padding || w.padding == 0) && w.reach() <= w.input + 2 * w.padding;
+        let (entry, source) = match backward {
+            true => ("pool_backward", cl_source!("pool/backward.cl")),
+            false => ("pool_forward", cl_source!("pool/forward.cl")),
+        };
+        let run = split.run(plan.device, rows, read.spec.len().max(written.spec.len()));
+        let kernel = Kernel::new(entry, settings.dtype, &[LANES_SOURCE, cl_source!("pool/window.cl"), source])
+            .buffer(read.buffer)
+            .buffer(written.buffer)
+            .buffer(indices.as_ref().map_or(Buffer::NONE, |view| view.buffer))
+            .define("WIDTH", width)
+            .define("AXES", self.windows.len())
+            .define("IS_MAX", self.kind == Kind::Max)
+            .define("ADAPTIVE", adaptive)
+            .define("UNIFORM", windows.iter().all(is_uniform))
+            .define("COUNTS_PADDING", counts_padding)
+            .define("COLUMN_LANES", along_columns && width > 1)
+            .define("ALIGNED", tiled)
+            .define("KEEPS", indices.is_some())
+            .define("ACCUMULATE", settings.accumulate)
+            .define("PHASED", phased)
+            .define("PHASES", phases)
+            .define("FIRST_NEIGHBOUR", -(first_neighbour as i64))
+            .define("NEIGHBOURS", neighbours)
+            .text("TAPS", if is_bounded { "UNROLL" } else { "ROLLED" })
+            .divisors("input", &each(|w| w.input))
+            .divisors("output", &each(|w| w.output))
+            .divisors("written", &written_sizes)
+            .sizes("taps", &each(|w| w.taps))
+            .sizes("stride", &each(|w| w.stride))
+            .sizes("padding", &each(|w| w.padding))
+            .sizes("dilation", &each(|w| w.dilation))
+            .size("channels", channels)
+            .divisor("vectors", channels.div_ceil(width))
+            .divisor("cells", cells)
+            .size("rows", rows)
+            .size("run", run)
+            .size("readable", read.spec.len())
+            // Never read: it makes the indices wide enough for an adaptive window's products.
+            .sizes("products", &if adaptive { each(|w| w.input * w.output) } else { Vec::new() })
+            .fix(&["taps", "stride", "padding", "dilation"])
+            .fix(if channels == 1 { &["channels", "vectors"] } else { &[] });
+        let groups =
+            if tiled { (rows * cells * (channels / width)).div_ceil(split.group_size) } else { rows.div_ceil(run) };
+        plan.launch(kernel, groups, split.group_size)
+    }
+}
