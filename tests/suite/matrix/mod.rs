@@ -1,1 +1,2 @@
-
+mod conv;
+mod gemm;

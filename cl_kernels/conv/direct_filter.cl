@@ -1,0 +1,102 @@
+// The filter's gradient as plain sums, for groups with too few channels to make a matrix product pay.
+//
+// A work-group sums one part of the output's rows for ITEM_CHANNELS x TAP_ROWS x TAP_COLUMNS weights (or vectors of
+// them). Its items form a grid of CHANNEL_ITEMS x COLUMN_ITEMS x ROW_ITEMS, innermost along the lanes' axis so that
+// loads coalesce. Their sums meet in local memory, whose odd pitch spreads them over the banks, and each part's total
+// goes to `partial`: [part, group, channel, source channel, z, y, x].
+
+#define PIXEL_ITEMS (GROUP_SIZE / CHANNEL_ITEMS)
+#define ROW_ITEMS (PIXEL_ITEMS / COLUMN_ITEMS)
+#define CHANNEL_LANES (LANE_AXIS == X ? 1 : WIDTH)
+#define ITEM_SUMS (ITEM_CHANNELS * TAP_ROWS * TAP_COLUMNS)
+#define PITCH (ITEM_SUMS * CHANNEL_ITEMS * CHANNEL_LANES | 1)
+#define FOR_EACH_SUM                                                                          \
+    UNROLL for (int r = 0; r < TAP_ROWS; r++) UNROLL for (int c = 0; c < TAP_COLUMNS; c++) \
+        UNROLL for (int k = 0; k < ITEM_CHANNELS; k++)
+
+// Adds the pixel, or the vector of pixels, at `column` of the output row `dy`.
+FUNCTION void add_pixels(realv sums[TAP_ROWS][TAP_COLUMNS][ITEM_CHANNELS], const global DATA* x, const global DATA* dy,
+                         const Sizes* s, const index_t plane, const index_t top, const index_t left, const index_t column,
+                         const bool quick) {
+    const indexv is_pixel = column + LANE_NUMBERS < s->dy_shape[X];
+    realv gradients[ITEM_CHANNELS];
+    UNROLL for (int k = 0; k < ITEM_CHANNELS; k++) {
+        const global DATA* first = dy + k * s->dy_stride[CHANNEL] + column * (LANES(X) > 1 ? 1 : s->dy_stride[X]);
+        if (LANES(X) == 1 || quick) {
+            gradients[k] = LOAD(DATA, WIDTH, first);
+        } else {
+            real lanes[WIDTH];
+            ROLLED for (int lane = 0; lane < WIDTH; lane++) lanes[lane] = column + lane < s->dy_shape[X] ? LOAD(DATA, 1, first + lane) : 0;
+            gradients[k] = read_lanes(WIDTH, lanes);
+        }
+        if (LANES(X) > 1) gradients[k] = CHOOSE(is_pixel, gradients[k], (realv)0);
+    }
+    UNROLL for (int r = 0; r < TAP_ROWS; r++) {
+        const index_t y = top + r * s->dilation[1];
+        if (!IS_INSIDE(s, Y, y)) continue;
+        UNROLL for (int c = 0; c < TAP_COLUMNS; c++) {
+            realv input = load_input(x, s, plane + y * s->x_stride[Y], left + c * DILATION_X, quick);
+            if (LANES(X) > 1) input = CHOOSE(is_pixel, input, (realv)0);
+            UNROLL for (int k = 0; k < ITEM_CHANNELS; k++) sums[r][c][k] += input * gradients[k];
+        }
+    }
+}
+
+KERNEL conv_direct_filter(INPUT(DATA, x), INPUT(DATA, dy), OUTPUT(real, partial), const Sizes given) {
+    local real shares[PIXEL_ITEMS * PITCH];
+    const Sizes sizes = known(given), *s = &sizes;
+    OPEN(x);
+    OPEN(dy);
+    OPEN(partial);
+    index_t number = group_index();
+    const index_t tap_x = take_digit(&number, s->radix[0]) * TAP_COLUMNS, tap_y = take_digit(&number, s->radix[1]) * TAP_ROWS;
+    const index_t tap_z = take_digit(&number, s->radix[2]), source = take_digit(&number, s->radix[3]);
+    const index_t first_channel = take_digit(&number, s->radix[4]) * CHANNEL_ITEMS * CHANNEL_LANES * ITEM_CHANNELS, part = number;
+
+    const uint item = local_index(), channel_item = item % CHANNEL_ITEMS, pixel_item = item / CHANNEL_ITEMS;
+    // Channels are counted across the groups. Past the last, it is read again, and the sums are never stored.
+    const index_t item_channels = CHANNEL_LANES * ITEM_CHANNELS;
+    const index_t channel = min(first_channel + (index_t)channel_item * item_channels, s->channels - item_channels);
+    index_t group = channel;
+    const index_t in_group = take_digit(&group, s->group_channels);
+    const index_t x_start = group * s->x_stride[GROUP] + source * s->x_stride[CHANNEL];
+    const index_t dy_start = group * s->dy_stride[GROUP] + in_group * s->dy_stride[CHANNEL];
+
+    realv sums[TAP_ROWS][TAP_COLUMNS][ITEM_CHANNELS];
+    FOR_EACH_SUM sums[r][c][k] = 0;
+    const index_t end_row = min((part + 1) * s->part_rows, s->rows);
+    ROLLED for (index_t row = part * s->part_rows + pixel_item / COLUMN_ITEMS; row < end_row; row += ROW_ITEMS) {
+        index_t image = row;
+        const index_t out_y = take_digit(&image, s->out_rows), out_z = take_digit(&image, s->out_planes);
+        const index_t z = out_z * s->stride[0] + s->corner[0] + tap_z * s->dilation[0];
+        if (!IS_INSIDE(s, Z, z)) continue;
+        const index_t top = out_y * s->stride[1] + s->corner[1] + tap_y * s->dilation[1];
+        const index_t plane = x_start + image * s->x_stride[IMAGE] + z * s->x_stride[Z];
+        const index_t low = plane + max(top, (index_t)0) * s->x_stride[Y];
+        const index_t high = plane + min(top + (TAP_ROWS - 1) * s->dilation[1], s->x_shape[Y] - 1) * s->x_stride[Y];
+        const index_t dy_row = dy_start + image * s->dy_stride[IMAGE] + out_z * s->dy_stride[Z] + out_y * s->dy_stride[Y];
+        ROLLED for (index_t column = pixel_item % COLUMN_ITEMS * LANES(X); column < s->dy_shape[X]; column += COLUMN_ITEMS * LANES(X)) {
+            const index_t left = column * STRIDE_X + s->corner[2] + tap_x * DILATION_X;
+            const bool dy_fits = LANES(X) == 1 || dy_row + (ITEM_CHANNELS - 1) * s->dy_stride[CHANNEL] + column + WIDTH <= s->dy_span;
+            if (dy_fits && is_quick(s, left, left + (TAP_COLUMNS - 1) * DILATION_X, low, high))
+                add_pixels(sums, x, dy + dy_row, s, plane, top, left, column, true);
+            else add_pixels(sums, x, dy + dy_row, s, plane, top, left, column, false);
+        }
+    }
+
+    const int block_channels = CHANNEL_ITEMS * CHANNEL_LANES * ITEM_CHANNELS;
+    FOR_EACH_SUM {
+        local real* share = shares + pixel_item * PITCH + (r * TAP_COLUMNS + c) * block_channels + channel_item * item_channels + k;
+        if (LANE_AXIS == X) *share = sum_lanes(sums[r][c][k]);
+        else write_lanes(WIDTH, share, sums[r][c][k]);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    ROLLED for (uint weight = item; weight < TAP_ROWS * TAP_COLUMNS * block_channels; weight += GROUP_SIZE) {
+        real sum = 0;
+        for (int other = 0; other < PIXEL_ITEMS; other++) sum += shares[other * PITCH + weight];
+        const index_t k = first_channel + weight % block_channels, tap = weight / block_channels;
+        const index_t r = tap_y + tap / TAP_COLUMNS, c = tap_x + tap % TAP_COLUMNS;
+        if (k < s->channels && r < s->taps[1] && c < s->taps[2])
+            partial[((((part * s->channels + k) * s->radix[3].value + source) * s->taps[0] + tap_z) * s->taps[1] + r) * s->taps[2] + c] = sum;
+    }
+}

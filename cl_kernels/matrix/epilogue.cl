@@ -1,0 +1,79 @@
+// Turns sums into results: y = activation(alpha * sum + beta * c + bias + residual), keeping the value before the
+// activation if asked. Each tensor has its own stride along each axis of the result, in `Sizes`.
+//
+// RESULT                  the storage type of all five tensors
+// HAS_C, HAS_BIAS, ...    which of them there are
+// BIAS_ALONG_LANES        whether the bias changes along a run of lanes; every other tensor is contiguous there
+// RUNS_ALIGNED            whether every run of WIDTH lanes starts on a vector boundary
+
+#define RESULT_PARAMETERS                                                                            \
+    OUTPUT(RESULT, y), INPUT(RESULT, c), INPUT(RESULT, bias), INPUT(RESULT, residual), OUTPUT(RESULT, kept), \
+        const real alpha, const real beta
+#define OPEN_RESULTS {OPEN(y), OPEN(c), OPEN(bias), OPEN(residual), OPEN(kept), alpha, beta}
+
+typedef struct {
+    global RESULT* y;
+    const global RESULT *c, *bias, *residual;
+    global RESULT* kept;
+    real alpha, beta;
+} Results;
+
+// One element's offset in each tensor.
+typedef struct {
+    index_t y, c, bias, residual, kept;
+} Spot;
+
+#define ORIGIN ((Spot){0, 0, 0, 0, 0})
+
+// `axis` must be a constant.
+FUNCTION Spot moved(Spot spot, const Sizes* s, const int axis, const index_t steps) {
+    spot.y += steps * s->y_stride[axis];
+    if (HAS_C) spot.c += steps * s->c_stride[HAS_C * axis];
+    if (HAS_BIAS) spot.bias += steps * s->bias_stride[HAS_BIAS * axis];
+    if (HAS_RESIDUAL) spot.residual += steps * s->residual_stride[HAS_RESIDUAL * axis];
+    if (HAS_KEPT) spot.kept += steps * s->kept_stride[HAS_KEPT * axis];
+    return spot;
+}
+
+FUNCTION Spot joined(const Spot a, const Spot b) {
+    return (Spot){a.y + b.y, a.c + b.c, a.bias + b.bias, a.residual + b.residual, a.kept + b.kept};
+}
+
+#if RUNS_ALIGNED
+#define LOAD_RUN(pointer) LOAD_ALIGNED(RESULT, WIDTH, pointer)
+#define STORE_RUN(pointer, value) STORE_ALIGNED(RESULT, WIDTH, pointer, value)
+#else
+#define LOAD_RUN(pointer) LOAD(RESULT, WIDTH, pointer)
+#define STORE_RUN(pointer, value) STORE(RESULT, WIDTH, pointer, value)
+#endif
+
+// Finishes WIDTH neighbouring results.
+FUNCTION void finish_run(const Results* to, const Spot at, const realv sum) {
+    realv value = to->alpha * sum;
+    if (HAS_C && to->beta != 0) value += to->beta * LOAD_RUN(to->c + at.c);
+    if (HAS_BIAS) value += BIAS_ALONG_LANES ? LOAD_RUN(to->bias + at.bias) : (realv)LOAD(RESULT, 1, to->bias + at.bias);
+    if (HAS_RESIDUAL) value += LOAD_RUN(to->residual + at.residual);
+    if (HAS_KEPT) STORE_RUN(to->kept + at.kept, value);
+    STORE_RUN(to->y + at.y, activate(value));
+}
+
+FUNCTION void finish_one(const Results* to, const Spot at, const real sum) {
+    real value = to->alpha * sum;
+    if (HAS_C && to->beta != 0) value += to->beta * LOAD(RESULT, 1, to->c + at.c);
+    if (HAS_BIAS) value += LOAD(RESULT, 1, to->bias + at.bias);
+    if (HAS_RESIDUAL) value += LOAD(RESULT, 1, to->residual + at.residual);
+    if (HAS_KEPT) STORE(RESULT, 1, to->kept + at.kept, value);
+    STORE(RESULT, 1, to->y + at.y, first_lane(activate((realv)value)));
+}
+
+// Finishes the first `lanes` lanes, which lie along the constant `axis`. `in_runs` says that it suits `finish_run`.
+FUNCTION void finish_along(const Results* to, const Sizes* s, const Spot at, const int axis, const bool in_runs,
+                           const index_t lanes, const realv sum) {
+    if (WIDTH == 1 || (in_runs && lanes >= WIDTH)) {
+        finish_run(to, at, sum);
+        return;
+    }
+    real sums[WIDTH];
+    write_lanes(WIDTH, sums, sum);
+    ROLLED for (int lane = 0; lane < lanes && lane < WIDTH; lane++) finish_one(to, moved(at, s, axis, lane), sums[lane]);
+}

@@ -1,0 +1,108 @@
+// Moves the WIDTH lanes of a vector to and from places that are not neighbours in memory.
+
+#define indexv VECTOR(index_t, WIDTH)
+#if REAL_IS_DOUBLE
+#define lane_mask long
+#else
+#define lane_mask int
+#endif
+
+#if WIDTH == 1
+#define LANE_NUMBERS 0
+#elif WIDTH == 2
+#define LANE_NUMBERS ((indexv)(0, 1))
+#elif WIDTH == 4
+#define LANE_NUMBERS ((indexv)(0, 1, 2, 3))
+#elif WIDTH == 8
+#define LANE_NUMBERS ((indexv)(0, 1, 2, 3, 4, 5, 6, 7))
+#else
+#define LANE_NUMBERS ((indexv)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15))
+#endif
+
+// `wanted` is a comparison of index vectors.
+#define CHOOSE(wanted, value, otherwise) (CONVERT(lane_mask, WIDTH, wanted) ? (value) : (otherwise))
+
+// Private elements of a storage type, as `realv`. Converting them together is much faster than one by one.
+#define WIDEN(type, elements) JOIN(widen_, type)(elements)
+#define widen_f32(elements) CONVERT(real, WIDTH, read_lanes(WIDTH, elements))
+#define widen_f64 widen_f32
+#define widen_f16(elements) NAMED(load_half, WIDTH, )(0, (const half*)(elements))
+#define widen_bf16(elements) from_bf16(WIDTH, read_lanes(WIDTH, elements))
+
+// Declares `name(first, step)`, which reads lanes `step` apart.
+#if WIDTH == 1
+#define DEFINE_LOAD_SPACED(name, type) \
+    FUNCTION real name(const global type* first, const index_t step) { return LOAD(type, 1, first); }
+#else
+#define DEFINE_LOAD_SPACED(name, type)                                                  \
+    FUNCTION realv name(const global type* first, const index_t step) {                 \
+        type elements[WIDTH];                                                           \
+        UNROLL for (int lane = 0; lane < WIDTH; lane++) elements[lane] = first[lane * step]; \
+        return WIDEN(type, elements);                                                   \
+    }
+#endif
+
+// Lanes 2 apart, by whole-vector loads. It reads the element after the last lane too.
+#define LOAD_EVEN(type, first) ((realv)(LOAD(type, WIDTH, first).even, LOAD(type, WIDTH, (first) + WIDTH).even))
+
+FUNCTION real first_lane(const realv value) {
+#if WIDTH == 1
+    return value;
+#else
+    return value.s0;
+#endif
+}
+
+FUNCTION real sum_lanes(const realv value) {
+    real lanes[WIDTH];
+    write_lanes(WIDTH, lanes, value);
+    UNROLL for (int half_width = WIDTH / 2; half_width > 0; half_width /= 2)
+        UNROLL for (int lane = 0; lane < WIDTH / 2; lane++)
+            if (lane < half_width) lanes[lane] += lanes[lane + half_width];
+    return lanes[0];
+}
+
+// Transposes WIDTH vectors in place.
+FUNCTION void transpose(realv* rows) {
+#if WIDTH == 8
+    // Only the last step crosses the 128-bit halves of a register.
+    realv pairs[8], quads[8];
+    UNROLL for (int i = 0; i < 8; i += 2) {
+        const realv a = rows[i], b = rows[i + 1];
+        pairs[i] = (realv)(a.s0, b.s0, a.s1, b.s1, a.s4, b.s4, a.s5, b.s5);
+        pairs[i + 1] = (realv)(a.s2, b.s2, a.s3, b.s3, a.s6, b.s6, a.s7, b.s7);
+    }
+    UNROLL for (int i = 0; i < 4; i++) {
+        const realv a = pairs[i / 2 * 4 + i % 2], b = pairs[i / 2 * 4 + i % 2 + 2];
+        quads[2 * i] = (realv)(a.s01, b.s01, a.s45, b.s45);
+        quads[2 * i + 1] = (realv)(a.s23, b.s23, a.s67, b.s67);
+    }
+    UNROLL for (int i = 0; i < 4; i++) {
+        rows[i] = (realv)(quads[i].lo, quads[i + 4].lo);
+        rows[i + 4] = (realv)(quads[i].hi, quads[i + 4].hi);
+    }
+#elif WIDTH > 1
+    UNROLL for (int done = 1; done < WIDTH; done *= 2) {
+        realv next[WIDTH];
+        UNROLL for (int i = 0; i < WIDTH / 2; i++) {
+            next[i] = (realv)(rows[2 * i].even, rows[2 * i + 1].even);
+            next[i + WIDTH / 2] = (realv)(rows[2 * i].odd, rows[2 * i + 1].odd);
+        }
+        UNROLL for (int i = 0; i < WIDTH; i++) rows[i] = next[i];
+    }
+#endif
+}
+
+// A hint that the cache line at `pointer` will be read soon. It may point anywhere.
+#if FOR_CPU && defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+#define PREFETCH(pointer) __builtin_prefetch((const void*)(size_t)(pointer), 0, 2)
+#else
+#define PREFETCH(pointer)
+#endif
+
+// A GPU must unroll to keep arrays in registers. On a CPU a rolled loop is as fast, and compiles much sooner.
+#if defined(__x86_64__) || defined(__aarch64__)
+#define ROLLED_ON_CPU ROLLED
+#else
+#define ROLLED_ON_CPU UNROLL
+#endif

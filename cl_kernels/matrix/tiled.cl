@@ -1,0 +1,170 @@
+// The matrix core for GPUs. A work-group computes TILE_ROWS x TILE_COLUMNS results, TILE_DEPTH steps at a time, and
+// each item keeps ITEM_ROWS x ITEM_COLUMNS of them in registers, as 4 x 4 squares spread evenly over the tile.
+//
+// Both factors pass through local memory as [depth][outer + 4], in two buffers: the next slice is on its way from
+// global memory to registers while this one is multiplied, and there is one barrier for each slice.
+//
+// A_ALONG_DEPTH, B_ALONG_DEPTH    whether neighbouring items load along the depth or along the rows or columns,
+//                                 whichever is contiguous in memory, so that loads coalesce
+// A_QUADS, B_QUADS                whether each load is an aligned vector of 4
+// WIDTH                           4 where results are stored as aligned vectors, else 1
+//
+// Bank conflicts, on 32 banks of 4 bytes:
+// - Reading: 32 items form 4 rows x 8 columns of squares. The 8 read 32 consecutive words of b, and one quad of a,
+//   which is a broadcast.
+// - Writing along the outer index: neighbouring items write consecutive words or quads.
+// - Writing along the depth: 32 items cover 8 depths (a whole 32-byte sector of each row). The pitch is 4 modulo 16,
+//   so 8 depths x 4 rows of scalars fall on banks 4 * depth + row in some order, and for quads the two depths that are
+//   4 apart fall 16 banks apart, with 16 rows each.
+// Results leave through local memory too, a row of each item at a time, so that stores coalesce whatever the strides.
+
+#define real4 VECTOR(real, 4)
+#define ITEMS_DOWN (TILE_ROWS / ITEM_ROWS)
+#define ITEMS_ACROSS (TILE_COLUMNS / ITEM_COLUMNS)
+#define SMALLER(a, b) ((a) < (b) ? (a) : (b))
+#define LARGER(a, b) ((a) > (b) ? (a) : (b))
+
+// How the group loads one factor: as a grid of OUTER_ITEMS x DEPTH_ITEMS, each taking OUTERS x DEPTHS loads.
+#define TILE(f) ((f) == A ? TILE_ROWS : TILE_COLUMNS)
+#define PITCH(f) (TILE(f) + 4)
+#define ALONG_DEPTH(f) ((f) == A ? A_ALONG_DEPTH : B_ALONG_DEPTH)
+#define QUADS(f) ((f) == A ? A_QUADS : B_QUADS)
+#define OUTER_LANES(f) (QUADS(f) && !ALONG_DEPTH(f) ? 4 : 1)
+#define DEPTH_LANES(f) (QUADS(f) && ALONG_DEPTH(f) ? 4 : 1)
+#define OUTER_ITEMS(f) SMALLER(TILE(f) / OUTER_LANES(f), GROUP_SIZE / (ALONG_DEPTH(f) ? 8 / DEPTH_LANES(f) : 1))
+#define DEPTH_ITEMS(f) (ALONG_DEPTH(f) ? 8 / DEPTH_LANES(f) : SMALLER(TILE_DEPTH, GROUP_SIZE / OUTER_ITEMS(f)))
+#define OUTERS(f) (TILE(f) / OUTER_LANES(f) / OUTER_ITEMS(f))
+#define DEPTHS(f) (TILE_DEPTH / DEPTH_LANES(f) / DEPTH_ITEMS(f))
+#define MOST_OUTERS LARGER(OUTERS(A), OUTERS(B))
+#define MOST_DEPTHS LARGER(DEPTHS(A), DEPTHS(B))
+
+#define SLICE_QUADS (TILE_DEPTH * (PITCH(A) + PITCH(B)) / 4)
+#define RESULT_QUADS (ITEMS_DOWN * TILE_COLUMNS / 4)
+
+typedef struct {
+    bool active;
+    int outer, depth;
+    Place places[MOST_OUTERS];
+    real4 loaded[MOST_OUTERS][MOST_DEPTHS];
+} Loader;
+
+#define FOR_EACH_LOAD(f)                                                    \
+    UNROLL for (int d = 0; d < MOST_DEPTHS; d++) if (d < DEPTHS(f))         \
+        UNROLL for (int o = 0; o < MOST_OUTERS; o++) if (o < OUTERS(f))
+
+FUNCTION void start(Loader* loader, const Sizes* s, const int f, const index_t batch, const index_t first_outer) {
+    const uint item = local_index();
+    loader->active = OUTER_ITEMS(f) * DEPTH_ITEMS(f) == GROUP_SIZE || item < OUTER_ITEMS(f) * DEPTH_ITEMS(f);
+    loader->outer = (ALONG_DEPTH(f) ? item / DEPTH_ITEMS(f) : item % OUTER_ITEMS(f)) * OUTER_LANES(f);
+    loader->depth = (ALONG_DEPTH(f) ? item % DEPTH_ITEMS(f) : item / OUTER_ITEMS(f)) * DEPTH_LANES(f);
+    const Place corner = batch_place(s, f, batch);
+    UNROLL for (int o = 0; o < MOST_OUTERS; o++) {
+        // Past the edge, the last row is read again: its results are never stored, and the loop needs no check.
+        const index_t outer = first_outer + loader->outer + o * OUTER_ITEMS(f) * OUTER_LANES(f);
+        loader->places[o] = advanced(corner, s, f, OUTER(f), min(outer, s->count[OUTER(f)] - OUTER_LANES(f)));
+    }
+}
+
+#define LOAD_FACTOR(type, quads, pointer) \
+    (quads ? LOAD_ALIGNED(type, 4, pointer) : (real4)(LOAD(type, 1, pointer), 0, 0, 0))
+
+FUNCTION void load(Loader* loader, const Sizes* s, const int f, const global A_TYPE* a, const global B_TYPE* b,
+                   const index_t first_depth, const index_t end_depth) {
+    FOR_EACH_LOAD(f) {
+        const index_t depth = first_depth + loader->depth + d * DEPTH_ITEMS(f) * DEPTH_LANES(f);
+        const Place place = advanced(NOWHERE, s, f, DEPTH, depth);
+        const index_t offset = loader->places[o].offset + place.offset;
+        loader->loaded[o][d] = 0;
+        if (loader->active & (depth < end_depth) & is_inside(s, f, loader->places[o], place))
+            loader->loaded[o][d] = f == A ? LOAD_FACTOR(A_TYPE, A_QUADS, a + offset) : LOAD_FACTOR(B_TYPE, B_QUADS, b + offset);
+    }
+}
+
+FUNCTION void stage(const Loader* loader, const int f, local real4* slice) {
+    if (!loader->active) return;
+    FOR_EACH_LOAD(f) {
+        const int depth = loader->depth + d * DEPTH_ITEMS(f) * DEPTH_LANES(f);
+        const int outer = loader->outer + o * OUTER_ITEMS(f) * OUTER_LANES(f);
+        local real* word = (local real*)slice + (f == A ? 0 : TILE_DEPTH * PITCH(A)) + depth * PITCH(f) + outer;
+        const real4 value = loader->loaded[o][d];
+        if (OUTER_LANES(f) == 4) {
+            *(local real4*)word = value;
+        } else {
+            word[0] = value.x;
+            if (DEPTH_LANES(f) == 4) word[PITCH(f)] = value.y, word[2 * PITCH(f)] = value.z, word[3 * PITCH(f)] = value.w;
+        }
+    }
+}
+
+FUNCTION void multiply(real4 sums[ITEM_ROWS][ITEM_COLUMNS / 4], const local real4* slice, const int down, const int across) {
+    const local real4* a_quads = slice + down;
+    const local real4* b_quads = slice + TILE_DEPTH * PITCH(A) / 4 + across;
+    ROLLED_ON_CPU for (int depth = 0; depth < TILE_DEPTH; depth++) {
+        real4 b[ITEM_COLUMNS / 4];
+        UNROLL for (int c = 0; c < ITEM_COLUMNS / 4; c++) b[c] = b_quads[depth * PITCH(B) / 4 + c * ITEMS_ACROSS];
+        UNROLL for (int r = 0; r < ITEM_ROWS / 4; r++) {
+            const real4 a = a_quads[depth * PITCH(A) / 4 + r * ITEMS_DOWN];
+            UNROLL for (int c = 0; c < ITEM_COLUMNS / 4; c++) {
+                sums[4 * r][c] += a.x * b[c];
+                sums[4 * r + 1][c] += a.y * b[c];
+                sums[4 * r + 2][c] += a.z * b[c];
+                sums[4 * r + 3][c] += a.w * b[c];
+            }
+        }
+    }
+}
+
+KERNEL matrix_tiled(FACTOR_PARAMETERS, RESULT_PARAMETERS, const Sizes given) {
+    local real4 tiles[LARGER(2 * SLICE_QUADS, RESULT_QUADS)];
+    const Sizes sizes = known(given), *s = &sizes;
+    OPEN(a);
+    OPEN(b);
+    const Share share = share_of(s, TILE_ROWS, TILE_COLUMNS);
+
+    const uint item = local_index();
+#if ITEMS_ACROSS > 8 && ITEMS_DOWN >= 4
+    const int across = item % 8 + item / 32 % (ITEMS_ACROSS / 8) * 8, down = item / 8 % 4 + item / (4 * ITEMS_ACROSS) * 4;
+#else
+    const int across = item % ITEMS_ACROSS, down = item / ITEMS_ACROSS;
+#endif
+    real4 sums[ITEM_ROWS][ITEM_COLUMNS / 4];
+    UNROLL for (int r = 0; r < ITEM_ROWS; r++)
+        UNROLL for (int c = 0; c < ITEM_COLUMNS / 4; c++) sums[r][c] = 0;
+
+    Loader a_loader, b_loader;
+    start(&a_loader, s, A, share.batch, share.row);
+    start(&b_loader, s, B, share.batch, share.column);
+    load(&a_loader, s, A, a, b, share.first_depth, share.end_depth);
+    load(&b_loader, s, B, a, b, share.first_depth, share.end_depth);
+    // An empty depth takes one turn on zeros, so that no barrier is conditional.
+    index_t depth = share.first_depth;
+    int buffer = 0;
+    do {
+        stage(&a_loader, A, tiles + buffer);
+        stage(&b_loader, B, tiles + buffer);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        depth += TILE_DEPTH;
+        load(&a_loader, s, A, a, b, depth, share.end_depth);
+        load(&b_loader, s, B, a, b, depth, share.end_depth);
+        multiply(sums, tiles + buffer, down, across);
+        buffer = SLICE_QUADS - buffer;
+    } while (depth < share.end_depth);
+
+    const Results results = OPEN_RESULTS;
+    ROLLED for (int turn = 0; turn < ITEM_ROWS; turn++) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        UNROLL for (int c = 0; c < ITEM_COLUMNS / 4; c++) {
+            // Shifting the rows up, where indexing by `turn` would send them to memory.
+            tiles[down * (TILE_COLUMNS / 4) + c * ITEMS_ACROSS + across] = sums[0][c];
+            UNROLL for (int r = 1; r < ITEM_ROWS; r++) sums[r - 1][c] = sums[r][c];
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+        ROLLED for (int i = 0; i < ITEM_COLUMNS / WIDTH; i++) {
+            const uint run = item + i * GROUP_SIZE;
+            const index_t row = share.row + (turn / 4 * ITEMS_DOWN + run / (TILE_COLUMNS / WIDTH)) * 4 + turn % 4;
+            const index_t column = share.column + run % (TILE_COLUMNS / WIDTH) * WIDTH;
+            if (row < s->count[ROWS] && column < s->count[COLUMNS])
+                finish_run(&results, spot_at(spot_at(share.spot, s, COLUMNS, column), s, ROWS, row), ((local realv*)tiles)[run]);
+        }
+    }
+}

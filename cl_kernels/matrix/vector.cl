@@ -1,0 +1,122 @@
+// The matrix core for CPUs. One work-item owns a block of the result, and takes the depth a slice at a time:
+//
+//     for each slice of the depth      pack that slice of b, which then stays in the second-level cache
+//       for each strip of rows         pack that strip of a, which stays in the first-level cache
+//         for each panel of b          TILE_ROWS x TILE_VECTORS vectors of sums in registers
+//
+// The block's sizes are arguments, so trying others costs no compile.
+//
+// A_IN_PLACE      whether a is read where it lies
+// B_IN_PANELS     whether all of b has been packed beforehand
+// STRIP_ROWS      the rows of a that are packed together: a multiple of TILE_ROWS
+// RESULT_RUNS     whether neighbouring columns suit `finish_run`
+
+#if A_IN_PLACE
+#define A_SPACE global
+#else
+#define A_SPACE local
+#endif
+#if B_IN_PANELS
+#define B_SPACE global
+#else
+#define B_SPACE local
+#endif
+#define FOR_EACH_SUM UNROLL for (int r = 0; r < TILE_ROWS; r++) UNROLL for (int v = 0; v < TILE_VECTORS; v++)
+
+// Each slice is summed from zero and then added, which rounds less than one long sum.
+FUNCTION void multiply(local realv* sums, const int pitch, const bool is_first, const A_SPACE real* rows[TILE_ROWS],
+                       const index_t a_step, const B_SPACE realv* panel, const int depths) {
+    realv tile[TILE_ROWS][TILE_VECTORS];
+    FOR_EACH_SUM tile[r][v] = 0;
+    _Pragma("unroll 4") for (long depth = 0; depth < depths; depth++) {
+        FOR_EACH_SUM tile[r][v] += rows[r][depth * a_step] * panel[depth * TILE_VECTORS + v];
+    }
+    if (!is_first) FOR_EACH_SUM tile[r][v] += sums[r * pitch + v];
+    FOR_EACH_SUM sums[r * pitch + v] = tile[r][v];
+}
+
+// Notes each column's spot, and for each vector whether its lanes are a whole run.
+FUNCTION void locate_columns(local Spot* spots, local index_t* is_run, const Sizes* s, const Share* share, const int columns) {
+    ROLLED for (int column = 0; column < columns; column += WIDTH) {
+        index_t number = share->column + column;
+        const bool in_one_digit = take_digit(&number, s->radix[FIRST_COLUMN_DIGIT]) + WIDTH <= s->radix[FIRST_COLUMN_DIGIT].value;
+        const bool run = RESULT_RUNS && in_one_digit && column + WIDTH <= columns;
+        is_run[column / WIDTH] = run;
+        ROLLED for (int lane = 0; lane < (run ? 1 : WIDTH); lane++)
+            spots[column + lane] = spot_at(ORIGIN, s, COLUMNS, share->column + min(column + lane, columns - 1));
+    }
+}
+
+FUNCTION void finish_row(const Results* results, const Spot row, const local Spot* spots, const local index_t* is_run,
+                         const local realv* sums, const int columns) {
+    ROLLED for (int column = 0; column < columns; column += WIDTH) {
+        if (RESULT_RUNS && is_run[column / WIDTH]) {
+            finish_run(results, joined(row, spots[column]), sums[column / WIDTH]);
+            continue;
+        }
+        ROLLED for (int lane = column; lane < min(column + WIDTH, columns); lane++)
+            finish_one(results, joined(row, spots[lane]), ((const local real*)sums)[lane]);
+    }
+}
+
+KERNEL matrix_vector(FACTOR_PARAMETERS, RESULT_PARAMETERS, local realv* workspace, const Sizes given) {
+    const Sizes sizes = known(given), *s = &sizes;
+    const Factors factors = {OPEN(a), OPEN(b)};
+    const Results results = OPEN_RESULTS;
+    const Share share = share_of(s, s->block_rows, s->block_columns);
+    const int rows = min(s->block_rows, s->count[ROWS] - share.row);
+    const int columns = min(s->block_columns, s->count[COLUMNS] - share.column);
+    const bool has_one_slice = s->part_depth <= s->block_depth;
+
+    const int pitch = s->block_columns / WIDTH;
+    const Block a_block = {workspace, 0};
+    const Block b_block = {workspace + (A_IN_PLACE ? 0 : STRIP_ROWS * A_PITCH / WIDTH), s->block_depth * TILE_VECTORS};
+    local realv* sums = b_block.vectors + (B_IN_PANELS ? 0 : s->block_depth * pitch);
+    local index_t* spare = (local index_t*)(sums + s->summed_vectors);
+    const Table row_table = new_table(&spare, s->block_rows), column_table = new_table(&spare, s->block_columns);
+    const Table a_depth_table = new_table(&spare, s->block_depth), b_depth_table = new_table(&spare, s->block_depth);
+    local index_t* is_run = spare;
+    local Spot* spots = (local Spot*)(spare + pitch);
+
+    tabulate(row_table, s, A, ROWS, batch_place(s, A, share.batch), share.row, rows);
+    if (!B_IN_PANELS) tabulate(column_table, s, B, COLUMNS, batch_place(s, B, share.batch), share.column, columns);
+    locate_columns(spots, is_run, s, &share, columns);
+    const index_t a_step = A_IN_PLACE && !(A_ALONG_DEPTH && A_STEP == 1) ? stride_of(s, A, FIRST_DEPTH_DIGIT) : 1;
+
+    // An empty depth takes one turn, which finishes zeros.
+    index_t depth = share.first_depth;
+    do {
+        const int depths = min(s->block_depth, share.end_depth - depth);
+        const bool is_first = depth == share.first_depth, is_last = depth + depths >= share.end_depth;
+        if (!A_IN_PLACE && depths > 0) tabulate(a_depth_table, s, A, DEPTH, NOWHERE, depth, depths);
+#if B_IN_PANELS
+        const index_t panel_pitch = s->panel_pitch, first_panel = share.batch * s->batch_panels + share.column / TILE_COLUMNS;
+        const global realv* panels = (const global realv*)b + first_panel * panel_pitch + depth * TILE_VECTORS;
+#else
+        const index_t panel_pitch = b_block.panel_pitch;
+        const local realv* panels = b_block.vectors;
+        if (depths > 0) tabulate(b_depth_table, s, B, DEPTH, NOWHERE, depth, depths);
+        pack(b_block, &factors, s, B, column_table, columns, b_depth_table, 0, depths);
+#endif
+        ROLLED for (int row = 0; row < rows; row += TILE_ROWS) {
+            // Past the edge, the last row is read again, and its results are never stored.
+            const int last = min(TILE_ROWS, rows - row) - 1;
+            const A_SPACE real* tile_rows[TILE_ROWS];
+#if A_IN_PLACE
+            UNROLL for (int r = 0; r < TILE_ROWS; r++) tile_rows[r] = a + OFFSETS(row_table)[row + min(r, last)] + depth * a_step;
+#else
+            const int in_strip = (uint)row % STRIP_ROWS;
+            if (in_strip == 0) pack(a_block, &factors, s, A, a_depth_table, depths, row_table, row, min(STRIP_ROWS, rows - row));
+            ROLLED for (int r = last + 1; r < TILE_ROWS; r++)
+                ROLLED for (int vector = 0; vector * WIDTH < depths; vector++) *slot(a_block, A, in_strip + r, vector) = 0;
+            UNROLL for (int r = 0; r < TILE_ROWS; r++) tile_rows[r] = (const local real*)slot(a_block, A, in_strip + r, 0);
+#endif
+            local realv* row_sums = sums + (has_one_slice ? 0 : row * pitch);
+            ROLLED for (int panel = 0; panel * TILE_COLUMNS < columns; panel++)
+                multiply(row_sums + panel * TILE_VECTORS, pitch, is_first, tile_rows, a_step, panels + panel * panel_pitch, depths);
+            ROLLED for (int r = 0; is_last && r <= last; r++)
+                finish_row(&results, spot_at(share.spot, s, ROWS, share.row + row + r), spots, is_run, row_sums + r * pitch, columns);
+        }
+        depth += s->block_depth;
+    } while (depth < share.end_depth);
+}

@@ -1,0 +1,146 @@
+//! Plans `cl_kernels/conv/direct_filter.cl`.
+
+use super::{Direct, PATCH_SOURCE, best_width, lane_axis};
+use crate::dtype::DType;
+use crate::error::{Result, ensure_fits};
+use crate::ops::conv::geometry::{CHANNEL, GROUP, Geometry, IMAGE, X, Y, Z};
+use crate::ops::conv::job::FilterGradient;
+use crate::ops::matrix::{Estimate, Machine};
+use crate::ops::reduce;
+use crate::plan::{Kernel, PlanBuilder, View, cl_source};
+use crate::shape::TensorSpec;
+
+/// How the work falls to groups and items.
+struct Division {
+    lanes: usize,
+    channel_items: usize,
+    column_items: usize,
+    /// The blocks of taps along x, y and z, the source channels, and the blocks of channels.
+    radix: [usize; 5],
+    rows: usize,
+    local_bytes: usize,
+}
+
+impl Division {
+    fn new(direct: &Direct, geometry: &Geometry, job: &FilterGradient) -> Self {
+        let (shape, taps) = (&job.output_gradient.shape, geometry.extents.map(|extent| extent.taps));
+        let lanes = lane_axis(&job.input, shape[CHANNEL]);
+        let item_channels = direct.item_channels * if lanes == X { 1 } else { direct.width };
+        let channel_units = (shape[GROUP] * shape[CHANNEL]).div_ceil(item_channels);
+        let across = |units: usize| units.next_power_of_two().min(32).min(direct.group_size);
+        let (channel_items, column_items) =
+            if lanes == X { (1, across(shape[X])) } else { (across(channel_units).min(16), 1) };
+        let sums = direct.item_rows * direct.item_columns * item_channels * channel_items;
+        Self {
+            lanes,
+            channel_items,
+            column_items,
+            radix: [
+                taps[2].div_ceil(direct.item_columns),
+                taps[1].div_ceil(direct.item_rows),
+                taps[0],
+                geometry.input_channels,
+                channel_units.div_ceil(channel_items),
+            ],
+            rows: shape[IMAGE] * shape[Z] * shape[Y],
+            local_bytes: 4 * direct.group_size / channel_items * (sums | 1),
+        }
+    }
+
+    fn groups_in_part(&self) -> usize {
+        self.radix.iter().product()
+    }
+}
+
+/// Whether the output's gradient can be read in vectors where the input can.
+fn has_gradient_vectors(job: &FilterGradient) -> bool {
+    job.output_gradient.strides[lane_axis(&job.input, job.output_gradient.shape[CHANNEL])] == 1
+}
+
+pub fn candidates(geometry: &Geometry, job: &FilterGradient, machine: &Machine) -> Vec<Estimate<Direct>> {
+    let (shape, taps) = (&job.output_gradient.shape, geometry.extents.map(|extent| extent.taps));
+    let width = if has_gradient_vectors(job) { best_width(&job.input, shape[CHANNEL], machine) } else { 1 };
+    let lanes = lane_axis(&job.input, shape[CHANNEL]);
+    let item_columns = taps[2].div_ceil(taps[2].div_ceil(8));
+    let group_size = if machine.is_cpu { 1 } else { 1 << machine.max_group_size.min(64).ilog2() };
+    let mut estimates = Vec::new();
+    for item_channels in
+        [1, 2, 4].into_iter().filter(|&count| count == 1 || lanes == X && shape[CHANNEL].is_multiple_of(count))
+    {
+        for item_rows in [1, taps[1].min(3)] {
+            let whole =
+                Direct { width, group_size, item_channels, item_rows, item_columns, pack_filter: false, split: 1 };
+            let (division, sums) = (Division::new(&whole, geometry, job), item_channels * item_rows * item_columns);
+            let registers = if machine.is_cpu { sums } else { sums * width };
+            if registers > machine.sum_registers || division.local_bytes > machine.local_bytes {
+                continue;
+            }
+            let row_bytes = 4 * shape[X] * shape[CHANNEL] * if lanes == X { 2 } else { 2 * shape[GROUP] };
+            // On a CPU the channels of one part should find it in cache; a GPU needs groups enough to fill it.
+            let fitting = match machine.is_cpu {
+                true => (division.rows * row_bytes).div_ceil(machine.local_bytes / 2),
+                false => (16 * machine.cores as usize).div_ceil(division.groups_in_part()),
+            };
+            for split in [fitting, fitting / 4, 2 * fitting].map(|split| split.min(division.rows).clamp(1, 1024)) {
+                let channel_steps = (division.groups_in_part() * division.channel_items) as f64;
+                let steps =
+                    channel_steps * division.rows as f64 * shape[X].div_ceil(if lanes == X { width } else { 1 }) as f64;
+                let loads = item_channels + item_rows * item_columns * if lanes == X { 2 } else { 1 };
+                let bytes = (job.input.span + job.output_gradient.span) as f64 * job.input.dtype.size() as f64;
+                let direct = Direct { split, ..whole };
+                estimates.push(Estimate {
+                    cycles: direct.cycles(machine, steps, sums, loads, bytes) + machine.launch_cycles,
+                    choice: direct,
+                });
+            }
+        }
+    }
+    estimates
+}
+
+pub fn plan(plan: &mut PlanBuilder<'_>, geometry: &Geometry, job: &FilterGradient, direct: &Direct) -> Result<()> {
+    let (output, division) = (&job.output_gradient, Division::new(direct, geometry, job));
+    ensure_fits!(direct.width == 1 || has_gradient_vectors(job), "vectors do not suit the output's gradient");
+    ensure_fits!(
+        direct.item_channels == 1 || division.lanes == X && output.shape[CHANNEL].is_multiple_of(direct.item_channels),
+        "{} channels for each item do not suit these groups",
+        direct.item_channels
+    );
+    let part_rows = division.rows.div_ceil(direct.split.max(1)).max(1);
+    let parts = division.rows.div_ceil(part_rows);
+    let partial = plan.scratch(DType::F32, &[&[parts], job.gradient.spec.shape()].concat())?;
+    let sources = [cl_source!("matrix/lanes.cl"), PATCH_SOURCE, cl_source!("conv/direct_filter.cl")];
+    let kernel = Kernel::new("conv_direct_filter", job.input.dtype, &sources)
+        .define("WIDTH", direct.width)
+        .define("TAP_ROWS", direct.item_rows)
+        .define("TAP_COLUMNS", direct.item_columns)
+        .define("CHANNEL_ITEMS", division.channel_items)
+        .define("COLUMN_ITEMS", division.column_items)
+        .sizes("dy_shape", &output.shape)
+        .sizes("dy_stride", &output.strides)
+        .size("dy_span", output.span)
+        .sizes("stride", &job.walks.map(|walk| walk.stride))
+        .sizes("taps", &geometry.extents.map(|extent| extent.taps))
+        .size("channels", output.shape[GROUP] * output.shape[CHANNEL])
+        .size("rows", division.rows)
+        .size("part_rows", part_rows)
+        .divisor("group_channels", output.shape[CHANNEL])
+        .divisor("out_rows", output.shape[Y])
+        .divisor("out_planes", output.shape[Z])
+        .divisors("radix", &division.radix)
+        .declares_local(division.local_bytes)
+        .flops(geometry.flops())
+        .buffer(job.input.start())
+        .buffer(output.start())
+        .buffer(partial.buffer);
+    let kernel = direct.describe_input(kernel, &job.input, output.shape[CHANNEL], &job.walks)?;
+    plan.launch(kernel, parts * division.groups_in_part(), direct.group_size)?;
+
+    let View { buffer, spec } = &job.gradient;
+    let with_parts = TensorSpec {
+        shape: [&[1], spec.shape()].concat().into(),
+        strides: [&[0], spec.strides()].concat().into(),
+        ..*spec
+    };
+    reduce::sum_into(plan, &partial, &View { buffer: *buffer, spec: with_parts }, None, job.accumulate)
+}

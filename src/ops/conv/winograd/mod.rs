@@ -1,0 +1,231 @@
+//! Winograd's F(2x2, 3x3) and F(4x4, 3x3): transform, one batch of matrix products, transform back.
+//!
+//! The tiles are taken a slice at a time, which bounds the scratch and keeps it in a CPU's cache.
+
+mod matrices;
+mod transform;
+
+use serde::{Deserialize, Serialize};
+
+use self::matrices::{Matrix, TAPS};
+use self::transform::{Domain, Tiles, Transform};
+use super::geometry::{GROUP, Geometry, Z};
+use super::job::Job;
+use crate::device_info::DeviceInfo;
+use crate::dtype::DType;
+use crate::error::{Result, ensure_fits};
+use crate::ops::matrix::{
+    Axis, Contraction, Core, Epilogue, Estimate, Factor, Index, Machine, Strided, panel_shape, ranked,
+};
+use crate::plan::PlanBuilder;
+
+const MAX_SLICES: usize = 1024;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Winograd {
+    /// The channels that a work-item transforms together.
+    pub width: usize,
+    /// The most tiles in a slice.
+    pub slice_tiles: usize,
+    pub core: Core,
+}
+
+/// One group's tensors as [image, channel, y, x]. A filter is [source channel, channel, y, x].
+struct Work {
+    input: Strided,
+    corner: [isize; 2],
+    /// The filter, or for its gradient the output's gradient.
+    second: Strided,
+    epilogue: Epilogue,
+    is_filter_gradient: bool,
+    is_packed_once: bool,
+    side: usize,
+}
+
+/// The three tensors in the transformed domain.
+struct Domains {
+    input: Domain,
+    output: Domain,
+    filter: Domain,
+}
+
+impl Work {
+    fn new(geometry: &Geometry, job: &Job, group: usize, side: usize) -> Option<Self> {
+        let planar = |tensor: Strided, group_axis| tensor.truncated(Z + 3).at(Z, 0).at(group_axis, group);
+        let (input, walks, second, epilogue) = match job {
+            Job::Filtering(filtering) => {
+                let correlation = filtering.correlations(geometry, false).pop()?.with_forward_walks();
+                let epilogue = correlation.epilogue.map(|tensor| planar(tensor, GROUP));
+                (correlation.input, correlation.walks, planar(correlation.filter, 0).swapped(0, 1), epilogue)
+            }
+            Job::FilterGradient(job) => {
+                let epilogue = Epilogue::storing(planar(geometry.filter(job.gradient.clone()), 0), job.accumulate);
+                (job.input.clone(), job.walks, planar(job.output_gradient.clone(), GROUP), epilogue)
+            }
+        };
+        Some(Self {
+            input: planar(input, GROUP),
+            corner: [walks[1].corner, walks[2].corner],
+            second,
+            epilogue,
+            is_filter_gradient: matches!(job, Job::FilterGradient(_)),
+            is_packed_once: matches!(job, Job::Filtering(filtering) if filtering.is_packed_once),
+            side,
+        })
+    }
+
+    fn output(&self) -> &Strided {
+        if self.is_filter_gradient { &self.second } else { self.epilogue.y() }
+    }
+
+    fn tiles(&self) -> Tiles {
+        Tiles::covering(&self.output().shape, self.side)
+    }
+
+    fn channels(&self) -> (usize, usize) {
+        (self.input.shape[1], self.output().shape[1])
+    }
+
+    fn elements(&self) -> usize {
+        (self.side + TAPS - 1).pow(2)
+    }
+
+    fn domains(&self, slice_tiles: usize, width: usize, panel_columns: Option<usize>) -> Domains {
+        let ((sources, channels), elements) = (self.channels(), self.elements());
+        let of_image = |image: &Strided| {
+            Domain::new(elements, slice_tiles, image.shape[1], width, width == 1 && image.strides[1] != 1)
+        };
+        let filter = match (self.is_filter_gradient, panel_columns) {
+            (true, _) => Domain::new(elements, channels, sources, width, false),
+            (false, Some(columns)) => Domain::in_panels(panel_shape(elements, sources, channels, columns)),
+            (false, None) => Domain::new(elements, sources, channels, width, width == 1),
+        };
+        Domains { input: of_image(&self.input), output: of_image(self.output()), filter }
+    }
+
+    /// The products for one slice. `adds` is whether earlier slices have already summed into the filter's gradient.
+    fn products(&self, domains: &Domains, tiles: usize, in_panels: bool, adds: bool) -> Result<Contraction> {
+        let (sources, channels) = self.channels();
+        let (input, output) = (domains.input.strided(tiles, sources)?, domains.output.strided(tiles, channels)?);
+        let (a, b, y) = match self.is_filter_gradient {
+            true => (output.swapped(1, 2), input, domains.filter.strided(channels, sources)?),
+            false => (input, domains.filter.strided(sources, channels)?, output),
+        };
+        let epilogue = Epilogue::storing(y, adds);
+        let along = |axis: usize, a, b| Axis {
+            size: epilogue.y().shape[axis],
+            a,
+            b,
+            results: epilogue.strides(axis),
+            ..Axis::default()
+        };
+        let axes = vec![
+            (Index::Batch, along(0, a.strides[0], b.strides[0])),
+            (Index::Rows, along(1, a.strides[1], 0)),
+            (Index::Columns, along(2, 0, b.strides[2])),
+            (Index::Depth, Axis { size: a.shape[2], a: a.strides[2], b: b.strides[1], ..Axis::default() }),
+        ];
+        Ok(Contraction::new(Factor::new(a), Factor { in_panels, ..Factor::new(b) }, epilogue, axes))
+    }
+
+    /// The cycles of all the transforms, which memory bounds unless channels must be gathered on a CPU.
+    fn transform_cycles(&self, machine: &Machine, slices: usize) -> f64 {
+        let ((sources, channels), elements) = (self.channels(), self.elements() as f64);
+        let of_image = |image: &Strided| {
+            let values = self.tiles().range.len() as f64 * image.shape[1] as f64 * elements;
+            let gathering = if machine.is_cpu && image.strides[1] != 1 { 1.2 * values / machine.cores } else { 0.0 };
+            machine.memory_cycles(7.0 * values) + gathering + slices as f64 * machine.launch_cycles
+        };
+        let filter_cycles = machine.memory_cycles((sources * channels) as f64 * elements * 4.0);
+        let filter_passes = slices as f64 + if self.is_packed_once { 0.0 } else { 2.0 };
+        of_image(&self.input) + of_image(self.output()) + filter_cycles * filter_passes
+    }
+}
+
+pub fn candidates(
+    geometry: &Geometry,
+    job: &Job,
+    side: usize,
+    device: &DeviceInfo,
+    scratch_limit: usize,
+) -> Vec<Estimate<Winograd>> {
+    let Some(work) = Work::new(geometry, job, 0, side) else { return Vec::new() };
+    let machine = Machine::new(device, DType::F32);
+    let width = if machine.is_cpu { machine.width } else { 1 };
+    let ((sources, channels), tiles) = (work.channels(), work.tiles().range.len().max(1));
+    let tile_bytes = 4 * work.elements() * (sources + channels + 2 * width);
+    let room = scratch_limit.saturating_sub(4 * work.elements() * (sources + 16) * (channels + 64));
+    let budgets = if machine.is_cpu { vec![4 << 20, 12 << 20] } else { vec![256 << 20] };
+    let mut slicings: Vec<_> =
+        budgets.into_iter().map(|bytes: usize| tiles.div_ceil((bytes.min(room / 2) / tile_bytes).max(1))).collect();
+    slicings.dedup();
+    let mut estimates = Vec::new();
+    for slices in slicings.into_iter().map(|slices| slices.min(MAX_SLICES)) {
+        let slice_tiles = tiles.div_ceil(slices);
+        let in_panels = machine.is_cpu && !work.is_filter_gradient;
+        let Ok(products) = work.products(&work.domains(slice_tiles, width, None), slice_tiles, in_panels, false) else {
+            continue;
+        };
+        let transforms = work.transform_cycles(&machine, slices);
+        estimates.extend(Core::candidates(&products, device).into_iter().map(|Estimate { cycles, choice: core }| {
+            Estimate {
+                cycles: (cycles * slices as f64 + transforms) * geometry.groups as f64,
+                choice: Winograd { width, slice_tiles, core },
+            }
+        }));
+    }
+    ranked(estimates)
+}
+
+impl Winograd {
+    pub fn plan(&self, plan: &mut PlanBuilder<'_>, geometry: &Geometry, job: &Job, side: usize) -> Result<()> {
+        ensure_fits!([1, 2, 4, 8, 16].contains(&self.width) && self.slice_tiles > 0, "{self:?} cannot be planned");
+        ensure_fits!(geometry.groups <= MAX_SLICES, "Winograd takes at most {MAX_SLICES} groups");
+        let mut groups = (0..geometry.groups).filter_map(|group| Work::new(geometry, job, group, side));
+        groups.try_for_each(|work| plan.scope(|plan| self.plan_group(plan, &work)))
+    }
+
+    fn plan_group(&self, plan: &mut PlanBuilder<'_>, work: &Work) -> Result<()> {
+        let (all, side, width) = (work.tiles(), work.side, self.width);
+        let slices = all.range.len().div_ceil(self.slice_tiles).max(1);
+        ensure_fits!(slices <= MAX_SLICES, "Winograd takes at most {MAX_SLICES} slices, not {slices}");
+        let slice_tiles = all.range.len().div_ceil(slices);
+        let panel_columns = self.core.panel_columns().filter(|_| !work.is_filter_gradient);
+        ensure_fits!(
+            panel_columns.is_none_or(|columns| columns > 1 && columns.is_multiple_of(width)),
+            "panels must hold whole vectors"
+        );
+        let Domains { input, output, mut filter } = work.domains(slice_tiles, width, panel_columns);
+
+        if work.is_filter_gradient {
+            filter = filter.allocated(plan)?;
+        } else {
+            let tiles = &Tiles::covering(&work.second.shape, TAPS);
+            let transformed = plan.prepared(DType::F32, &filter.shape(), |plan, view| {
+                let domain = &Domain { buffer: view.buffer, ..filter };
+                Transform { matrix: Matrix::filter(side), tiles, domain, width }.into_domain(plan, &work.second, [0; 2])
+            })?;
+            filter.buffer = transformed.buffer;
+        }
+        let domains = Domains { input: input.allocated(plan)?, output: output.allocated(plan)?, filter };
+        for first in (0..slices).map(|slice| slice * slice_tiles) {
+            let tiles = &Tiles { range: first..all.range.end.min(first + slice_tiles), ..all.clone() };
+            let transform = |matrix, domain| Transform { matrix, tiles, domain, width };
+            transform(Matrix::input(side), &domains.input).into_domain(plan, &work.input, work.corner)?;
+            if work.is_filter_gradient {
+                transform(Matrix::output(side), &domains.output).into_domain(plan, &work.second, [0; 2])?;
+            }
+            let adds = work.is_filter_gradient && first > 0;
+            self.core.plan(plan, &work.products(&domains, tiles.range.len(), panel_columns.is_some(), adds)?)?;
+            if !work.is_filter_gradient {
+                transform(Matrix::output(side).transposed(), &domains.output).out_of_domain(plan, &work.epilogue)?;
+            }
+        }
+        if work.is_filter_gradient {
+            let (matrix, tiles) = (Matrix::filter(side).transposed(), &Tiles::covering(&work.epilogue.y().shape, TAPS));
+            Transform { matrix, tiles, domain: &domains.filter, width }.out_of_domain(plan, &work.epilogue)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,151 @@
+//! Launches `cl_kernels/conv/winograd.cl`, which takes tiles between an image and the transformed domain.
+
+use std::ops::Range;
+
+use super::matrices::Matrix;
+use crate::dtype::DType;
+use crate::error::Result;
+use crate::ops::matrix::{Epilogue, Strided};
+use crate::plan::{Buffer, Kernel, PlanBuilder, View, cl_source};
+use crate::shape::TensorSpec;
+
+const SOURCE: &str = cl_source!("conv/winograd.cl");
+
+/// A cache line of f32.
+const LINE: usize = 16;
+
+/// How [element of the tile, tile, channel] lies in memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Domain {
+    pub buffer: Buffer,
+    pub elements: usize,
+    pub panels: usize,
+    pub panel_channels: usize,
+    pub panel_stride: usize,
+    pub element_stride: usize,
+}
+
+impl Domain {
+    /// Channels innermost, padded to whole vectors; or, with `tiles_innermost`, one panel for each channel.
+    pub fn new(elements: usize, tiles: usize, channels: usize, width: usize, tiles_innermost: bool) -> Self {
+        let (panels, panel_channels) =
+            if tiles_innermost { (channels, 1) } else { (1, channels.next_multiple_of(width.max(4))) };
+        let panel_stride = tiles.next_multiple_of(4) * panel_channels;
+        // An odd number of lines keeps a tile's elements out of one another's cache sets.
+        let element_stride = ((panels * panel_stride).div_ceil(LINE) | 1) * LINE;
+        Self { buffer: Buffer::NONE, elements, panels, panel_channels, panel_stride, element_stride }
+    }
+
+    /// In the panels that the CPU core reads.
+    pub fn in_panels([elements, panels, tiles, panel_channels]: [usize; 4]) -> Self {
+        let panel_stride = tiles * panel_channels;
+        Self {
+            buffer: Buffer::NONE,
+            elements,
+            panels,
+            panel_channels,
+            panel_stride,
+            element_stride: panels * panel_stride,
+        }
+    }
+
+    pub fn shape(&self) -> [usize; 2] {
+        [self.elements, self.element_stride]
+    }
+
+    pub fn allocated(self, plan: &mut PlanBuilder<'_>) -> Result<Self> {
+        Ok(Self { buffer: plan.scratch(DType::F32, &self.shape())?.buffer, ..self })
+    }
+
+    /// As [element, tile, channel]. In panels, only the buffer and the shape mean anything.
+    pub fn strided(&self, tiles: usize, channels: usize) -> Result<Strided> {
+        let channel_stride = if self.panel_channels == 1 { self.panel_stride } else { 1 };
+        let spec = TensorSpec::new(DType::F32, &[self.elements, tiles, channels])?;
+        Ok(View {
+            buffer: self.buffer,
+            spec: spec.with_strides(&[self.element_stride, self.panel_channels, channel_stride])?,
+        }
+        .into())
+    }
+}
+
+/// Some of the tiles that cover images.
+#[derive(Clone, Debug)]
+pub struct Tiles {
+    pub step: usize,
+    pub down: usize,
+    pub across: usize,
+    pub range: Range<usize>,
+}
+
+impl Tiles {
+    pub fn covering(shape: &[usize], step: usize) -> Self {
+        let (down, across) = (shape[2].div_ceil(step), shape[3].div_ceil(step));
+        Self { step, down, across, range: 0..shape[0] * down * across }
+    }
+}
+
+pub struct Transform<'a> {
+    pub matrix: Matrix,
+    pub tiles: &'a Tiles,
+    pub domain: &'a Domain,
+    pub width: usize,
+}
+
+impl Transform<'_> {
+    /// Transforms an [image, channel, y, x] tensor whose first tile starts at `corner`.
+    pub fn into_domain(self, plan: &mut PlanBuilder<'_>, image: &Strided, corner: [isize; 2]) -> Result<()> {
+        let reach =
+            corner.iter().zip(&image.strides[2..]).map(|(corner, stride)| (corner * stride).unsigned_abs()).sum();
+        let kernel = Kernel::new("winograd_into", DType::F32, &[cl_source!("matrix/lanes.cl"), SOURCE])
+            .define("WIDTH", self.width)
+            .dtype("SOURCE", image.dtype)
+            .define("CONTIGUOUS", image.strides[1] == 1)
+            .sizes("stride", &image.strides)
+            .sizes("corner", &corner)
+            .reaches(reach)
+            .buffer(image.start())
+            .buffer(self.domain.buffer);
+        self.launch(plan, kernel, image)
+    }
+
+    pub fn out_of_domain(self, plan: &mut PlanBuilder<'_>, epilogue: &Epilogue) -> Result<()> {
+        let axes = [0, 1, 2, 3].map(|axis| epilogue.strides(axis));
+        let kernel = epilogue
+            .kernel("winograd_out_of", self.width, &[SOURCE])
+            .define("RESULT_RUNS", epilogue.has_runs(&axes[1]));
+        let aligned = !plan.device.is_cpu() && epilogue.has_aligned_runs(self.width, &axes, 1);
+        self.launch(plan, epilogue.bind(kernel.buffer(self.domain.buffer), &axes, 1, aligned), epilogue.y())
+    }
+
+    fn launch(&self, plan: &mut PlanBuilder<'_>, kernel: Kernel, image: &Strided) -> Result<()> {
+        let Self { ref matrix, tiles, domain, width } = *self;
+        let (panel_vectors, is_cpu) = (domain.panel_channels / width, plan.device.is_cpu());
+        // On a CPU, reading channels that lie far apart goes best with few of them at a time.
+        let in_lines = is_cpu && image.strides[1] != 1 && domain.panel_channels.is_multiple_of(LINE);
+        let inner_vectors = if in_lines { LINE / width } else { panel_vectors };
+        let units = domain.panels * panel_vectors * tiles.range.len();
+        let (item_units, group_size) = match is_cpu {
+            true => (units.div_ceil(8 * plan.device.compute_units).max(16), 1),
+            false => (1, plan.device.max_group_size.min(128)),
+        };
+        let kernel = kernel
+            .text("MATRIX", &matrix.source())
+            .define("IN_SIDE", matrix.columns())
+            .define("OUT_SIDE", matrix.rows())
+            .define("STEP", tiles.step)
+            .sizes("shape", &image.shape)
+            .divisor("inner_vectors", inner_vectors)
+            .divisor("tiles", tiles.range.len())
+            .divisor("tiles_across", tiles.across)
+            .divisor("tiles_down", tiles.down)
+            .divisor("panel_channels", domain.panel_channels)
+            .size("first_tile", tiles.range.start)
+            .size("panel_stride", domain.panel_stride)
+            .size("element_stride", domain.element_stride)
+            .size("units", units)
+            .size("item_units", item_units)
+            .fix(if is_cpu { &[] } else { &["item_units"] });
+        plan.launch(kernel, units.div_ceil(item_units * group_size), group_size)
+    }
+}

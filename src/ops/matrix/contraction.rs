@@ -1,0 +1,283 @@
+//! A batched matrix product whose indices are mixed-radix numbers. `cl_kernels/matrix/contraction.cl` is its other half.
+
+use super::epilogue::Strides;
+use super::{Epilogue, Strided};
+use crate::plan::{Kernel, View};
+
+pub const MAX_WINDOW_AXES: usize = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Index {
+    Batch,
+    Rows,
+    Columns,
+    Depth,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    A,
+    B,
+}
+
+/// One digit of an index, and what a step along it adds to each offset and window position.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Axis {
+    pub size: usize,
+    pub a: isize,
+    pub b: isize,
+    pub results: Strides,
+    pub window: [isize; MAX_WINDOW_AXES],
+}
+
+#[derive(Clone, Debug)]
+pub struct Factor {
+    /// Its shape and strides are not used: the axes have those.
+    pub tensor: Strided,
+    /// Whether it is weights that the caller packs once, not in every run.
+    pub is_packed_once: bool,
+    /// Whether it has been written in the panels of the core that will read it.
+    pub in_panels: bool,
+    pub windows: Vec<Window>,
+}
+
+/// A factor is zero wherever its position, counted from `origin`, is outside `0..extent`.
+#[derive(Clone, Copy, Debug)]
+pub struct Window {
+    pub origin: isize,
+    pub extent: usize,
+}
+
+/// Each index has at least one digit, innermost first. At most one factor has windows.
+#[derive(Clone, Debug)]
+pub struct Contraction {
+    pub(super) a: Factor,
+    pub(super) b: Factor,
+    pub(super) epilogue: Epilogue,
+    indices: [Vec<Axis>; 4],
+}
+
+/// How a factor lies in memory, along whichever of its two indices is the more contiguous.
+#[derive(Clone, Copy, Debug)]
+pub struct Grain {
+    pub along_depth: bool,
+    /// The stride of that index's innermost digit.
+    pub step: isize,
+    /// The elements that follow at that stride.
+    pub run: usize,
+    /// Those of them that are also at one window position.
+    pub unbroken_run: usize,
+}
+
+impl Axis {
+    fn numbers(&self) -> impl Iterator<Item = isize> {
+        [self.a, self.b].into_iter().chain(self.results).chain(self.window)
+    }
+
+    /// Whether `outer` just carries on where this ends.
+    fn continues_in(&self, outer: &Axis) -> bool {
+        self.numbers().zip(outer.numbers()).all(|(inner, outer)| inner.checked_mul(self.size as isize) == Some(outer))
+    }
+
+    pub fn stride(&self, side: Side) -> isize {
+        if side == Side::A { self.a } else { self.b }
+    }
+}
+
+impl Side {
+    pub fn outer(self) -> Index {
+        if self == Side::A { Index::Rows } else { Index::Columns }
+    }
+}
+
+impl Factor {
+    pub fn new(tensor: Strided) -> Self {
+        Self { tensor, is_packed_once: false, in_panels: false, windows: Vec::new() }
+    }
+}
+
+impl Contraction {
+    /// `axes` lists the digits of each index innermost first. Any that can be are dropped or merged.
+    pub fn new(mut a: Factor, mut b: Factor, epilogue: Epilogue, mut axes: Vec<(Index, Axis)>) -> Self {
+        axes.retain(|(_, axis)| axis.size != 1);
+        drop_idle_windows(if a.windows.is_empty() { &mut b.windows } else { &mut a.windows }, &mut axes);
+        let mut indices: [Vec<Axis>; 4] = Default::default();
+        for (index, axis) in axes {
+            // A batch that shares one factor is more rows or columns of one product.
+            let index = match index {
+                Index::Batch if axis.b == 0 && !b.in_panels => Index::Rows,
+                Index::Batch if axis.a == 0 && !b.in_panels => Index::Columns,
+                other => other,
+            };
+            match indices[index as usize].last_mut() {
+                Some(inner) if inner.continues_in(&axis) => inner.size *= axis.size,
+                _ => indices[index as usize].push(axis),
+            }
+        }
+        for digits in &mut indices {
+            if digits.is_empty() || digits.iter().any(|axis| axis.size == 0) {
+                *digits = vec![Axis { size: usize::from(digits.is_empty()), ..Axis::default() }];
+            }
+        }
+        Self { a, b, epilogue, indices }
+    }
+
+    /// The same product, or its transpose, which has the factors and the rows and columns swapped.
+    pub(super) fn oriented(&self, transposed: bool) -> Self {
+        let mut oriented = self.clone();
+        if transposed {
+            std::mem::swap(&mut oriented.a, &mut oriented.b);
+            oriented.indices.swap(Index::Rows as usize, Index::Columns as usize);
+            oriented.indices.iter_mut().flatten().for_each(|axis| std::mem::swap(&mut axis.a, &mut axis.b));
+        }
+        oriented
+    }
+
+    /// The same product, storing plain sums in `dense` as [batch, row, column].
+    pub(super) fn storing_in(&self, dense: View) -> Self {
+        let mut changed = Self { epilogue: Epilogue::storing(dense.into(), false), ..self.clone() };
+        let mut stride = 1;
+        for index in [Index::Columns, Index::Rows, Index::Batch] {
+            for axis in &mut changed.indices[index as usize] {
+                axis.results = Epilogue::only_y(stride);
+                stride *= axis.size;
+            }
+        }
+        changed
+    }
+
+    pub(super) fn digits(&self, index: Index) -> &[Axis] {
+        &self.indices[index as usize]
+    }
+
+    pub fn count(&self, index: Index) -> usize {
+        self.digits(index).iter().map(|axis| axis.size).product()
+    }
+
+    pub fn results(&self) -> usize {
+        self.count(Index::Batch) * self.count(Index::Rows) * self.count(Index::Columns)
+    }
+
+    pub fn flops(&self) -> f64 {
+        2.0 * self.results() as f64 * self.count(Index::Depth) as f64
+    }
+
+    pub(super) fn factor(&self, side: Side) -> &Factor {
+        if side == Side::A { &self.a } else { &self.b }
+    }
+
+    /// The elements of a factor as a matrix, which repeats them if it is a convolution's input.
+    pub(super) fn factor_elements(&self, side: Side) -> f64 {
+        [Index::Batch, side.outer(), Index::Depth].map(|index| self.count(index) as f64).iter().product()
+    }
+
+    pub(super) fn window_axes(&self) -> usize {
+        self.a.windows.len() + self.b.windows.len()
+    }
+
+    pub(super) fn grain(&self, side: Side) -> Grain {
+        let along = |index: Index| {
+            let digits = self.digits(index);
+            let step = digits[0].stride(side);
+            let mut run = 1;
+            for axis in digits {
+                if step.checked_mul(run as isize) != Some(axis.stride(side)) {
+                    break;
+                }
+                run *= axis.size;
+            }
+            let stays_put = self.factor(side).windows.is_empty() || digits[0].window == [0; MAX_WINDOW_AXES];
+            Grain {
+                along_depth: index == Index::Depth,
+                step,
+                run,
+                unbroken_run: if stays_put { digits[0].size } else { 1 },
+            }
+        };
+        let density =
+            |grain: &Grain| if grain.step == 0 { 0.0 } else { grain.run.min(32) as f64 / grain.step.abs() as f64 };
+        let (outer, depth) = (along(side.outer()), along(Index::Depth));
+        let prefers_depth =
+            if side == Side::A { density(&depth) >= density(&outer) } else { density(&depth) > density(&outer) };
+        if prefers_depth { depth } else { outer }
+    }
+
+    /// Whether a factor can be read along its grain in aligned vectors of `lanes` that never straddle an edge.
+    pub(super) fn has_aligned_vectors(&self, side: Side, lanes: usize) -> bool {
+        let grain = self.grain(side);
+        let fast = self.first_digit(if grain.along_depth { Index::Depth } else { side.outer() });
+        let others = self.axes().enumerate().filter(|&(digit, _)| digit != fast).map(|(_, axis)| axis.stride(side));
+        grain.step == 1 && grain.unbroken_run.is_multiple_of(lanes) && self.factor(side).tensor.aligns(lanes, others)
+    }
+
+    /// Whether neighbouring columns are neighbouring results.
+    pub(super) fn has_result_runs(&self) -> bool {
+        self.epilogue.has_runs(&self.digits(Index::Columns)[0].results)
+    }
+
+    pub(super) fn has_aligned_result_runs(&self, lanes: usize) -> bool {
+        self.digits(Index::Columns)[0].size.is_multiple_of(lanes)
+            && self.epilogue.has_aligned_runs(lanes, &self.result_strides(), self.first_digit(Index::Columns))
+    }
+
+    fn axes(&self) -> impl Iterator<Item = &Axis> {
+        self.indices.iter().flatten()
+    }
+
+    fn first_digit(&self, index: Index) -> usize {
+        self.indices[..index as usize].iter().map(Vec::len).sum()
+    }
+
+    fn result_strides(&self) -> Vec<Strides> {
+        self.axes().take(self.first_digit(Index::Depth)).map(|axis| axis.results).collect()
+    }
+
+    /// Adds `RESULT_PARAMETERS`.
+    pub(super) fn bind_results(&self, kernel: Kernel, runs_aligned: bool) -> Kernel {
+        self.epilogue.bind(kernel, &self.result_strides(), self.first_digit(Index::Columns), runs_aligned)
+    }
+
+    /// Adds the defines and sizes that describe the indices and the factors.
+    pub(super) fn describe(&self, kernel: Kernel) -> Kernel {
+        let windows = if self.a.windows.is_empty() { &self.b.windows } else { &self.a.windows };
+        let of_axes = |number: &dyn Fn(&Axis) -> isize| self.axes().map(number).collect::<Vec<_>>();
+        let window_steps: Vec<_> = (0..windows.len()).flat_map(|window| of_axes(&|axis| axis.window[window])).collect();
+        let reach = |axis: &Axis| (axis.a.unsigned_abs() + axis.b.unsigned_abs()).saturating_mul(axis.size);
+        kernel
+            .reaches(if windows.is_empty() { 0 } else { self.axes().map(reach).fold(0, usize::saturating_add) / 2 })
+            .dtype("A_TYPE", self.a.tensor.dtype)
+            .dtype("B_TYPE", self.b.tensor.dtype)
+            .define("FIRST_ROW_DIGIT", self.first_digit(Index::Rows))
+            .define("FIRST_COLUMN_DIGIT", self.first_digit(Index::Columns))
+            .define("FIRST_DEPTH_DIGIT", self.first_digit(Index::Depth))
+            .define("DIGITS", self.axes().count())
+            .define("WINDOW_AXES", windows.len())
+            .define("WINDOWED", !self.b.windows.is_empty())
+            .sizes("count", &[Index::Batch, Index::Rows, Index::Columns, Index::Depth].map(|index| self.count(index)))
+            .divisors("radix", &self.axes().map(|axis| axis.size).collect::<Vec<_>>())
+            .sizes("a_stride", &of_axes(&|axis| axis.a))
+            .sizes("b_stride", &of_axes(&|axis| axis.b))
+            .sizes("origin", &[self.a.tensor.origin, self.b.tensor.origin])
+            .sizes("span", &[self.a.tensor.span, self.b.tensor.span])
+            .sizes("window_step", &window_steps)
+            .sizes("window_origin", &windows.iter().map(|window| window.origin).collect::<Vec<_>>())
+            .sizes("window_extent", &windows.iter().map(|window| window.extent).collect::<Vec<_>>())
+    }
+}
+
+/// Removes each window that no position leaves, which spares its checks and lets more digits merge.
+fn drop_idle_windows(windows: &mut Vec<Window>, axes: &mut [(Index, Axis)]) {
+    for window in (0..windows.len()).rev() {
+        let Window { origin, extent } = windows[window];
+        let reaches = || axes.iter().map(|(_, axis)| axis.window[window] * axis.size.saturating_sub(1) as isize);
+        let lowest = origin + reaches().filter(|&reach| reach < 0).sum::<isize>();
+        let highest = origin + reaches().filter(|&reach| reach > 0).sum::<isize>();
+        if lowest >= 0 && highest < extent as isize {
+            windows.remove(window);
+            for (_, axis) in axes.iter_mut() {
+                axis.window[window] = 0;
+                axis.window[window..].rotate_left(1);
+            }
+        }
+    }
+}

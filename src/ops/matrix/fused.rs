@@ -1,0 +1,127 @@
+//! What GEMM and convolution share around their product: the fused operands, their gradients and their reference.
+
+use std::rc::Rc;
+
+use super::epilogue::bias_along;
+use crate::error::Result;
+use crate::ops::activation::Activation;
+use crate::ops::{self, elementwise, reduce};
+use crate::plan::{Fields, HostTensors, Operand, PlanBuilder, Random, Reference, Role, Settings, View};
+
+/// The operands that a fused epilogue adds to a forward problem whose result is `y`.
+pub fn fused_operands(y: Operand, bias: Option<usize>, residual: bool, activation: Activation) -> Result<Vec<Operand>> {
+    let like_y =
+        |name: &str, role| Operand { name: name.into(), role, differentiable: role == Role::Input, ..y.clone() };
+    let mut operands = Vec::new();
+    if let Some(length) = bias {
+        operands.push(Operand::input("bias", y.spec.dtype(), &[length])?.any_strides());
+    }
+    operands.extend(residual.then(|| like_y("residual", Role::Input)));
+    // ReLU's slope can be read from its result.
+    let keeps = !matches!(activation, Activation::None | Activation::Relu);
+    operands.extend(keeps.then(|| like_y("before_activation", Role::Kept)));
+    operands.push(y.may_be(&["c", "residual"]));
+    Ok(operands)
+}
+
+/// Plans whichever of `dc`, `dbias` and `dresidual` a backward problem wants.
+///
+/// Gives the gradient with respect to the value before the activation, from which the factors' gradients start.
+pub fn plan_fused_gradients(plan: &mut PlanBuilder<'_>, bias_axis: usize, activation: Activation) -> Result<View> {
+    let mut of_sum = plan.operand("dy")?;
+    if activation != Activation::None {
+        let (dy, layout) = (of_sum, plan.problem.settings().layout);
+        of_sum = plan.scratch(dy.spec.dtype(), dy.spec.shape())?;
+        of_sum.spec = of_sum.spec.with_layout(layout);
+        let before = plan.optional("before_activation").map_or_else(|| plan.operand("y"), Ok)?;
+        elementwise::activation_gradient(plan, activation, &before, &dy, &of_sum)?;
+    }
+    let accumulate = plan.problem.settings().accumulate;
+    if let Some(dc) = plan.optional("dc") {
+        reduce::sum_into(plan, &of_sum, &dc, Some(plan.scalar("beta")?), accumulate)?;
+    }
+    if let Some(dbias) = plan.optional("dbias") {
+        reduce::sum_into(plan, &of_sum, &bias_along(dbias, of_sum.spec.shape().len(), bias_axis)?, None, accumulate)?;
+    }
+    if let Some(dresidual) = plan.optional("dresidual") {
+        reduce::sum_into(plan, &of_sum, &dresidual, None, accumulate)?;
+    }
+    Ok(of_sum)
+}
+
+/// Plans the wanted gradients of `factors`, each as a part: the backward pass of `bare`, which has no epilogue.
+pub fn plan_factor_gradients(
+    plan: &mut PlanBuilder<'_>,
+    bare: &impl Fields,
+    factors: [&str; 2],
+    of_sum: &View,
+) -> Result<()> {
+    for (factor, other) in [(factors[0], factors[1]), (factors[1], factors[0])] {
+        let name = format!("d{factor}");
+        let Some(gradient) = plan.optional(&name) else { continue };
+        let (whole, other_view) = (plan.problem.settings(), plan.operand(other)?);
+        let settings = Settings {
+            gradients: Some([factor.into()].into()),
+            scratch_limit: whole.scratch_limit.map(|_| plan.scratch_left()),
+            strides: Default::default(),
+            unaligned: Default::default(),
+            ..whole.clone()
+        };
+        let operands = [(name.as_str(), &gradient), (other, &other_view), ("dy", of_sum)];
+        let settings = operands.iter().fold(settings, |settings, (name, view)| settings.placing(name, &view.spec));
+        let places = operands.map(|(name, view)| (name, view.buffer));
+        plan.part(&ops::problem(bare.clone(), settings)?, &places, &[("alpha", "alpha")])?;
+    }
+    Ok(())
+}
+
+/// Mostly none or ReLU, since each other one is a new kernel to compile.
+pub fn sample_activation(random: &mut Random) -> Activation {
+    [Activation::None, Activation::None, Activation::None, Activation::Relu, Activation::Gelu, Activation::Silu]
+        [random.usize(..6)]
+}
+
+/// The plain definition of the epilogue.
+#[derive(Clone, Copy)]
+pub struct FusedReference<'a> {
+    pub inputs: &'a HostTensors,
+    pub activation: Activation,
+    pub beta: f64,
+    /// The neighbouring results, in row-major order, that share one element of the bias.
+    pub bias_step: usize,
+}
+
+impl<'a> FusedReference<'a> {
+    fn before_activation(self, index: usize, sum: f64) -> f64 {
+        let (bias, at) = (self.inputs.get("bias"), |name| self.inputs.get(name).get(index).copied().unwrap_or(0.0));
+        let bias = if bias.is_empty() { 0.0 } else { bias[index / self.bias_step % bias.len()] };
+        sum + if self.beta == 0.0 { 0.0 } else { self.beta * at("c") } + bias + at("residual")
+    }
+
+    pub fn forward(self, sum: impl Fn(usize) -> f64 + Copy + 'a) -> Reference<'a> {
+        let before = move |index| self.before_activation(index, sum(index));
+        Reference::default()
+            .each("before_activation", before)
+            .each("y", move |index| self.activation.value(before(index)))
+    }
+
+    /// The gradients of the epilogue's operands, and that of each sum.
+    pub fn backward(self, sum: impl Fn(usize) -> f64) -> (Reference<'a>, Rc<[f64]>) {
+        let slope = |index| match self.activation {
+            Activation::None => 1.0,
+            activation => activation.slope(self.before_activation(index, sum(index))),
+        };
+        let of_sum: Rc<[f64]> = self.inputs.get("dy").iter().enumerate().map(|(index, dy)| dy * slope(index)).collect();
+        let mut dbias = vec![0.0; self.inputs.get("bias").len()];
+        let channels = dbias.len();
+        for (index, gradient) in of_sum.iter().enumerate().filter(|_| channels > 0) {
+            dbias[index / self.bias_step % channels] += gradient;
+        }
+        let (for_c, for_residual) = (of_sum.clone(), of_sum.clone());
+        let reference = Reference::default()
+            .all("dbias", dbias)
+            .each("dc", move |index| self.beta * for_c[index])
+            .each("dresidual", move |index| for_residual[index]);
+        (reference, of_sum)
+    }
+}

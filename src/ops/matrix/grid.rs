@@ -1,0 +1,110 @@
+//! Divides a contraction among work-groups, splitting the depth when there are too few results to fill the device.
+
+use super::{Contraction, Index, Machine};
+use crate::error::{Result, ensure_fits};
+use crate::plan::{Kernel, PlanBuilder, cl_source};
+
+pub const CONTRACTION_SOURCE: &str = cl_source!("matrix/contraction.cl");
+
+/// As in the kernel.
+const BAND: usize = 8;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Grid {
+    pub batch: usize,
+    pub row_blocks: usize,
+    pub column_blocks: usize,
+    pub parts: usize,
+    pub part_depth: usize,
+}
+
+impl Grid {
+    /// Blocks of `rows` x `columns`, and at most `split` parts whose depth is a multiple of `depth_unit`.
+    pub fn new(contraction: &Contraction, rows: usize, columns: usize, split: usize, depth_unit: usize) -> Self {
+        let depth = contraction.count(Index::Depth).max(1);
+        let part_depth = depth.div_ceil(split.max(1)).next_multiple_of(depth_unit);
+        Self {
+            batch: contraction.count(Index::Batch),
+            row_blocks: contraction.count(Index::Rows).div_ceil(rows),
+            column_blocks: contraction.count(Index::Columns).div_ceil(columns),
+            parts: depth.div_ceil(part_depth),
+            part_depth,
+        }
+    }
+
+    pub fn groups(&self) -> usize {
+        (self.batch * self.row_blocks * self.column_blocks).saturating_mul(self.parts)
+    }
+
+    /// The cycles that adding up the parts takes.
+    pub fn combining_cycles(&self, contraction: &Contraction, machine: &Machine) -> f64 {
+        if self.parts == 1 {
+            return 0.0;
+        }
+        let results = contraction.results() as f64;
+        let scalar_work =
+            if machine.is_cpu && !contraction.has_result_runs() { 10.0 * results / machine.cores } else { 0.0 };
+        machine.launch_cycles + machine.memory_cycles(8.0 * results * self.parts as f64) + scalar_work
+    }
+
+    /// Adds what `share_of` reads.
+    pub fn describe(&self, kernel: Kernel, part_stride: usize) -> Kernel {
+        kernel
+            .divisor("blocks", self.row_blocks * self.column_blocks)
+            .divisor("parts", self.parts)
+            .divisor("band_blocks", BAND * self.column_blocks)
+            .divisor("last_band_rows", self.row_blocks % BAND)
+            .size("row_blocks", self.row_blocks)
+            .size("part_depth", self.part_depth)
+            .size("part_stride", part_stride)
+    }
+
+    /// Launches the kernel that `make` gives for a contraction: this one, or one that stores partial sums.
+    pub fn launch(
+        &self,
+        plan: &mut PlanBuilder<'_>,
+        contraction: &Contraction,
+        group_size: usize,
+        make: impl FnOnce(&Contraction) -> Kernel,
+    ) -> Result<()> {
+        ensure_fits!(self.parts <= 4096, "the depth can be split in at most 4096 parts, not {}", self.parts);
+        let launch = |plan: &mut PlanBuilder<'_>, product: &Contraction, part_stride| {
+            let kernel = self.describe(product.describe(make(product)), part_stride).flops(product.flops());
+            plan.launch(kernel, self.groups(), group_size)
+        };
+        if self.parts == 1 {
+            return launch(plan, contraction, 0);
+        }
+        let results = contraction.results();
+        let partial = plan.scratch(contraction.a.tensor.dtype.accumulator(), &[self.parts, results])?;
+        launch(plan, &contraction.storing_in(partial.clone()), results)?;
+
+        let machine = Machine::new(plan.device, partial.spec.dtype());
+        let lanes = if machine.is_cpu { machine.width } else { 1 };
+        let in_runs = contraction.has_result_runs() && contraction.digits(Index::Columns)[0].size.is_multiple_of(lanes);
+        let width = if in_runs { lanes } else { 1 };
+        let (item_results, group_size) = if machine.is_cpu { (1024, 1) } else { (1, machine.max_group_size.min(128)) };
+        let kernel = contraction.epilogue.kernel(
+            "matrix_combine",
+            width,
+            &[CONTRACTION_SOURCE, cl_source!("matrix/combine.cl")],
+        );
+        let kernel = contraction
+            .bind_results(kernel.buffer(partial.buffer), false)
+            .size("item_results", item_results)
+            .divisor("result_rows", contraction.count(Index::Rows))
+            .divisor("result_columns", contraction.count(Index::Columns));
+        let kernel = self.describe(contraction.describe(kernel), results);
+        plan.launch(kernel, results.div_ceil(item_results * group_size), group_size)
+    }
+}
+
+/// The ways of splitting the depth that are worth trying when `groups` would otherwise share the device.
+pub fn splits(groups: usize, wanted_groups: f64, depth: usize, least_depth: usize) -> Vec<usize> {
+    let most = ((wanted_groups / groups.max(1) as f64).ceil() as usize).min(depth / least_depth).clamp(1, 512);
+    let mut splits = vec![1, 2, 3, 4, most / 4, most / 2, most * 3 / 4, most];
+    splits.retain(|split| (1..=most).contains(split));
+    splits.sort_unstable();
+    splits.dedup();
+    splits
+}

@@ -1,0 +1,68 @@
+//! A short model of a device: enough to rank parameters without timing them.
+
+use crate::device_info::DeviceInfo;
+use crate::dtype::DType;
+
+const INTEL: u32 = 0x8086;
+const NVIDIA: u32 = 0x10de;
+const AMD: u32 = 0x1002;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Machine {
+    pub is_cpu: bool,
+    /// The units that each run whole work-groups.
+    pub cores: f64,
+    /// The multiply-adds that one core starts in a cycle.
+    pub lanes: f64,
+    /// The lanes of the `vector` schedule's vectors.
+    pub width: usize,
+    /// The sums that a work-item can keep in registers: vectors on a CPU, numbers on a GPU.
+    pub sum_registers: usize,
+    pub real_bytes: usize,
+    pub local_bytes: usize,
+    pub max_group_size: usize,
+    pub launch_cycles: f64,
+    bytes_per_cycle: f64,
+}
+
+impl Machine {
+    pub fn new(device: &DeviceInfo, dtype: DType) -> Self {
+        let (is_cpu, real_bytes) = (device.is_cpu(), dtype.accumulator().size());
+        let width = (device.vector_width.max(4) * 4 / real_bytes).min(16);
+        let units = device.compute_units as f64;
+        let (cores, lanes, sum_registers) = match device.vendor_id {
+            // AVX-512 and NEON have 32 vector registers; SSE and AVX have 16.
+            _ if is_cpu => (
+                units,
+                2.0 * width as f64,
+                if device.vector_width == 16 || cfg!(target_arch = "aarch64") { 24 } else { 12 },
+            ),
+            // Intel counts execution units, of which 16 share a group's local memory. An item has 64 to 128 registers.
+            INTEL => ((units / 16.0).max(1.0), 128.0, 32),
+            NVIDIA | AMD => (units, 64.0, 64),
+            // Apple's and mobile GPUs lose occupancy, or spill, sooner.
+            _ => (units, 64.0, 32),
+        };
+        Self {
+            is_cpu,
+            cores,
+            lanes,
+            width,
+            sum_registers: if is_cpu { sum_registers } else { sum_registers * 4 / real_bytes },
+            real_bytes,
+            local_bytes: device.local_bytes,
+            max_group_size: device.max_group_size,
+            launch_cycles: if is_cpu { 40e3 } else { 5e3 },
+            bytes_per_cycle: cores * if is_cpu { 8.0 } else { 10.0 },
+        }
+    }
+
+    pub fn memory_cycles(&self, bytes: f64) -> f64 {
+        bytes / self.bytes_per_cycle
+    }
+
+    /// The turns in which the cores get through `groups`.
+    pub fn waves(&self, groups: usize) -> f64 {
+        (groups as f64 / self.cores).ceil()
+    }
+}
