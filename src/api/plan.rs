@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use super::Family;
 use crate::error::{Result, invalid};
-use crate::runtime::{Device, Executable};
+use crate::runtime::{Device, Executable, Tensor};
 use crate::shape::TensorSpec;
 
 /// An operation compiled for one device and one set of shapes. Clones are cheap; threads may share it.
@@ -21,6 +21,13 @@ impl<F: Family> Plan<F> {
     /// Enqueues the operation. It neither allocates nor waits. After an error in `args`, nothing has been written.
     pub fn run(&self, args: F::Args<'_>) -> Result<()> {
         self.executable.run(&args.into())
+    }
+
+    /// As [`Plan::run`], but in the caller's `scratch` instead of the device's.
+    ///
+    /// That is a dense tensor of any dtype, with at least [`Plan::scratch_bytes`], that starts on a 256-byte boundary.
+    pub fn run_with_scratch(&self, args: F::Args<'_>, scratch: &Tensor) -> Result<()> {
+        self.executable.run_in(&args.into(), Some(scratch))
     }
 
     /// The device that this plan runs on. It refuses any other's tensors.

@@ -4,14 +4,20 @@
 #![allow(unsafe_code)]
 
 mod discovery;
+mod event;
+mod launch;
 mod memory;
 mod program;
 mod queue;
+mod transfer;
 
 pub use discovery::{DeviceId, devices};
+pub use event::Event;
+pub use launch::{Grid, Value};
 pub use memory::Memory;
 pub use program::{Kernel, Program};
-pub use queue::{Queue, Value};
+pub use queue::Queue;
+pub use transfer::InFlight;
 
 use crate::error::Error;
 

@@ -1,28 +1,37 @@
 //! A context with its one in-order command queue.
 
-use std::ops::Range;
+use std::ffi::c_void;
 use std::ptr::{null, null_mut};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
 use opencl3::command_queue::{
-    create_command_queue, enqueue_nd_range_kernel, enqueue_read_buffer, enqueue_write_buffer, finish, flush,
-    release_command_queue,
+    CL_QUEUE_CONTEXT, CL_QUEUE_DEVICE, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROPERTIES,
+    create_command_queue, finish, flush, get_command_queue_info, release_command_queue, retain_command_queue,
 };
-use opencl3::context::context::{create_context, release_context};
-use opencl3::event::release_event;
-use opencl3::kernel::set_kernel_arg;
-use opencl3::types::{CL_BLOCKING, cl_command_queue, cl_context, cl_event, cl_mem};
+use opencl3::context::context::{create_context, release_context, retain_context};
+use opencl3::device::Device;
+use opencl3::error_codes::{
+    CL_DEVICE_NOT_AVAILABLE, CL_INVALID_COMMAND_QUEUE, CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY,
+    CL_OUT_OF_RESOURCES,
+};
+use opencl3::types::{cl_command_queue, cl_context};
 
-use super::{DeviceId, Kernel, Memory, failed};
-use crate::error::Result;
+use super::{DeviceId, devices, failed};
+use crate::device_info::DeviceInfo;
+use crate::error::{Error, Result, ensure, invalid};
+
+/// What NVIDIA's driver returns once a kernel has made an illegal access.
+const NVIDIA_ILLEGAL_ACCESS: i32 = -9999;
 
 #[derive(Debug)]
 pub struct Queue {
     pub(super) device: DeviceId,
     pub(super) context: cl_context,
-    handle: cl_command_queue,
+    pub(super) handle: cl_command_queue,
     /// Held from a launch's first argument to its enqueue.
-    launching: Mutex<()>,
+    pub(super) launching: Mutex<()>,
+    /// The failure after which nothing that this queue did can be trusted.
+    lost: OnceLock<String>,
 }
 
 // SAFETY: every OpenCL call on a context or a queue is thread-safe.
@@ -30,94 +39,93 @@ unsafe impl Send for Queue {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Queue {}
 
-/// A kernel argument as the driver takes it.
-pub enum Value<'a> {
-    /// A pointer, and then its offset in bytes.
-    Memory(&'a Memory, usize),
-    Bytes(&'a [u8]),
-    Float(f32),
-    Bits(u64),
-    Local(usize),
-}
-
 impl Queue {
     pub fn new(device: DeviceId) -> Result<Self> {
         let context = create_context(&[device.0], null(), None, null_mut()).map_err(failed("clCreateContext"))?;
-        let mut queue = Self { device, context, handle: null_mut(), launching: Mutex::new(()) };
+        let mut queue = Self::owning(device, context);
         // SAFETY: the context was made for this device.
         queue.handle = unsafe { create_command_queue(context, device.0, 0) }.map_err(failed("clCreateCommandQueue"))?;
         Ok(queue)
     }
 
-    /// Enqueues `kernel`, which must belong to this queue. The plan vouches that it stays inside its buffers.
-    pub fn launch<'a>(
-        &self,
-        kernel: &Kernel,
-        values: impl Iterator<Item = Value<'a>>,
-        groups: &Range<usize>,
-        group_size: usize,
-    ) -> Result<()> {
-        let _alone = self.launching.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut index = 0;
-        let mut set = |size: usize, pointer: *const u8| {
-            index += 1;
-            // SAFETY: each pointer below is null or has `size` readable bytes, which the driver copies at once.
-            unsafe { set_kernel_arg(kernel.handle, index - 1, size, pointer.cast()) }.map_err(failed("clSetKernelArg"))
-        };
-        for value in values {
-            match value {
-                Value::Memory(memory, offset) => {
-                    set(size_of::<cl_mem>(), (&raw const memory.handle).cast())?;
-                    set(8, (offset as u64).to_ne_bytes().as_ptr())
-                }
-                Value::Bytes(bytes) => set(bytes.len(), bytes.as_ptr()),
-                Value::Float(real) => set(4, real.to_ne_bytes().as_ptr()),
-                Value::Bits(bits) => set(8, bits.to_ne_bytes().as_ptr()),
-                Value::Local(bytes) => set(bytes, null()),
-            }?;
-        }
-        let (first, items) = (groups.start * group_size, groups.len() * group_size);
-        // SAFETY: every argument is set, and each size points to the one dimension stated.
-        let event =
-            unsafe { enqueue_nd_range_kernel(self.handle, kernel.handle, 1, &first, &items, &group_size, 0, null()) };
-        discard(event, "clEnqueueNDRangeKernel")
+    /// Takes references of our own to a caller's context and queue.
+    ///
+    /// # Safety
+    /// `handle` is null or a live `cl_command_queue`.
+    pub unsafe fn adopt(context: *mut c_void, handle: *mut c_void) -> Result<Self> {
+        ensure!(!handle.is_null(), "the cl_command_queue is null");
+        let query = |name| get_command_queue_info(handle, name).map_err(failed("clGetCommandQueueInfo"));
+        ensure!(query(CL_QUEUE_CONTEXT)?.to_ptr() == context as isize, "the queue belongs to another context");
+        let in_order = query(CL_QUEUE_PROPERTIES)?.to_ulong() & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
+        ensure!(in_order, "the queue is out of order; clprim needs an in-order one");
+        let device = DeviceId(query(CL_QUEUE_DEVICE)?.to_ptr() as _);
+        // SAFETY: the live queue keeps its context alive; `Drop` gives this reference back.
+        unsafe { retain_context(context) }.map_err(failed("clRetainContext"))?;
+        let mut queue = Self::owning(device, context);
+        // SAFETY: the caller vouches for the handle; `Drop` gives this reference back.
+        unsafe { retain_command_queue(handle) }.map_err(failed("clRetainCommandQueue"))?;
+        queue.handle = handle;
+        Ok(queue)
     }
 
-    pub fn write(&self, memory: &Memory, offset: usize, bytes: &[u8]) -> Result<()> {
-        if bytes.is_empty() {
-            return Ok(());
-        }
-        let (size, pointer) = (bytes.len(), bytes.as_ptr().cast());
-        // SAFETY: the call blocks, so `bytes` outlives it; the driver checks the range.
-        let event =
-            unsafe { enqueue_write_buffer(self.handle, memory.handle, CL_BLOCKING, offset, size, pointer, 0, null()) };
-        discard(event, "clEnqueueWriteBuffer")
+    fn owning(device: DeviceId, context: cl_context) -> Self {
+        Self { device, context, handle: null_mut(), launching: Mutex::new(()), lost: OnceLock::new() }
     }
 
-    pub fn read(&self, memory: &Memory, offset: usize, bytes: &mut [u8]) -> Result<()> {
-        if bytes.is_empty() {
-            return self.finish();
-        }
-        let (size, pointer) = (bytes.len(), bytes.as_mut_ptr().cast());
-        // SAFETY: the call blocks, so `bytes` outlives it; the driver checks the range.
-        let event =
-            unsafe { enqueue_read_buffer(self.handle, memory.handle, CL_BLOCKING, offset, size, pointer, 0, null()) };
-        discard(event, "clEnqueueReadBuffer")
+    /// The facts of this queue's device. A sub-device has those of the whole, but its own compute units.
+    pub fn describe(&self) -> Result<DeviceInfo> {
+        let device = Device::new(self.device.0);
+        let parent = |&id: &*mut c_void| Device::new(id).parent_device().ok().filter(|parent| !parent.is_null());
+        let lineage: Vec<_> = std::iter::successors(Some(device.id()), parent).collect();
+        let listed = devices()?.into_iter().find(|(id, _)| lineage.contains(&id.0));
+        let (_, mut info) = listed.ok_or_else(|| invalid!("no installed OpenCL driver lists the queue's device"))?;
+        info.compute_units = device.max_compute_units().map_or(info.compute_units, |units| units.max(1) as usize);
+        Ok(info)
+    }
+
+    /// The `cl_device_id`, `cl_context` and `cl_command_queue`.
+    pub fn raw(&self) -> [*mut c_void; 3] {
+        [self.device.0, self.context, self.handle]
     }
 
     pub fn flush(&self) -> Result<()> {
-        flush(self.handle).map_err(failed("clFlush"))
+        self.call("clFlush", || flush(self.handle))
     }
 
     pub fn finish(&self) -> Result<()> {
-        finish(self.handle).map_err(failed("clFinish"))
+        self.wait("clFinish", || finish(self.handle))
+    }
+
+    /// Makes a call that does not wait, unless the device is lost.
+    pub(super) fn call<T>(&self, name: &'static str, call: impl FnOnce() -> Result<T, i32>) -> Result<T> {
+        self.check_alive()?;
+        call().map_err(|code| match code {
+            CL_DEVICE_NOT_AVAILABLE | CL_INVALID_COMMAND_QUEUE | NVIDIA_ILLEGAL_ACCESS => self.lose(name, code),
+            CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_HOST_MEMORY | CL_OUT_OF_RESOURCES => exhausted(name, code),
+            _ => failed(name)(code),
+        })
+    }
+
+    /// Waits, even on a lost device, so that the driver is done with host memory. A failure means work went undone.
+    pub(super) fn wait(&self, name: &'static str, wait: impl FnOnce() -> Result<(), i32>) -> Result<()> {
+        match wait() {
+            Ok(()) => self.check_alive(),
+            Err(code @ CL_MEM_OBJECT_ALLOCATION_FAILURE) => self.check_alive().and(Err(exhausted(name, code))),
+            Err(code) => Err(self.lose(name, code)),
+        }
+    }
+
+    pub fn check_alive(&self) -> Result<()> {
+        self.lost.get().map_or(Ok(()), |reason| Err(Error::Lost(reason.clone())))
+    }
+
+    fn lose(&self, name: &'static str, code: i32) -> Error {
+        Error::Lost(self.lost.get_or_init(|| failed(name)(code).to_string()).clone())
     }
 }
 
-fn discard(event: Result<cl_event, i32>, call: &'static str) -> Result<()> {
-    let event = event.map_err(failed(call))?;
-    // SAFETY: the enqueue gave us one reference.
-    unsafe { release_event(event) }.map_err(failed("clReleaseEvent"))
+fn exhausted(name: &'static str, code: i32) -> Error {
+    Error::OutOfMemory(failed(name)(code).to_string())
 }
 
 impl Drop for Queue {

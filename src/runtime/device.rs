@@ -1,16 +1,19 @@
 //! An open device.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use super::executor::Compiled;
 use super::kernel_cache::KernelCache;
+use super::plan_cache::PlanCache;
 use super::planning::ParameterSource;
-use super::{DeviceOptions, Executable, lock};
-use crate::cl::{self, Memory, Queue};
+use super::pool::{Block, Lifetime, Pool};
+use super::stream::Stream;
+use super::{DeviceOptions, Executable, MemoryStats, lock};
+use crate::cl::{self, Queue};
 use crate::device_info::DeviceInfo;
 use crate::error::{Error, Result, ensure_fits};
 use crate::plan::Problem;
+
+const DEFAULT_CACHED_PLANS: usize = 1024;
 
 /// An OpenCL device with one in-order queue. Clones are cheap, and share it.
 #[derive(Clone)]
@@ -18,16 +21,16 @@ pub struct Device(pub(super) Arc<Shared>);
 
 pub(super) struct Shared {
     pub info: DeviceInfo,
+    planning_info: DeviceInfo,
     pub planned_as: Option<DeviceInfo>,
     pub kernels: KernelCache,
     pub parameters: ParameterSource,
-    /// Locked across all the launches of a run, so that threads cannot interleave in it.
-    pub scratch: Mutex<Memory>,
+    pub stream: Mutex<Stream>,
+    pub lazy_scratch: bool,
     /// Where kernels report a bad index; also what a pointer that is never followed points to.
-    pub fault: Memory,
-    /// Whether a kernel that can report a fault has run since the last wait.
-    pub may_have_fault: Mutex<bool>,
-    plans: Mutex<HashMap<Box<[u8]>, Arc<Compiled>>>,
+    pub fault: Arc<Block>,
+    plans: Mutex<PlanCache>,
+    pub pool: Arc<Pool>,
     pub queue: Queue,
 }
 
@@ -44,17 +47,25 @@ impl Device {
 
     pub(super) fn new(queue: Queue, info: DeviceInfo, options: &DeviceOptions) -> Result<Self> {
         let described = options.plan_as.as_deref().map(DeviceInfo::described).transpose()?;
-        let fault = Memory::new(&queue, 16)?;
-        queue.write(&fault, 0, &[0; 16])?;
+        let planned_as = described.map(|described| described.within(&info));
+        let planning_info = planned_as.as_ref().unwrap_or(&info).clone();
+        let [global_bytes, largest_buffer] = [planning_info.global_bytes, planning_info.max_buffer_bytes]
+            .map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
+        let memory_limit = options.memory_limit.unwrap_or(global_bytes);
+        let pool = Pool::new(options.pool_limit.unwrap_or(memory_limit / 4), memory_limit, largest_buffer);
+        let fault = pool.allocate(&queue, 16, Lifetime::Single)?;
+        queue.write(fault.memory(), 0, &[0; 16], ())?;
         Ok(Self(Arc::new(Shared {
-            planned_as: described.map(|described| described.within(&info)),
             kernels: KernelCache::new(&info, options),
             parameters: ParameterSource::new(&info, options)?,
-            scratch: Mutex::new(Memory::new(&queue, 0)?),
-            fault,
-            may_have_fault: Mutex::new(false),
-            plans: Mutex::default(),
+            stream: Mutex::default(),
+            lazy_scratch: options.lazy_scratch,
+            plans: Mutex::new(PlanCache::new(options.plan_cache_limit.unwrap_or(DEFAULT_CACHED_PLANS))),
             info,
+            planning_info,
+            planned_as,
+            fault,
+            pool,
             queue,
         })))
     }
@@ -66,7 +77,7 @@ impl Device {
 
     /// The device that plans are made for: the real one, unless [`DeviceOptions::plan_as`] named another.
     pub fn planning_info(&self) -> &DeviceInfo {
-        self.0.planned_as.as_ref().unwrap_or(&self.0.info)
+        &self.0.planning_info
     }
 
     /// Hands all queued work to the device, without waiting.
@@ -80,50 +91,61 @@ impl Device {
         self.take_fault()
     }
 
-    pub(super) fn take_fault(&self) -> Result<()> {
-        let mut possible = lock(&self.0.may_have_fault);
-        let mut report = [0i64; 2];
-        if std::mem::take(&mut *possible) {
-            self.0.queue.read(&self.0.fault, 0, bytemuck::cast_slice_mut(&mut report))?;
-        }
-        if report[0] == 0 {
-            return Ok(());
-        }
-        self.0.queue.write(&self.0.fault, 0, &[0; 16])?;
-        Err(Error::Fault(format!("index {} is out of range", report[1])))
+    /// What the device's memory is being used for.
+    pub fn memory_stats(&self) -> MemoryStats {
+        let scratch_bytes = lock(&self.0.stream).scratch.as_ref().map_or(0, |scratch| scratch.bytes);
+        let cached_plans = lock(&self.0.plans).len();
+        MemoryStats { scratch_bytes, cached_plans, ..self.0.pool.stats() }
+    }
+
+    /// Gives back all the memory that no tensor or plan holds: the pool, the cached plans and the scratch.
+    ///
+    /// The next run that needs scratch allocates it again.
+    pub fn trim(&self) {
+        self.forget_plans();
+        lock(&self.0.stream).scratch = None;
+        self.0.pool.trim();
+    }
+
+    /// Makes the one-call forms plan again, as they should once better parameters are known.
+    pub(crate) fn forget_plans(&self) {
+        lock(&self.0.plans).clear();
     }
 
     pub(crate) fn is(&self, other: &Device) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
 
-    pub(super) fn allocate(&self, bytes: usize) -> Result<Memory> {
+    pub(super) fn allocate(&self, bytes: usize, lifetime: Lifetime) -> Result<Arc<Block>> {
         let DeviceInfo { name, max_buffer_bytes: limit, .. } = self.planning_info();
         ensure_fits!(bytes as u64 <= *limit, "too large: {bytes} bytes, and {name} allows {limit} a buffer");
-        Memory::new(&self.0.queue, bytes)
-    }
-
-    pub(super) fn reserve_scratch(&self, bytes: usize) -> Result<()> {
-        let mut scratch = lock(&self.0.scratch);
-        if scratch.bytes() < bytes {
-            *scratch = self.allocate(bytes)?;
+        let allocate = || self.0.pool.allocate(&self.0.queue, bytes, lifetime);
+        match allocate() {
+            // Their tables may be what is in the way.
+            Err(Error::OutOfMemory(_)) if lock(&self.0.plans).len() > 0 => {
+                self.forget_plans();
+                allocate()
+            }
+            outcome => outcome,
         }
-        Ok(())
     }
 
     /// Fills the start of the scratch with NaN, so that a check notices a kernel that reads before it writes.
     pub(crate) fn poison_scratch(&self, bytes: usize) -> Result<()> {
-        self.0.queue.write(&lock(&self.0.scratch), 0, &vec![0xff; bytes])
+        let mut turn = self.turn([])?;
+        turn.reserve_scratch(bytes)?;
+        let Some(scratch) = turn.stream.scratch.clone() else { return Ok(()) };
+        self.0.queue.write(scratch.memory(), 0, &vec![0xff; bytes], turn)
     }
 
     /// The plan remembered under `key`, or else a new one for `problem`.
     pub(crate) fn cached_plan(&self, key: &[u8], problem: impl FnOnce() -> Result<Problem>) -> Result<Executable> {
-        let remembered = lock(&self.0.plans).get(key).cloned();
+        let remembered = lock(&self.0.plans).get(key);
         if let Some(compiled) = remembered {
             return Ok(Executable { compiled, device: self.clone() });
         }
         let executable = Executable::plan(self, &problem()?)?;
-        lock(&self.0.plans).insert(key.into(), executable.compiled.clone());
+        lock(&self.0.plans).insert(key, executable.compiled.clone());
         Ok(executable)
     }
 }

@@ -3,10 +3,16 @@
 use std::sync::Arc;
 
 use super::bindings::Slots;
-use super::{Bindings, Device, Tensor, lock};
-use crate::cl::{Kernel, Memory, Value};
+use super::pool::{Block, Lifetime};
+use super::stream::RunInfo;
+use super::{Bindings, Device, Tensor};
+use crate::cl::{Grid, Kernel, Value};
 use crate::error::{Result, ensure, invalid};
-use crate::plan::{Arg, Launch, Place, Plan, Problem, Scalar};
+use crate::plan::{Arg, Launch, Place, Plan, Problem, Role, Scalar};
+use crate::shape::Layout;
+
+/// Plans lay their scratch out from a boundary of this many bytes.
+const SCRATCH_ALIGNMENT: usize = 256;
 
 /// A plan that is ready to run on its device.
 #[derive(Clone)]
@@ -21,8 +27,8 @@ pub(super) struct Compiled {
     plan: Plan,
     packing: Stage,
     running: Stage,
-    tables: Vec<Memory>,
-    can_fault: bool,
+    pub tables: Vec<Arc<Block>>,
+    info: RunInfo,
 }
 
 /// The kernels of a list of launches, and the operands that they touch.
@@ -35,7 +41,7 @@ struct Stage {
 #[derive(Clone)]
 pub struct PackedWeights {
     plan: Executable,
-    memory: Arc<Memory>,
+    memory: Arc<Block>,
     /// The weights themselves, if the plan reads them as they are.
     unpacked: Option<(usize, Tensor)>,
 }
@@ -57,16 +63,18 @@ impl Stage {
 impl Executable {
     pub(super) fn new(device: &Device, problem: &Problem, plan: Plan) -> Result<Self> {
         let upload = |table: &Vec<u8>| {
-            let memory = device.allocate(table.len())?;
-            device.0.queue.write(&memory, 0, table).map(|()| memory)
+            let block = device.allocate(table.len(), Lifetime::Single)?;
+            device.0.queue.write(block.memory(), 0, table, ()).map(|()| block)
         };
-        device.reserve_scratch(plan.scratch_bytes)?;
+        if !device.0.lazy_scratch {
+            device.turn([])?.reserve_scratch(plan.scratch_bytes)?;
+        }
         let compiled = Compiled {
             problem: problem.clone(),
             packing: Stage::new(device, &plan.packing)?,
             running: Stage::new(device, &plan.launches)?,
             tables: plan.tables.iter().map(upload).collect::<Result<_>>()?,
-            can_fault: plan.uses(Place::Fault),
+            info: RunInfo { label: label(problem, &plan).into(), scratch_bytes: plan.scratch_bytes, can_fault: plan.uses(Place::Fault) },
             plan,
         };
         Ok(Self { compiled: Arc::new(compiled), device: device.clone() })
@@ -87,6 +95,11 @@ impl Executable {
 
     /// Enqueues the launches, without waiting or allocating. Operands that no launch touches may be left out.
     pub fn run(&self, bindings: &Bindings<'_>) -> Result<()> {
+        self.run_in(bindings, None)
+    }
+
+    /// As `run`, with the caller's scratch if there is one.
+    pub fn run_in(&self, bindings: &Bindings<'_>, scratch: Option<&Tensor>) -> Result<()> {
         let compiled = &*self.compiled;
         let mut slots = bindings.check(compiled.problem.signature(), &self.device)?;
         match bindings.packed {
@@ -100,8 +113,24 @@ impl Executable {
                 ensure!(!compiled.problem.settings().packed, "this plan takes weights that its `pack` has made");
             }
         }
-        let packed = bindings.packed.map(|packed| &*packed.memory);
-        self.enqueue(&compiled.running, &compiled.plan.launches, &slots, bindings, packed)
+        scratch.map_or(Ok(()), |scratch| self.check_scratch(scratch, &slots))?;
+        let packed = bindings.packed.map(|packed| &packed.memory);
+        self.enqueue(&compiled.running, &compiled.plan.launches, &slots, bindings, packed, scratch)
+    }
+
+    fn check_scratch(&self, scratch: &Tensor, slots: &Slots<'_>) -> Result<()> {
+        let (spec, needed) = (scratch.spec(), self.compiled.plan.scratch_bytes);
+        ensure!(scratch.device().is(&self.device), "the scratch belongs to another device than the plan's");
+        ensure!(spec.is_dense(Layout::ChannelsFirst), "the scratch must be dense, not {spec}");
+        ensure!(spec.span_bytes() >= needed, "the scratch has {} bytes, and the plan needs {needed}", spec.span_bytes());
+        let memory = scratch.block.memory();
+        ensure!(!memory.read_only, "the scratch is in a read-only buffer");
+        let aligned = (memory.host_address + scratch.offset_bytes).is_multiple_of(SCRATCH_ALIGNMENT);
+        ensure!(aligned, "the scratch must start on a {SCRATCH_ALIGNMENT}-byte boundary");
+        for (operand, slot) in self.compiled.problem.signature().operands.iter().zip(slots) {
+            ensure!(!slot.is_some_and(|tensor| tensor.may_overlap(scratch)), "the scratch overlaps {}", operand.name);
+        }
+        Ok(())
     }
 
     /// Does the work that depends on the weights `name` alone.
@@ -110,11 +139,11 @@ impl Executable {
         ensure!(compiled.problem.settings().packed, "this plan was not made for packed weights");
         let bindings = Bindings::default().tensor(name, weights);
         let slots = bindings.check(compiled.problem.signature(), &self.device)?;
-        let memory = self.device.allocate(compiled.plan.packed_bytes)?;
-        self.enqueue(&compiled.packing, &compiled.plan.packing, &slots, &bindings, Some(&memory))?;
+        let memory = self.device.allocate(compiled.plan.packed_bytes, Lifetime::Pooled)?;
+        self.enqueue(&compiled.packing, &compiled.plan.packing, &slots, &bindings, Some(&memory), None)?;
         let index = slots.iter().position(Option::is_some).filter(|index| compiled.running.operands.contains(index));
         let unpacked = index.map(|index| (index, weights.clone()));
-        Ok(PackedWeights { plan: self.clone(), memory: Arc::new(memory), unpacked })
+        Ok(PackedWeights { plan: self.clone(), memory, unpacked })
     }
 
     fn enqueue(
@@ -123,43 +152,59 @@ impl Executable {
         launches: &[Launch],
         slots: &Slots<'_>,
         bindings: &Bindings<'_>,
-        packed: Option<&Memory>,
+        packed: Option<&Arc<Block>>,
+        scratch: Option<&Tensor>,
     ) -> Result<()> {
         let (shared, signature) = (&*self.device.0, self.compiled.problem.signature());
         if let Some(&missing) = stage.operands.iter().find(|&&index| slots[index].is_none()) {
             return Err(invalid!("missing operand {}", signature.operands[missing].name));
         }
-        let scratch = lock(&shared.scratch);
-        let _reporting = self.compiled.can_fault.then(|| {
-            let mut possible = lock(&shared.may_have_fault);
-            *possible = true;
-            possible
-        });
+        let mut turn = self.device.turn(slots.iter().chain([&scratch]).flatten().map(|tensor| &tensor.block))?;
+        match scratch {
+            Some(_) => turn.begin(&RunInfo { scratch_bytes: 0, ..self.compiled.info.clone() }),
+            None => turn.begin(&self.compiled.info),
+        }?;
+        let unused = (Some(&shared.fault), 0);
         for (launch, kernel) in launches.iter().zip(&stage.kernels) {
             let values = launch.args.iter().map(|arg| match *arg {
                 Arg::Buffer(buffer) => {
-                    let (memory, start) = match buffer.place {
-                        Place::Operand(index) => slots[index]
-                            .map_or((&shared.fault, 0), |tensor| (&tensor.storage.memory, tensor.offset_bytes)),
-                        Place::Scratch => (&*scratch, 0),
-                        Place::Packed => (packed.unwrap_or(&shared.fault), 0),
-                        Place::Table(index) => (&self.compiled.tables[index], 0),
-                        Place::Fault | Place::Nowhere => (&shared.fault, 0),
+                    let (block, start) = match buffer.place {
+                        Place::Operand(index) => slots[index].map_or(unused, place_of),
+                        Place::Scratch => scratch.map_or((None, 0), place_of),
+                        Place::Packed => packed.map_or(unused, |packed| (Some(packed), 0)),
+                        Place::Table(index) => (Some(&self.compiled.tables[index]), 0),
+                        Place::Fault | Place::Nowhere => unused,
                     };
-                    Value::Memory(memory, start + buffer.offset_bytes)
+                    Value::Offset(block, start + buffer.offset_bytes)
                 }
                 Arg::Scalar { index, wide } => match bindings.scalar_value(&signature.scalars[index]) {
                     Scalar::Real(real) if wide => Value::Bits(real.to_bits()),
                     Scalar::Real(real) => Value::Float(real as f32),
                     Scalar::Bits(bits) => Value::Bits(bits),
                 },
-                Arg::Bytes(ref bytes) => Value::Bytes(bytes),
+                Arg::Bytes(ref bytes) => Value::Bytes(&bytes[..]),
                 Arg::Local(bytes) => Value::Local(bytes),
             });
-            shared.queue.launch(kernel, values, &launch.groups, launch.group_size)?;
+            turn.launch(launch.entry, kernel, values, &Grid::line(&launch.groups, launch.group_size))?;
         }
         Ok(())
     }
+}
+
+fn place_of(tensor: &Tensor) -> (Option<&Arc<Block>>, usize) {
+    (Some(&tensor.block), tensor.offset_bytes)
+}
+
+/// Such as `conv backward f16 [8, 64, 56, 56] [64, 64, 3, 3] by winograd_4x4`.
+fn label(problem: &Problem, plan: &Plan) -> String {
+    let mut words = vec![problem.op().to_owned()];
+    words.extend(problem.fields().get("fn").and_then(|function| function.as_str()).map(String::from));
+    words.extend(problem.settings().is_backward().then(|| "backward".into()));
+    words.push(problem.dtype().to_string());
+    let inputs = problem.signature().operands.iter().filter(|operand| operand.role == Role::Input);
+    words.extend(inputs.take(2).map(|operand| format!("{:?}", operand.spec.shape())));
+    words.extend((plan.algorithm != problem.op()).then(|| format!("by {}", plan.algorithm)));
+    words.join(" ")
 }
 
 impl std::fmt::Debug for PackedWeights {

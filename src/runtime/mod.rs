@@ -4,10 +4,19 @@ mod bindings;
 mod device;
 mod executor;
 mod host_io;
+mod interop;
 mod kernel_cache;
 mod options;
+mod plan_cache;
 mod planning;
+mod pool;
+mod sequence;
+mod stream;
 mod tensor;
+mod tensor_file;
+mod trace;
+mod transfer;
+mod user_kernel;
 mod views;
 
 pub use bindings::Bindings;
@@ -15,8 +24,15 @@ pub(crate) use bindings::pairs;
 pub use device::Device;
 pub use executor::{Executable, PackedWeights};
 pub(crate) use host_io::scatter;
+pub use interop::Event;
 pub use options::DeviceOptions;
+pub use pool::MemoryStats;
+pub use sequence::Sequence;
 pub use tensor::Tensor;
+pub use tensor_file::{TensorFile, load_safetensors, save_safetensors};
+pub use trace::Trace;
+pub use transfer::Transfer;
+pub use user_kernel::{KernelArgs, KernelSource, UserKernel};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

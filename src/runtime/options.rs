@@ -16,6 +16,10 @@ pub struct DeviceOptions {
     pub(crate) profile: Option<PathBuf>,
     pub(crate) cache_dir: Option<PathBuf>,
     pub(crate) record: Option<PathBuf>,
+    pub(super) memory_limit: Option<usize>,
+    pub(super) pool_limit: Option<usize>,
+    pub(super) plan_cache_limit: Option<usize>,
+    pub(super) lazy_scratch: bool,
 }
 
 impl DeviceOptions {
@@ -34,6 +38,7 @@ impl DeviceOptions {
             profile: variable("CLPRIM_PROFILE").map(PathBuf::from),
             cache_dir: variable("CLPRIM_CACHE_DIR").map(PathBuf::from),
             record: variable("CLPRIM_RECORD").map(PathBuf::from),
+            ..Self::default()
         }
     }
 
@@ -67,6 +72,27 @@ impl DeviceOptions {
         Self { record: Some(path.into()), ..self }
     }
 
+    /// Caps the bytes that the device holds in all; more is [`Error::OutOfMemory`](crate::Error::OutOfMemory).
+    /// The default is all of its memory.
+    pub fn memory_limit(self, bytes: usize) -> Self {
+        Self { memory_limit: Some(bytes), ..self }
+    }
+
+    /// Caps the bytes of freed tensors that are kept for reuse. The default is a quarter of the memory limit.
+    pub fn pool_limit(self, bytes: usize) -> Self {
+        Self { pool_limit: Some(bytes), ..self }
+    }
+
+    /// Caps the number of plans that the one-call forms keep. The default is 1,024.
+    pub fn plan_cache_limit(self, plans: usize) -> Self {
+        Self { plan_cache_limit: Some(plans), ..self }
+    }
+
+    /// Allocates the device's scratch when a run first needs it, not when planning: for callers who bring their own.
+    pub fn lazy_scratch(self, lazy: bool) -> Self {
+        Self { lazy_scratch: lazy, ..self }
+    }
+
     /// Opens the device.
     pub fn open(&self) -> Result<Device> {
         let (ids, mut infos): (Vec<_>, Vec<_>) = cl::devices()?.into_iter().unzip();
@@ -87,12 +113,19 @@ fn choose(devices: &[DeviceInfo], selector: Option<&str>) -> Result<usize> {
     };
     let strength = |&(position, device): &(usize, &DeviceInfo)| {
         let lanes = device.compute_units * device.simd_width;
-        (device.kind == DeviceKind::Gpu, !device.is_cpu(), !device.unified_memory, lanes, std::cmp::Reverse(position))
+        let sort = (!is_emulated(device), device.kind == DeviceKind::Gpu, !device.is_cpu(), !device.unified_memory);
+        (sort, lanes, std::cmp::Reverse(position))
     };
     devices.iter().enumerate().filter(allowed).max_by_key(strength).map(|(position, _)| position).ok_or_else(|| {
         let known: Vec<_> = devices.iter().enumerate().map(|(at, device)| format!("{at}: {}", device.name)).collect();
         invalid!("no device matches `{wanted}`; the devices are {}", known.join(", "))
     })
+}
+
+/// These imitate a GPU or an FPGA on the CPU, and some claim to be one, but any native CPU driver is far faster.
+fn is_emulated(device: &DeviceInfo) -> bool {
+    let name = device.name.to_lowercase();
+    ["llvmpipe", "softpipe", "oclgrind", "swiftshader", "basic render", "emulation"].iter().any(|word| name.contains(word))
 }
 
 #[cfg(test)]
@@ -109,6 +142,15 @@ mod tests {
     fn a_discrete_gpu_beats_an_integrated_one_and_a_cpu() {
         assert_eq!(choose(&machine(), None).unwrap(), 2);
         assert_eq!(choose(&machine()[..1], None).unwrap(), 0);
+    }
+
+    #[test]
+    fn an_emulated_gpu_is_the_last_resort() {
+        for name in ["llvmpipe (LLVM 15.0.6, 256 bits)", "Oclgrind Simulator", "Intel(R) FPGA Emulation Device"] {
+            let emulator = DeviceInfo { name: name.into(), ..machine().remove(2) };
+            assert_eq!(choose(&[emulator.clone(), machine().remove(0)], None).unwrap(), 1, "{name}");
+            assert_eq!(choose(&[emulator], None).unwrap(), 0, "{name}");
+        }
     }
 
     #[test]

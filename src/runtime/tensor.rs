@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Device;
-use crate::cl::Memory;
+use super::pool::{Block, Lifetime};
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use crate::shape::{ALIGNMENT_BYTES, TensorSpec};
@@ -11,42 +11,47 @@ use crate::shape::{ALIGNMENT_BYTES, TensorSpec};
 /// A view of device memory with a dtype, a shape and strides. Clones are cheap, and share the memory.
 #[derive(Clone)]
 pub struct Tensor {
-    pub(super) storage: Arc<Storage>,
+    pub(super) block: Arc<Block>,
+    device: Device,
     pub(super) spec: TensorSpec,
     pub(super) offset_bytes: usize,
 }
 
-pub(super) struct Storage {
-    pub memory: Memory,
-    /// What tensors may reach; the buffer itself can be larger.
-    pub bytes: usize,
-    pub device: Device,
-}
-
 impl Tensor {
-    /// A tensor whose values are unspecified until something writes them.
+    /// A tensor whose values are unspecified until something writes them. Its memory comes from the device's pool.
     pub fn empty(device: &Device, spec: &TensorSpec) -> Result<Self> {
-        let bytes = spec.span_bytes();
-        let storage = Storage { memory: device.allocate(bytes)?, bytes, device: device.clone() };
-        Ok(Self { storage: Arc::new(storage), spec: TensorSpec { aligned: true, ..spec.clone() }, offset_bytes: 0 })
+        Self::in_block(device, device.allocate(spec.span_bytes(), Lifetime::Pooled)?, spec, 0)
+    }
+
+    /// As [`Tensor::empty`], in memory that [`Tensor::map`] reaches without a copy if the device shares the host's.
+    ///
+    /// On other devices it is pinned host memory, which kernels may read more slowly.
+    pub fn mappable(device: &Device, spec: &TensorSpec) -> Result<Self> {
+        Self::in_block(device, device.allocate(spec.span_bytes(), Lifetime::Mappable)?, spec, 0)
+    }
+
+    pub(super) fn in_block(device: &Device, block: Arc<Block>, spec: &TensorSpec, offset_bytes: usize) -> Result<Self> {
+        let (end, bytes) = (offset_bytes.saturating_add(spec.span_bytes()), block.bytes);
+        ensure!(end <= bytes, "{spec} at byte {offset_bytes} does not fit a buffer of {bytes} bytes");
+        let address = block.memory().host_address + offset_bytes;
+        let size = spec.dtype.size();
+        ensure!(
+            offset_bytes.is_multiple_of(size) && address.is_multiple_of(size),
+            "{} cannot start at byte {offset_bytes} of this buffer: that is not a multiple of {size} in memory",
+            spec.dtype
+        );
+        let spec = TensorSpec { aligned: address.is_multiple_of(ALIGNMENT_BYTES), ..spec.clone() };
+        Ok(Self { block, device: device.clone(), spec, offset_bytes })
     }
 
     /// The same memory seen as `spec`, starting `offset_bytes` past this tensor's first element.
     pub(crate) fn reinterpret(&self, spec: &TensorSpec, offset_bytes: usize) -> Result<Self> {
-        let offset_bytes = self.offset_bytes.saturating_add(offset_bytes);
-        let (end, bytes) = (offset_bytes.saturating_add(spec.span_bytes()), self.storage.bytes);
-        ensure!(
-            spec.is_empty() || end <= bytes,
-            "{spec} at byte {offset_bytes} does not fit a buffer of {bytes} bytes"
-        );
-        ensure!(offset_bytes % spec.dtype.size() == 0, "{} cannot start at byte {offset_bytes}", spec.dtype);
-        let spec = TensorSpec { aligned: offset_bytes % ALIGNMENT_BYTES == 0, ..spec.clone() };
-        Ok(Self { storage: self.storage.clone(), spec, offset_bytes })
+        Self::in_block(&self.device, self.block.clone(), spec, self.offset_bytes.saturating_add(offset_bytes))
     }
 
     /// The device that holds the memory.
     pub fn device(&self) -> &Device {
-        &self.storage.device
+        &self.device
     }
 
     /// What a plan needs to know about this tensor.
@@ -64,19 +69,41 @@ impl Tensor {
         &self.spec.shape
     }
 
-    /// Whether the stretches of memory from the first to the last element of each meet.
-    pub(crate) fn may_overlap(&self, other: &Tensor) -> bool {
-        let starts_before_end = |a: &Tensor, b: &Tensor| a.offset_bytes < b.offset_bytes + b.spec.span_bytes();
-        Arc::ptr_eq(&self.storage, &other.storage)
-            && !self.spec.is_empty()
-            && !other.spec.is_empty()
-            && starts_before_end(self, other)
-            && starts_before_end(other, self)
+    /// Where the first element lies in the buffer.
+    pub fn offset_bytes(&self) -> usize {
+        self.offset_bytes
+    }
+
+    /// Where the first element lies among all the buffers that may share its bytes.
+    fn start(&self) -> usize {
+        self.block.memory().origin + self.offset_bytes
+    }
+
+    /// Whether the two may share a byte. Interleaved slices of one tensor, such as two ranges of its channels, do not.
+    pub(super) fn may_overlap(&self, other: &Tensor) -> bool {
+        if self.block.memory().root != other.block.memory().root || self.spec.is_empty() || other.spec.is_empty() {
+            return false;
+        }
+        let (first, second) = if self.start() <= other.start() { (self, other) } else { (other, self) };
+        let distance = second.start() - first.start();
+        let apart_in_each = |period: usize| {
+            distance % period >= first.reach_within(period) && distance % period + second.reach_within(period) <= period
+        };
+        let mut periods = first.spec.strides.iter().map(|stride| stride.saturating_mul(first.dtype().size()));
+        distance < first.spec.span_bytes() && !periods.any(|period| period > 0 && apart_in_each(period))
+    }
+
+    /// The bytes spanned by the axes whose steps are not whole multiples of `period` bytes.
+    fn reach_within(&self, period: usize) -> usize {
+        let size = self.dtype().size();
+        let axes = self.shape().iter().zip(&self.spec.strides).filter(|&(&count, _)| count > 1);
+        let inner = axes.filter(|&(_, stride)| !(stride * size).is_multiple_of(period));
+        size + inner.map(|(count, stride)| (count - 1) * stride * size).sum::<usize>()
     }
 
     /// For tensors of one buffer: whether every index names the same element in both.
     pub(super) fn coincides_with(&self, other: &Tensor) -> bool {
-        self.offset_bytes == other.offset_bytes
+        self.start() == other.start()
             && self.dtype().size() == other.dtype().size()
             && self.shape() == other.shape()
             && self.spec.has_strides(&other.spec.strides)

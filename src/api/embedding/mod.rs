@@ -1,1 +1,6 @@
+//! What a framework needs to put this crate under its own tensors.
 
+pub use crate::runtime::{
+    Event, KernelArgs, KernelSource, MemoryStats, Sequence, Trace, Transfer, UserKernel, load_safetensors,
+    save_safetensors,
+};

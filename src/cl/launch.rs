@@ -1,0 +1,121 @@
+//! Sets a kernel's arguments and enqueues it.
+
+use std::ptr::{null, null_mut};
+use std::sync::PoisonError;
+
+use opencl3::error_codes::{CL_SUCCESS, DLOPEN_FUNCTION_NOT_AVAILABLE};
+use opencl3::kernel::{CL_KERNEL_NUM_ARGS, get_kernel_info, set_kernel_arg};
+use opencl3::types::cl_mem;
+
+use super::{Kernel, Memory, Queue, failed};
+use crate::error::{Error, Result, invalid};
+
+/// A kernel argument. `M` is the memory, and `B` the bytes of a plain value.
+#[derive(Clone, Copy, Debug)]
+pub enum Value<M, B> {
+    /// Two arguments: a pointer, and then its offset in bytes as a `ulong`.
+    Offset(M, usize),
+    Pointer(M),
+    Bytes(B),
+    Float(f32),
+    Bits(u64),
+    Local(usize),
+}
+
+impl<M, B> Value<M, B> {
+    /// The same argument, with its memory and bytes held another way.
+    pub fn map<'a, N, C>(&'a self, memory: impl FnOnce(&'a M) -> N, bytes: impl FnOnce(&'a B) -> C) -> Value<N, C> {
+        match self {
+            Self::Offset(held, offset) => Value::Offset(memory(held), *offset),
+            Self::Pointer(held) => Value::Pointer(memory(held)),
+            Self::Bytes(held) => Value::Bytes(bytes(held)),
+            Self::Float(real) => Value::Float(*real),
+            Self::Bits(bits) => Value::Bits(*bits),
+            Self::Local(size) => Value::Local(*size),
+        }
+    }
+
+    pub fn memory(&self) -> Option<&M> {
+        match self {
+            Self::Offset(memory, _) | Self::Pointer(memory) => Some(memory),
+            _ => None,
+        }
+    }
+}
+
+/// The work-items of a launch, along its first `rank` dimensions.
+#[derive(Clone, Copy, Debug)]
+pub struct Grid {
+    pub rank: u32,
+    pub first: [usize; 3],
+    pub items: [usize; 3],
+    pub group: [usize; 3],
+}
+
+impl Grid {
+    pub fn line(groups: &std::ops::Range<usize>, size: usize) -> Self {
+        Self { rank: 1, first: [groups.start * size, 0, 0], items: [groups.len() * size, 1, 1], group: [size, 1, 1] }
+    }
+}
+
+impl Kernel {
+    pub fn parameter_count(&self) -> Result<usize> {
+        Ok(get_kernel_info(self.handle, CL_KERNEL_NUM_ARGS).map_err(failed("clGetKernelInfo"))?.to_uint() as usize)
+    }
+}
+
+impl Queue {
+    /// Enqueues `kernel`, which must belong to this queue.
+    ///
+    /// Its plan, or the `unsafe` caller of a user's kernel, vouches that it stays inside its buffers.
+    pub fn launch<'a>(
+        &self,
+        kernel: &Kernel,
+        values: impl Iterator<Item = Value<&'a Memory, &'a [u8]>>,
+        grid: &Grid,
+    ) -> Result<()> {
+        let _alone = self.launching.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut index = 0;
+        let mut set = |size: usize, pointer: *const u8| {
+            index += 1;
+            // SAFETY: each pointer below is null or has `size` readable bytes, which the driver copies at once.
+            unsafe { set_kernel_arg(kernel.handle, index - 1, size, pointer.cast()) }.map_err(|code| (index, size, code))
+        };
+        for value in values {
+            let handle = |memory: &Memory| (&raw const memory.handle).cast();
+            let outcome = match value {
+                Value::Offset(memory, offset) => set(size_of::<cl_mem>(), handle(memory))
+                    .and_then(|()| set(8, (offset as u64).to_ne_bytes().as_ptr())),
+                Value::Pointer(memory) => set(size_of::<cl_mem>(), handle(memory)),
+                Value::Bytes(bytes) => set(bytes.len(), bytes.as_ptr()),
+                Value::Float(real) => set(4, real.to_ne_bytes().as_ptr()),
+                Value::Bits(bits) => set(8, bits.to_ne_bytes().as_ptr()),
+                Value::Local(bytes) => set(bytes, null()),
+            };
+            if let Err((position, size, code)) = outcome {
+                return Err(self.refused_argument(position, size, code));
+            }
+        }
+        self.call("clEnqueueNDRangeKernel", || {
+            // opencl3's own function always asks for an event, which a GPU's driver must then make and signal.
+            let library = cl3::load_library().as_ref().map_err(|_| DLOPEN_FUNCTION_NOT_AVAILABLE)?;
+            let [first, items, group] = [&grid.first, &grid.items, &grid.group].map(|sizes| sizes.as_ptr());
+            let (queue, kernel) = (self.handle, kernel.handle);
+            match library.clEnqueueNDRangeKernel(queue, kernel, grid.rank, first, items, group, 0, null(), null_mut()) {
+                Some(CL_SUCCESS) => Ok(()),
+                status => Err(status.unwrap_or(DLOPEN_FUNCTION_NOT_AVAILABLE)),
+            }
+        })
+    }
+
+    #[cold]
+    fn refused_argument(&self, position: u32, size: usize, code: i32) -> Error {
+        match self.call("clSetKernelArg", || Err::<(), _>(code)) {
+            Err(error @ (Error::Lost(_) | Error::OutOfMemory(_))) => error,
+            _ => {
+                let reason = failed("clSetKernelArg")(code);
+                invalid!("the kernel's parameter {position} (from 1) does not take these {size} bytes: {reason}")
+            }
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Records launches once, and replays them with one call.
+
+use std::sync::Arc;
+use std::thread;
+
+use super::pool::Block;
+use super::stream::RunInfo;
+use super::{Device, lock};
+use crate::cl::{Grid, Kernel, Value};
+use crate::error::{Result, ensure};
+
+/// Launches that [`Device::record`] has recorded, such as a whole network. Clones are cheap; threads may share it.
+#[derive(Clone)]
+pub struct Sequence {
+    runs: Arc<[RecordedRun]>,
+    device: Device,
+}
+
+pub(super) struct RecordedRun {
+    pub info: RunInfo,
+    pub launches: Vec<RecordedLaunch>,
+}
+
+pub(super) struct RecordedLaunch {
+    pub entry: Box<str>,
+    pub kernel: Arc<Kernel>,
+    pub arguments: Vec<RecordedArgument>,
+    pub grid: Grid,
+}
+
+type RecordedArgument = Value<Option<Arc<Block>>, Box<[u8]>>;
+
+/// Ends this thread's recording, even if its steps fail or panic.
+struct Recorder<'a>(&'a Device);
+
+impl Recorder<'_> {
+    fn stop(&self) -> Vec<RecordedRun> {
+        let recordings = &mut lock(&self.0.0.stream).recordings;
+        let ours = recordings.iter().position(|(recorder, _)| *recorder == thread::current().id());
+        ours.map(|index| recordings.swap_remove(index).1).unwrap_or_default()
+    }
+}
+
+impl Drop for Recorder<'_> {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+impl Device {
+    /// Runs `steps` as usual, and records every kernel that this thread launches on this device meanwhile.
+    ///
+    /// A replay uses the same tensors, which the sequence keeps alive, and the same scalars. Transfers to and from the
+    /// host are not recorded: refill the inputs with [`Tensor::write`](super::Tensor::write) between replays.
+    pub fn record<T>(&self, steps: impl FnOnce() -> Result<T>) -> Result<(Sequence, T)> {
+        let mut turn = self.turn([])?;
+        ensure!(turn.recording().is_none(), "this thread is already recording on this device");
+        turn.stream.recordings.push((thread::current().id(), Vec::new()));
+        drop(turn);
+        let recorder = Recorder(self);
+        let result = steps()?;
+        Ok((Sequence { runs: recorder.stop().into(), device: self.clone() }, result))
+    }
+}
+
+impl Sequence {
+    /// Enqueues all the launches again, with no checks or look-ups. It neither allocates nor waits.
+    pub fn run(&self) -> Result<()> {
+        let arguments = self.runs.iter().flat_map(|run| &run.launches).flat_map(|launch| &launch.arguments);
+        let mut turn = self.device.turn(arguments.filter_map(|argument| argument.memory()?.as_ref()))?;
+        for run in &*self.runs {
+            turn.begin(&run.info)?;
+            for RecordedLaunch { entry, kernel, arguments, grid } in &run.launches {
+                let borrowed = arguments.iter().map(|argument| argument.map(Option::as_ref, |bytes| &**bytes));
+                turn.launch(entry, kernel, borrowed, grid)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The number of kernels that a replay launches.
+    pub fn launches(&self) -> usize {
+        self.runs.iter().map(|run| run.launches.len()).sum()
+    }
+
+    /// The bytes of the device's scratch that a replay uses: those of its largest operation.
+    pub fn scratch_bytes(&self) -> usize {
+        self.runs.iter().map(|run| run.info.scratch_bytes).max().unwrap_or(0)
+    }
+}
+
+impl std::fmt::Debug for Sequence {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "Sequence({} launches on {})", self.launches(), self.device.info().name)
+    }
+}

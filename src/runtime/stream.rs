@@ -1,0 +1,130 @@
+//! The one way onto a device's queue, for plans, user kernels and replayed sequences alike.
+
+use std::sync::{Arc, MutexGuard};
+use std::thread::{self, ThreadId};
+use std::time::Instant;
+
+use super::pool::{Block, Lifetime};
+use super::sequence::{RecordedLaunch, RecordedRun};
+use super::{Device, Trace, lock};
+use crate::cl::{Grid, Kernel, Value};
+use crate::error::{Error, Result, ensure};
+
+/// What goes with the queue. It is locked across all the launches of a run, so threads cannot interleave in the scratch.
+#[derive(Default)]
+pub(super) struct Stream {
+    pub scratch: Option<Arc<Block>>,
+    /// Whether a kernel that can report a fault has run since the last wait.
+    pub may_have_fault: bool,
+    /// The roots of the buffers that the host is looking at.
+    pub mapped: Vec<usize>,
+    pub recordings: Vec<(ThreadId, Vec<RecordedRun>)>,
+    pub trace: Option<Trace>,
+}
+
+/// An argument in memory that is a block, or the device's scratch if `None`.
+pub(super) type Argument<'a> = Value<Option<&'a Arc<Block>>, &'a [u8]>;
+
+/// What the launches of one run have in common.
+#[derive(Clone)]
+pub(super) struct RunInfo {
+    /// Names the run in traces and errors.
+    pub label: Arc<str>,
+    /// How much of the device's scratch it uses.
+    pub scratch_bytes: usize,
+    pub can_fault: bool,
+}
+
+/// The sole right to queue work on a device.
+pub(super) struct Turn<'a> {
+    device: &'a Device,
+    pub stream: MutexGuard<'a, Stream>,
+}
+
+impl Device {
+    /// Waits for other threads to finish queueing, and refuses if the host has any of `blocks` mapped.
+    pub(super) fn turn<'a>(&self, blocks: impl IntoIterator<Item = &'a Arc<Block>>) -> Result<Turn<'_>> {
+        let stream = lock(&self.0.stream);
+        let is_mapped = |block: &Arc<Block>| stream.mapped.contains(&block.memory().root);
+        ensure!(
+            stream.mapped.is_empty() || !blocks.into_iter().any(is_mapped),
+            "a tensor's memory is mapped to the host, and cannot be used until `map` returns"
+        );
+        Ok(Turn { device: self, stream })
+    }
+
+    /// Returns the fault, if any, that kernels have reported since the last call.
+    pub(super) fn take_fault(&self) -> Result<()> {
+        let (queue, fault) = (&self.0.queue, self.0.fault.memory());
+        let mut stream = lock(&self.0.stream);
+        if !stream.may_have_fault {
+            return Ok(());
+        }
+        let report = queue.start_read(fault, 0, vec![0i64; 2])?;
+        let cleared = queue.start_write(fault, 0, vec![0i64; 2])?;
+        stream.may_have_fault = false;
+        drop(stream);
+        cleared.wait(queue)?;
+        match report.wait(queue)?[..] {
+            [reported, index] if reported != 0 => Err(Error::Fault(format!("index {index} is out of range"))),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Turn<'_> {
+    pub fn reserve_scratch(&mut self, bytes: usize) -> Result<()> {
+        if self.stream.scratch.as_ref().map_or(0, |scratch| scratch.bytes) < bytes {
+            // The old one goes first, so that the two need not fit together.
+            self.stream.scratch = None;
+            self.stream.scratch = Some(self.device.allocate(bytes, Lifetime::Single)?);
+        }
+        Ok(())
+    }
+
+    /// Starts a run, whose launches follow.
+    pub fn begin(&mut self, info: &RunInfo) -> Result<()> {
+        self.reserve_scratch(info.scratch_bytes)?;
+        self.stream.may_have_fault |= info.can_fault;
+        if let Some(runs) = self.recording() {
+            runs.push(RecordedRun { info: info.clone(), launches: Vec::new() });
+        }
+        if let Some(trace) = &mut self.stream.trace {
+            self.device.0.queue.finish()?;
+            trace.begin(&info.label);
+        }
+        Ok(())
+    }
+
+    pub fn launch<'a>(
+        &mut self,
+        entry: &str,
+        kernel: &Arc<Kernel>,
+        arguments: impl Iterator<Item = Argument<'a>> + Clone,
+        grid: &Grid,
+    ) -> Result<()> {
+        let shared = &*self.device.0;
+        let start = self.stream.trace.is_some().then(Instant::now);
+        let scratch = self.stream.scratch.as_ref().unwrap_or(&shared.fault);
+        let resolve = |argument: Argument<'a>| argument.map(|block| block.unwrap_or(scratch).memory(), |bytes| *bytes);
+        let enqueue = || shared.queue.launch(kernel, arguments.clone().map(resolve), grid);
+        shared.pool.retrying(&shared.queue, format_args!("the operands of {entry}"), enqueue)?;
+
+        if let (Some(trace), Some(start)) = (&mut self.stream.trace, start) {
+            shared.queue.finish()?;
+            trace.launched(entry, start);
+        }
+        if let Some(run) = self.recording().and_then(|runs| runs.last_mut()) {
+            let arguments = arguments.map(|argument| argument.map(|block| block.cloned(), |&bytes| bytes.into()));
+            let (entry, kernel, grid) = (entry.into(), kernel.clone(), *grid);
+            run.launches.push(RecordedLaunch { entry, kernel, arguments: arguments.collect(), grid });
+        }
+        Ok(())
+    }
+
+    /// What this thread has recorded, if it is recording.
+    pub fn recording(&mut self) -> Option<&mut Vec<RecordedRun>> {
+        let mut recordings = self.stream.recordings.iter_mut();
+        recordings.find(|(recorder, _)| *recorder == thread::current().id()).map(|(_, runs)| runs)
+    }
+}

@@ -1,0 +1,110 @@
+//! Tensors in safetensors files.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use safetensors::tensor::{Metadata, TensorView};
+use safetensors::{Dtype, SafeTensors};
+
+use super::{Device, Tensor};
+use crate::dtype::DType;
+use crate::error::{Error, Result, ensure, invalid};
+use crate::shape::TensorSpec;
+
+/// The format has no complex f64.
+const DTYPES: [(DType, Dtype); 9] = [
+    (DType::F32, Dtype::F32),
+    (DType::F16, Dtype::F16),
+    (DType::BF16, Dtype::BF16),
+    (DType::F64, Dtype::F64),
+    (DType::ComplexF32, Dtype::C64),
+    (DType::Bool, Dtype::BOOL),
+    (DType::U8, Dtype::U8),
+    (DType::I32, Dtype::I32),
+    (DType::I64, Dtype::I64),
+];
+
+/// Uploads every tensor of a safetensors file, by name.
+pub fn load_safetensors(device: &Device, path: impl AsRef<Path>) -> Result<BTreeMap<String, Tensor>> {
+    let file = TensorFile::read(path.as_ref())?;
+    let upload = |name: String| {
+        let (spec, bytes) = file.get(&name)?;
+        Ok((name, Tensor::from_bytes(device, &spec, bytes)?))
+    };
+    file.index.offset_keys().into_iter().map(upload).collect()
+}
+
+/// Writes tensors to a safetensors file, in row-major order. A failure leaves any old file as it was.
+///
+/// A complex f64 tensor is written as f64, with one more axis of size 2.
+///
+/// ```
+/// # use clprim::{Device, Tensor, load_safetensors, save_safetensors};
+/// # let (device, folder) = (Device::best()?, tempfile::tempdir().unwrap());
+/// let path = folder.path().join("weights.safetensors");
+/// save_safetensors(&path, [("bias", &Tensor::from_slice(&device, &[2], &[1.0f32, 2.0])?)])?;
+/// assert_eq!(load_safetensors(&device, &path)?["bias"].to_vec::<f32>()?, [1.0, 2.0]);
+/// # Ok::<(), clprim::Error>(())
+/// ```
+pub fn save_safetensors<'a>(
+    path: impl AsRef<Path>,
+    tensors: impl IntoIterator<Item = (impl AsRef<str>, &'a Tensor)>,
+) -> Result<()> {
+    let mut downloaded = BTreeMap::new();
+    for (name, tensor) in tensors {
+        let name = name.as_ref();
+        ensure!(name != "__metadata__", "the format keeps the name __metadata__ for itself");
+        let is_new = downloaded.insert(name.to_owned(), (tensor, tensor.to_bytes()?)).is_none();
+        ensure!(is_new, "two tensors are named {name}");
+    }
+    let views = downloaded.iter().map(|(name, (tensor, bytes))| {
+        let view = match DTYPES.iter().find(|(ours, _)| *ours == tensor.dtype()) {
+            Some(&(_, dtype)) => TensorView::new(dtype, tensor.shape().into(), bytes),
+            None => TensorView::new(Dtype::F64, [tensor.shape(), &[2]].concat(), bytes),
+        };
+        view.map(|view| (name, view))
+    });
+    let path = path.as_ref();
+    let bytes = views.collect::<Result<Vec<_>, _>>().and_then(|views| safetensors::serialize(views, None));
+    replace(path, &bytes.map_err(|error| invalid!("{}: {error}", path.display()))?).map_err(Error::io(path))
+}
+
+/// Writes beside `path` and renames, so that nobody sees half a file.
+fn replace(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    let path = path.canonicalize().unwrap_or_else(|_| path.into());
+    // Renaming would replace a pipe or a device instead of writing to it.
+    if path.exists() && !path.is_file() {
+        return std::fs::write(path, bytes);
+    }
+    let create = |path: &Path| std::fs::File::create_new(path);
+    let mut file = tempfile::Builder::new().make_in(path.parent().unwrap_or(Path::new("")), create)?;
+    std::io::Write::write_all(file.as_file_mut(), bytes)?;
+    file.persist(path).map(drop).map_err(|refusal| refusal.error)
+}
+
+/// A safetensors file in host memory.
+pub struct TensorFile {
+    path: PathBuf,
+    bytes: Vec<u8>,
+    index: Metadata,
+    data_start: usize,
+}
+
+impl TensorFile {
+    pub fn read(path: &Path) -> Result<Self> {
+        let bytes = std::fs::read(path).map_err(Error::io(path))?;
+        let (header_bytes, index) = SafeTensors::read_metadata(&bytes)
+            .map_err(|error| invalid!("{} is not a safetensors file: {error}", path.display()))?;
+        Ok(Self { path: path.into(), bytes, index, data_start: size_of::<u64>() + header_bytes })
+    }
+
+    /// The tensor `name`, and its bytes in row-major order.
+    pub fn get(&self, name: &str) -> Result<(TensorSpec, &[u8])> {
+        let path = self.path.display();
+        let info = self.index.info(name).ok_or_else(|| invalid!("{path}: missing operand {name}"))?;
+        let known = DTYPES.iter().find(|(_, theirs)| *theirs == info.dtype);
+        let (dtype, _) = known.ok_or_else(|| invalid!("{path}: {name} is {}, which clprim has no dtype for", info.dtype))?;
+        let (start, end) = info.data_offsets;
+        Ok((TensorSpec::new(*dtype, &info.shape)?, &self.bytes[self.data_start..][start..end]))
+    }
+}
