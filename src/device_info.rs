@@ -61,17 +61,20 @@ macro_rules! descriptions {
 }
 
 const DESCRIPTIONS: &[(&str, &str)] =
-    descriptions!("nvidia-sm80", "amd-gfx900", "amd-gfx1030", "intel-xe", "apple-m1", "small-gpu");
+    descriptions!("nvidia-sm80", "nvidia-sm90", "amd-gfx900", "amd-gfx1030", "intel-xe", "intel-arc", "apple-m1", "small-gpu");
+
+/// Lets a simulator, which claims to be a GPU, check the CPU kernels too.
+const CPU_DESCRIPTION: &[(&str, &str)] = descriptions!("avx2-cpu");
 
 impl DeviceInfo {
-    /// The names that [`DeviceInfo::described`] and `CLPRIM_AS` accept.
+    /// The GPUs that [`DeviceInfo::described`] and `CLPRIM_AS` accept. They also accept `avx2-cpu`.
     pub fn described_names() -> impl Iterator<Item = &'static str> {
         DESCRIPTIONS.iter().map(|&(name, _)| name)
     }
 
     /// A device that can be planned for without owning it.
     pub fn described(name: &str) -> Result<Self> {
-        let (_, json) = DESCRIPTIONS.iter().find(|&&(known, _)| known == name).ok_or_else(|| {
+        let (_, json) = DESCRIPTIONS.iter().chain(CPU_DESCRIPTION).find(|&&(known, _)| known == name).ok_or_else(|| {
             let known: Vec<_> = Self::described_names().collect();
             invalid!("no described device is named `{name}`; choose one of {}", known.join(", "))
         })?;

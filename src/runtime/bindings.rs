@@ -3,8 +3,10 @@
 use smallvec::SmallVec;
 
 use super::{Device, PackedWeights, Tensor};
+use crate::dtype::DType;
 use crate::error::{Result, ensure, invalid};
 use crate::plan::{Operand, Scalar, Signature};
+use crate::shape::TensorSpec;
 
 /// Operands and scalars by name. Up to twelve tensors and eight scalars stay off the heap.
 #[derive(Clone, Debug, Default)]
@@ -68,11 +70,26 @@ fn check_tensor(operand: &Operand, tensor: &Tensor, device: &Device) -> Result<(
         device.info().name
     );
     ensure!(!(operand.is_written() && tensor.block.memory().read_only), "output {name} is in a read-only buffer");
-    let same = given.dtype == planned.dtype && given.shape == planned.shape && given.has_strides(&planned.strides);
-    ensure!(same, "{name} is {given}, but the plan is for {planned}");
+    let fits = |given: &TensorSpec| {
+        given.dtype == planned.dtype && given.shape == planned.shape && given.has_strides(&planned.strides)
+    };
+    ensure!(fits(given) || fits(&pairs(given)), "{name} is {given}, but the plan is for {planned}");
     ensure!(
         given.aligned || !planned.aligned,
         "{name} does not start on a 16-byte boundary; plan with its own spec, or an unaligned one"
     );
     Ok(())
+}
+
+/// A complex tensor as problems spell it: reals, with one more axis of size 2. Any other is left as it is.
+pub(crate) fn pairs(spec: &TensorSpec) -> TensorSpec {
+    if !matches!(spec.dtype, DType::ComplexF32 | DType::ComplexF64) {
+        return spec.clone();
+    }
+    TensorSpec {
+        dtype: spec.dtype.accumulator(),
+        shape: spec.shape.iter().copied().chain([2]).collect(),
+        strides: spec.strides.iter().map(|stride| 2 * stride).chain([1]).collect(),
+        aligned: spec.aligned,
+    }
 }

@@ -22,7 +22,6 @@ pub struct Device(pub(super) Arc<Shared>);
 pub(super) struct Shared {
     pub info: DeviceInfo,
     planning_info: DeviceInfo,
-    pub planned_as: Option<DeviceInfo>,
     pub kernels: KernelCache,
     pub parameters: ParameterSource,
     pub stream: Mutex<Stream>,
@@ -47,8 +46,7 @@ impl Device {
 
     pub(super) fn new(queue: Queue, info: DeviceInfo, options: &DeviceOptions) -> Result<Self> {
         let described = options.plan_as.as_deref().map(DeviceInfo::described).transpose()?;
-        let planned_as = described.map(|described| described.within(&info));
-        let planning_info = planned_as.as_ref().unwrap_or(&info).clone();
+        let planning_info = described.map_or_else(|| info.clone(), |described| described.within(&info));
         let [global_bytes, largest_buffer] = [planning_info.global_bytes, planning_info.max_buffer_bytes]
             .map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
         let memory_limit = options.memory_limit.unwrap_or(global_bytes);
@@ -63,7 +61,6 @@ impl Device {
             plans: Mutex::new(PlanCache::new(options.plan_cache_limit.unwrap_or(DEFAULT_CACHED_PLANS))),
             info,
             planning_info,
-            planned_as,
             fault,
             pool,
             queue,

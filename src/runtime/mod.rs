@@ -25,7 +25,7 @@ pub use device::Device;
 pub use executor::{Executable, PackedWeights};
 pub(crate) use host_io::scatter;
 pub use interop::Event;
-pub use options::DeviceOptions;
+pub use options::{DeviceOptions, device_variables};
 pub use pool::MemoryStats;
 pub use sequence::Sequence;
 pub use tensor::Tensor;

@@ -1,5 +1,6 @@
 //! Chooses a device and how it is set up.
 
+use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use super::Device;
@@ -99,6 +100,16 @@ impl DeviceOptions {
         let index = choose(&infos, self.selector.as_deref())?;
         Device::new(cl::Queue::new(ids[index])?, infos.swap_remove(index), self)
     }
+}
+
+/// The variables that make another process open the same device, in the same way but for the profile.
+pub fn device_variables(options: &DeviceOptions) -> impl Iterator<Item = (&'static str, &OsStr)> {
+    let variables = [
+        ("CLPRIM_DEVICE", options.selector.as_ref().map(OsStr::new)),
+        ("CLPRIM_AS", options.plan_as.as_ref().map(OsStr::new)),
+        ("CLPRIM_CACHE_DIR", options.cache_dir.as_ref().map(OsStr::new)),
+    ];
+    variables.into_iter().filter_map(|(name, value)| Some((name, value?)))
 }
 
 /// The strongest device that `selector` allows.

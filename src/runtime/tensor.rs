@@ -80,7 +80,7 @@ impl Tensor {
     }
 
     /// Whether the two may share a byte. Interleaved slices of one tensor, such as two ranges of its channels, do not.
-    pub(super) fn may_overlap(&self, other: &Tensor) -> bool {
+    pub(crate) fn may_overlap(&self, other: &Tensor) -> bool {
         if self.block.memory().root != other.block.memory().root || self.spec.is_empty() || other.spec.is_empty() {
             return false;
         }

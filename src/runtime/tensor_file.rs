@@ -9,6 +9,7 @@ use safetensors::{Dtype, SafeTensors};
 use super::{Device, Tensor};
 use crate::dtype::DType;
 use crate::error::{Error, Result, ensure, invalid};
+use crate::profile::write_atomically;
 use crate::shape::TensorSpec;
 
 /// The format has no complex f64.
@@ -66,20 +67,7 @@ pub fn save_safetensors<'a>(
     });
     let path = path.as_ref();
     let bytes = views.collect::<Result<Vec<_>, _>>().and_then(|views| safetensors::serialize(views, None));
-    replace(path, &bytes.map_err(|error| invalid!("{}: {error}", path.display()))?).map_err(Error::io(path))
-}
-
-/// Writes beside `path` and renames, so that nobody sees half a file.
-fn replace(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
-    let path = path.canonicalize().unwrap_or_else(|_| path.into());
-    // Renaming would replace a pipe or a device instead of writing to it.
-    if path.exists() && !path.is_file() {
-        return std::fs::write(path, bytes);
-    }
-    let create = |path: &Path| std::fs::File::create_new(path);
-    let mut file = tempfile::Builder::new().make_in(path.parent().unwrap_or(Path::new("")), create)?;
-    std::io::Write::write_all(file.as_file_mut(), bytes)?;
-    file.persist(path).map(drop).map_err(|refusal| refusal.error)
+    write_atomically(path, &bytes.map_err(|error| invalid!("{}: {error}", path.display()))?)
 }
 
 /// A safetensors file in host memory.

@@ -48,16 +48,16 @@ impl Tensor {
     /// Queues an upload of `values` into this dense, row-major tensor, and returns at once. Later work sees them.
     pub fn start_write<T: Element + Pod>(&self, values: Vec<T>) -> Result<Transfer<T>> {
         self.check_count(values.len())?;
-        self.start(|| self.device().0.queue.start_write(self.block.memory(), self.offset_bytes, values))
+        self.transfer(|| self.device().0.queue.start_write(self.block.memory(), self.offset_bytes, values))
     }
 
     /// Queues a download of this dense, row-major tensor, and returns at once. Later work does not affect it.
     pub fn start_read<T: Element + Pod>(&self) -> Result<Transfer<T>> {
         let values = zeroed(self.spec.len())?;
-        self.start(|| self.device().0.queue.start_read(self.block.memory(), self.offset_bytes, values))
+        self.transfer(|| self.device().0.queue.start_read(self.block.memory(), self.offset_bytes, values))
     }
 
-    fn start<T: Element>(&self, enqueue: impl FnOnce() -> Result<InFlight<T>>) -> Result<Transfer<T>> {
+    fn transfer<T: Element>(&self, enqueue: impl FnOnce() -> Result<InFlight<T>>) -> Result<Transfer<T>> {
         self.check_plain::<T>()?;
         let turn = self.device().turn([&self.block])?;
         let values = enqueue()?;
