@@ -3,7 +3,7 @@
 # Unpinned, PoCL often runs a short kernel on one core.
 demo: export POCL_AFFINITY ?= 1
 
-.PHONY: demo test lint
+.PHONY: demo test lint test-package test-drivers gpu-lint
 
 # Tunes ResNet-18's problems for a minute, then classifies the bundled photo.
 demo:
@@ -16,6 +16,23 @@ test:
 	cargo test --locked --no-run
 	scripts/setup test
 	cargo test --locked
+	target/debug/examples/interop
+
+# The packaged crate, from a project outside the checkout.
+test-package:
+	scripts/check-package $(ARGS)
+
+# `clprim check` on every driver that needs no GPU. ARGS=--help shows how to choose.
+test-drivers:
+	cargo test --locked --no-run
+	scripts/setup drivers
+	scripts/test_drivers.py $(ARGS)
+
+# The built-in workloads' kernels through AMD's, NVIDIA's and Intel's compilers. ARGS=--help shows how to choose.
+gpu-lint:
+	cargo test --locked --no-run
+	scripts/setup compilers
+	scripts/gpu_lint.py $(ARGS)
 
 PYTHON = $(shell find . -name '*.py' -not -path './target/*' -not -path './tests/*')
 

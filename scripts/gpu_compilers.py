@@ -153,7 +153,9 @@ def intel_loops(assembly: str) -> list[list[str]]:
     """The innermost stretches from a label to a jump back to it."""
     lines = [line for line in assembly.splitlines() if line.strip() and not line.startswith("//")]
     labels = {line.rstrip(": "): at for at, line in enumerate(lines) if re.fullmatch(r"\w+:\s*", line)}
-    jumps = [(re.search(r"\b(?:while|jmpi|goto\.b)\b.*?(\w+)\s*(?:\{.*)?//", line), at) for at, line in enumerate(lines)]
+    jumps = [
+        (re.search(r"\b(?:while|jmpi|goto\.b)\b.*?(\w+)\s*(?:\{.*)?//", line), at) for at, line in enumerate(lines)
+    ]
     spans = [(labels[jump[1]], at) for jump, at in jumps if jump and labels.get(jump[1], at) < at]
     innermost = [span for span in spans if not any(span[0] < start and end < span[1] for start, end in spans)]
     issued = re.compile(r"(?!\w+:|.*\bsync\.(nop|all))")

@@ -54,6 +54,9 @@ pub struct DeviceInfo {
     pub has_f64: bool,
     /// Whether the device shares the host's memory.
     pub unified_memory: bool,
+    /// The caller's cap on the scratch of each plan that has none of its own.
+    #[serde(skip)]
+    pub(crate) scratch_limit: Option<usize>,
 }
 
 macro_rules! descriptions {
@@ -88,6 +91,7 @@ impl DeviceInfo {
         self.global_bytes = self.global_bytes.min(real.global_bytes);
         self.max_buffer_bytes = self.max_buffer_bytes.min(real.max_buffer_bytes);
         self.has_f64 &= real.has_f64;
+        self.scratch_limit = real.scratch_limit;
         self
     }
 
@@ -97,7 +101,8 @@ impl DeviceInfo {
 
     /// The scratch that a plan may take unless the caller says otherwise.
     pub(crate) fn default_scratch_limit(&self) -> usize {
-        usize::try_from((self.global_bytes / 4).min(self.max_buffer_bytes)).unwrap_or(usize::MAX)
+        let share = usize::try_from((self.global_bytes / 4).min(self.max_buffer_bytes)).unwrap_or(usize::MAX);
+        self.scratch_limit.unwrap_or(share)
     }
 }
 

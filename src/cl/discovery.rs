@@ -100,5 +100,6 @@ fn describe(device: Device, platform: &str) -> Result<DeviceInfo, ClError> {
         },
         has_f64: extensions.contains("cl_khr_fp64"),
         unified_memory: device.host_unified_memory().unwrap_or(false),
+        scratch_limit: None,
     })
 }

@@ -3,6 +3,7 @@
 //! This uses opencl3's functions, not its wrapper types, whose `Drop` panics when a release fails.
 #![allow(unsafe_code)]
 
+mod bare;
 mod discovery;
 mod event;
 mod launch;

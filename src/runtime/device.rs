@@ -45,6 +45,8 @@ impl Device {
     }
 
     pub(super) fn new(queue: Queue, info: DeviceInfo, options: &DeviceOptions) -> Result<Self> {
+        let scratch_limit = options.scratch_limit.or(options.memory_limit.map(|bytes| bytes / 4));
+        let info = DeviceInfo { scratch_limit, ..info };
         let described = options.plan_as.as_deref().map(DeviceInfo::described).transpose()?;
         let planning_info = described.map_or_else(|| info.clone(), |described| described.within(&info));
         let [global_bytes, largest_buffer] = [planning_info.global_bytes, planning_info.max_buffer_bytes]

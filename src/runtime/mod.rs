@@ -27,7 +27,7 @@ pub(crate) use host_io::scatter;
 pub use interop::Event;
 pub use options::{DeviceOptions, device_variables};
 pub use pool::MemoryStats;
-pub use sequence::Sequence;
+pub use sequence::{Sequence, bare_launch};
 pub use tensor::Tensor;
 pub use tensor_file::{TensorFile, load_safetensors, save_safetensors};
 pub use trace::Trace;

@@ -20,6 +20,7 @@ pub struct DeviceOptions {
     pub(super) memory_limit: Option<usize>,
     pub(super) pool_limit: Option<usize>,
     pub(super) plan_cache_limit: Option<usize>,
+    pub(super) scratch_limit: Option<usize>,
     pub(super) lazy_scratch: bool,
 }
 
@@ -87,6 +88,11 @@ impl DeviceOptions {
     /// Caps the number of plans that the one-call forms keep. The default is 1,024.
     pub fn plan_cache_limit(self, plans: usize) -> Self {
         Self { plan_cache_limit: Some(plans), ..self }
+    }
+
+    /// Caps the scratch of each operation that sets no limit of its own. The default is a quarter of the memory limit.
+    pub fn scratch_limit(self, bytes: usize) -> Self {
+        Self { scratch_limit: Some(bytes), ..self }
     }
 
     /// Allocates the device's scratch when a run first needs it, not when planning: for callers who bring their own.

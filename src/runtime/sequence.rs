@@ -7,7 +7,7 @@ use super::pool::Block;
 use super::stream::RunInfo;
 use super::{Device, lock};
 use crate::cl::{Grid, Kernel, Value};
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure, invalid};
 
 /// Launches that [`Device::record`] has recorded, such as a whole network. Clones are cheap; threads may share it.
 #[derive(Clone)]
@@ -87,6 +87,31 @@ impl Sequence {
     pub fn scratch_bytes(&self) -> usize {
         self.runs.iter().map(|run| run.info.scratch_bytes).max().unwrap_or(0)
     }
+}
+
+/// The one launch of `sequence` as a bare call of the driver, to measure the library's own cost against.
+///
+/// # Safety
+/// No other thread may use the device while the result is being called.
+#[allow(unsafe_code)]
+pub unsafe fn bare_launch(sequence: &Sequence) -> Result<impl Fn() -> Result<()>> {
+    let launches: Vec<_> = sequence.runs.iter().flat_map(|run| &run.launches).collect();
+    let [RecordedLaunch { kernel, arguments: recorded, grid, .. }] = launches[..] else {
+        return Err(invalid!("a bare launch needs one kernel, not {}", launches.len()));
+    };
+    let handle = |block: &Block| block.memory().raw().expose_provenance().to_ne_bytes().to_vec();
+    let mut arguments = Vec::new();
+    for argument in recorded {
+        match argument {
+            Value::Offset(Some(block), offset) => arguments.extend([handle(block), (*offset as u64).to_ne_bytes().into()]),
+            Value::Bytes(bytes) => arguments.push(bytes.to_vec()),
+            Value::Float(real) => arguments.push(real.to_ne_bytes().into()),
+            Value::Bits(bits) => arguments.push(bits.to_ne_bytes().into()),
+            _ => return Err(invalid!("a bare launch takes only tensors and values")),
+        }
+    }
+    // SAFETY: these are the arguments that a plan gave, and `sequence` keeps their buffers. The caller is alone.
+    Ok(move || unsafe { sequence.device.0.queue.launch_bare(kernel, &arguments, grid) })
 }
 
 impl std::fmt::Debug for Sequence {

@@ -8,3 +8,7 @@ pub use crate::runtime::{
     Event, KernelArgs, KernelSource, MemoryStats, Sequence, Trace, Transfer, UserKernel, load_safetensors,
     save_safetensors,
 };
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/embedding.md")]
+struct Guide;

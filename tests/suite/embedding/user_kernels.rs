@@ -109,3 +109,19 @@ fn tuning_keeps_the_fastest_right_defines_in_the_profile() {
     std::fs::write(&profile, edited.to_string()).unwrap();
     assert_eq!(delay(tunable.build(&reopen())), 60, "a value that was never offered is not used");
 }
+
+#[test]
+#[ignore = "scripts/test_drivers.py runs it under Oclgrind, to prove that faults are reported"]
+fn planted_race() {
+    assert!(device().info().name.contains("Oclgrind"), "only a simulator may run this");
+    let text = "KERNEL race(global int* y) {
+        local int shared[GROUP_SIZE];
+        shared[local_index()] = local_index();
+        y[local_index() + 1000] = shared[GROUP_SIZE - 1 - local_index()];
+    }";
+    let kernel = KernelSource::new("race", text).group(&[2]).build(device()).unwrap();
+    let y = Tensor::from_slice(device(), &[2], &[7; 2]).unwrap();
+    // SAFETY: the simulator reports the stray writes, and does not make them.
+    unsafe { kernel.launch(&[1], &KernelArgs::new().pointer(&y)) }.unwrap();
+    assert_eq!(y.to_vec::<i32>().unwrap(), [7; 2]);
+}

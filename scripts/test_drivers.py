@@ -1,0 +1,135 @@
+#!/usr/bin/env python3
+"""Runs `clprim check` on each OpenCL driver that needs no GPU, and fails on any wrong result or simulator's report."""
+
+import argparse
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+CLPRIM = os.environ.get("CLPRIM", str(ROOT / "target/debug/clprim"))
+OUTPUT = ROOT / "target/drivers"
+
+OCLGRIND = "/usr/lib/oclgrind/liboclgrind-rt-icd.so"
+# Two items that write the same value to one place are a race too.
+STRICT = {"OCLGRIND_DATA_RACES": "1", "OCLGRIND_UNIFORM_WRITES": "1", "OCLGRIND_CHECK_API": "1"}
+SIMULATED = ["--most-work", "150000"]
+
+
+@dataclass
+class Run:
+    """One sweep: a driver, and the device that plans are made for."""
+
+    name: str
+    # An ICD library, or the conda-forge package that has one.
+    driver: str
+    # Part of the platform's name and driver's version, which proves that this driver was the one that ran.
+    proof: str
+    described: str = ""
+    arguments: list[str] = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def from_conda(self) -> bool:
+        return ".so" not in self.driver
+
+    def environment(self) -> dict[str, str]:
+        vendors = str(OUTPUT / self.driver / "etc/OpenCL/vendors") if self.from_conda else self.driver
+        ours = {"OCL_ICD_VENDORS": vendors, "CLPRIM_AS": self.described, "CLPRIM_DEVICE": "", "CLPRIM_PROFILE": "none"}
+        return os.environ | ours | self.variables
+
+
+RUNS = [
+    Run("oclgrind-gpu", OCLGRIND, "Oclgrind", "nvidia-sm80", SIMULATED, STRICT | {"OCLGRIND_LOCAL_MEM_SIZE": "49152"}),
+    Run(
+        "oclgrind-small",
+        OCLGRIND,
+        "Oclgrind",
+        "small-gpu",
+        SIMULATED,
+        STRICT | {"OCLGRIND_MAX_WGSIZE": "64", "OCLGRIND_LOCAL_MEM_SIZE": "16384"},
+    ),
+    Run("oclgrind-cpu", OCLGRIND, "Oclgrind", "avx2-cpu", SIMULATED, STRICT | {"OCLGRIND_LOCAL_MEM_SIZE": "524288"}),
+    Run("rusticl", "libRusticlOpenCL.so.1", "rusticl", "amd-gfx1030", variables={"RUSTICL_ENABLE": "llvmpipe"}),
+    Run("pocl", "libpocl.so.2", "Portable Computing Language"),
+    Run("pocl7", "pocl-cpu", "Portable Computing Language 7"),
+    Run("intel", "intel-opencl-rt", "Intel(R) OpenCL", "intel-xe"),
+]
+
+
+def complaints(messages: str) -> list[str]:
+    """All that is not the name of a case, each under the case that caused it. Oclgrind exits with 0 after its own."""
+    cases = (
+        case.strip().partition("\n") for case in re.split(r"^(?=case: )", "case: none\n" + messages, flags=re.MULTILINE)
+    )
+    return [f"{name}\n" + "\n".join(rest.strip().splitlines()[:24]) for name, _, rest in cases if rest.strip()]
+
+
+def sweep(run: Run, arguments: list[str]) -> bool:
+    start, log = time.monotonic(), OUTPUT / f"{run.name}.log"
+    command = [CLPRIM, "check", "--json", "--verbose", *run.arguments, *arguments]
+    with log.open("w") as file:
+        done = subprocess.run(command, env=run.environment(), stdout=subprocess.PIPE, stderr=file, check=False)
+    messages = log.read_text(errors="replace")
+    faults = complaints(messages) if done.returncode or run.driver == OCLGRIND else []
+    if not done.stdout:
+        faults.append(f"ended with status {done.returncode} at {messages.strip().rpartition('case: ')[2][:2000]}")
+        summary = "no findings"
+    else:
+        findings = json.loads(done.stdout)
+        driver = f"{findings['device']['platform']} {findings['device']['driver']}"
+        faults += [] if run.proof in driver else [f"it ran on {driver}, not {run.proof}"]
+        faults += [f"{what} was not reached" for what in findings["unreached"]]
+        summary = f"{driver}: {findings['cases']} cases, {len(findings['kernels'])} kernels"
+    verdict = f"FAILED, see {log}" if faults else "passed"
+    print(*faults[:20], f"{run.name}: {verdict}: {summary}, {time.monotonic() - start:.0f} s", sep="\n", flush=True)
+    return not faults
+
+
+def sees_planted_faults(run: Run) -> bool:
+    """Whether Oclgrind, set up as for the sweeps, reports a kernel that races and strays."""
+    test = ["cargo", "test", "--locked", "--test", "suite", "--", "--ignored", "--nocapture", "planted_race"]
+    done = subprocess.run(test, env=run.environment(), cwd=ROOT, capture_output=True, text=True, check=False)
+    reported = "".join(complaints(done.stderr))
+    seen = done.returncode == 0 and "data race" in done.stderr and "Invalid write" in done.stderr and bool(reported)
+    print("oclgrind: the planted race was " + ("reported" if seen else f"MISSED:\n{done.stdout}{done.stderr}"))
+    return seen
+
+
+def main() -> int:
+    usual = [run.name for run in RUNS if not run.from_conda or shutil.which("micromamba")]
+    parser = argparse.ArgumentParser(description=__doc__, epilog="Other arguments go to `clprim check`.")
+    names = ", ".join(run.name for run in RUNS)
+    parser.add_argument("--runs", default=",".join(usual), help=f"some of {names}; the last two need micromamba")
+    parser.add_argument("--budget", default="1ms", help="time for each run to go on for after reaching every kernel")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    args, passed_on = parser.parse_known_args()
+    runs = [
+        run for run in RUNS if any(run.name == name or run.name.startswith(name + "-") for name in args.runs.split(","))
+    ]
+    if not runs:
+        parser.error(f"no run is named {args.runs}")
+    print("Running", *(run.name for run in runs), flush=True)
+    OUTPUT.mkdir(parents=True, exist_ok=True)
+    for package in (run.driver for run in runs if run.from_conda and not (OUTPUT / run.driver).exists()):
+        print(f"Installing {package} into {OUTPUT} with micromamba.", flush=True)
+        subprocess.run(
+            ["micromamba", "create", "-qy", "-p", OUTPUT / package, "-c", "conda-forge", package], check=True
+        )
+
+    simulated = next((run for run in runs if run.driver == OCLGRIND), None)
+    can_fail = simulated is None or sees_planted_faults(simulated)
+    with ThreadPoolExecutor(args.jobs) as pool:
+        passed = list(pool.map(lambda run: sweep(run, ["--budget", args.budget, *passed_on]), runs))
+    return 0 if can_fail and all(passed) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
