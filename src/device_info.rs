@@ -63,8 +63,16 @@ macro_rules! descriptions {
     ($($name:literal),+) => { &[$(($name, include_str!(concat!("../tuning/devices/", $name, ".json")))),+] };
 }
 
-const DESCRIPTIONS: &[(&str, &str)] =
-    descriptions!("nvidia-sm80", "nvidia-sm90", "amd-gfx900", "amd-gfx1030", "intel-xe", "intel-arc", "apple-m1", "small-gpu");
+const DESCRIPTIONS: &[(&str, &str)] = descriptions!(
+    "nvidia-sm80",
+    "nvidia-sm90",
+    "amd-gfx900",
+    "amd-gfx1030",
+    "intel-xe",
+    "intel-arc",
+    "apple-m1",
+    "small-gpu"
+);
 
 /// Lets a simulator, which claims to be a GPU, check the CPU kernels too.
 const CPU_DESCRIPTION: &[(&str, &str)] = descriptions!("avx2-cpu");
@@ -77,10 +85,11 @@ impl DeviceInfo {
 
     /// A device that can be planned for without owning it.
     pub fn described(name: &str) -> Result<Self> {
-        let (_, json) = DESCRIPTIONS.iter().chain(CPU_DESCRIPTION).find(|&&(known, _)| known == name).ok_or_else(|| {
-            let known: Vec<_> = Self::described_names().collect();
-            invalid!("no described device is named `{name}`; choose one of {}", known.join(", "))
-        })?;
+        let (_, json) =
+            DESCRIPTIONS.iter().chain(CPU_DESCRIPTION).find(|&&(known, _)| known == name).ok_or_else(|| {
+                let known: Vec<_> = Self::described_names().collect();
+                invalid!("no described device is named `{name}`; choose one of {}", known.join(", "))
+            })?;
         serde_json::from_str(json).map_err(|error| invalid!("the description of {name}: {error}"))
     }
 

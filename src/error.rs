@@ -44,6 +44,9 @@ pub enum Error {
     /// A kernel met a bad value, such as an index out of range. The next wait returns this.
     #[error("{0}")]
     Fault(String),
+    /// The driver failed in a way that leaves queued work in doubt. Every later call fails too: open a new device.
+    #[error("the device was lost: {0}")]
+    Lost(String),
     /// An OpenCL call failed.
     #[error("{call} failed with {name} ({code})")]
     #[non_exhaustive]

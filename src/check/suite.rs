@@ -105,7 +105,10 @@ impl Suite<'_> {
     fn tuned_cases(&self, scope: &Scope) -> Vec<Case> {
         let library = self.device.profiles();
         let entries = library.sources.iter().flat_map(|source| &source.profile.entries);
-        self.cases(scope, entries.filter(|entry| !entry.is_default()).filter_map(|entry| ops::parse(&entry.problem).ok()))
+        self.cases(
+            scope,
+            entries.filter(|entry| !entry.is_default()).filter_map(|entry| ops::parse(&entry.problem).ok()),
+        )
     }
 
     /// Leaves out the problems that are beyond the scope, or too large for the device.

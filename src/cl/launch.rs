@@ -79,7 +79,8 @@ impl Queue {
         let mut set = |size: usize, pointer: *const u8| {
             index += 1;
             // SAFETY: each pointer below is null or has `size` readable bytes, which the driver copies at once.
-            unsafe { set_kernel_arg(kernel.handle, index - 1, size, pointer.cast()) }.map_err(|code| (index, size, code))
+            unsafe { set_kernel_arg(kernel.handle, index - 1, size, pointer.cast()) }
+                .map_err(|code| (index, size, code))
         };
         for value in values {
             let handle = |memory: &Memory| (&raw const memory.handle).cast();

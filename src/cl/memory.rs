@@ -37,9 +37,8 @@ impl Memory {
         let bytes = bytes.max(16);
         let flags = CL_MEM_READ_WRITE | if for_host { CL_MEM_ALLOC_HOST_PTR } else { 0 };
         // SAFETY: there is no host pointer.
-        let handle = queue.call("clCreateBuffer", || unsafe {
-            create_buffer(queue.context, flags, bytes, std::ptr::null_mut())
-        })?;
+        let handle = queue
+            .call("clCreateBuffer", || unsafe { create_buffer(queue.context, flags, bytes, std::ptr::null_mut()) })?;
         Ok(Self { handle, bytes, root: handle.addr(), origin: 0, host_address: 0, read_only: false })
     }
 

@@ -74,7 +74,11 @@ impl Executable {
             packing: Stage::new(device, &plan.packing)?,
             running: Stage::new(device, &plan.launches)?,
             tables: plan.tables.iter().map(upload).collect::<Result<_>>()?,
-            info: RunInfo { label: label(problem, &plan).into(), scratch_bytes: plan.scratch_bytes, can_fault: plan.uses(Place::Fault) },
+            info: RunInfo {
+                label: label(problem, &plan).into(),
+                scratch_bytes: plan.scratch_bytes,
+                can_fault: plan.uses(Place::Fault),
+            },
             plan,
         };
         Ok(Self { compiled: Arc::new(compiled), device: device.clone() })
@@ -122,7 +126,11 @@ impl Executable {
         let (spec, needed) = (scratch.spec(), self.compiled.plan.scratch_bytes);
         ensure!(scratch.device().is(&self.device), "the scratch belongs to another device than the plan's");
         ensure!(spec.is_dense(Layout::ChannelsFirst), "the scratch must be dense, not {spec}");
-        ensure!(spec.span_bytes() >= needed, "the scratch has {} bytes, and the plan needs {needed}", spec.span_bytes());
+        ensure!(
+            spec.span_bytes() >= needed,
+            "the scratch has {} bytes, and the plan needs {needed}",
+            spec.span_bytes()
+        );
         let memory = scratch.block.memory();
         ensure!(!memory.read_only, "the scratch is in a read-only buffer");
         let aligned = (memory.host_address + scratch.offset_bytes).is_multiple_of(SCRATCH_ALIGNMENT);

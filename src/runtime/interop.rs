@@ -64,7 +64,12 @@ impl Tensor {
     /// # Safety
     /// `buffer` must be a live handle. While this device works on it, or has it mapped, nothing else may: order other
     /// queues with [`Device::mark`] and [`Device::wait_for`].
-    pub unsafe fn from_raw(device: &Device, buffer: *mut c_void, spec: &TensorSpec, offset_bytes: usize) -> Result<Self> {
+    pub unsafe fn from_raw(
+        device: &Device,
+        buffer: *mut c_void,
+        spec: &TensorSpec,
+        offset_bytes: usize,
+    ) -> Result<Self> {
         // SAFETY: the caller vouches for the handle.
         let memory = unsafe { Memory::adopt(&device.0.queue, buffer) }?;
         Self::in_block(device, Block::foreign(memory), spec, offset_bytes)

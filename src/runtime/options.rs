@@ -142,7 +142,9 @@ fn choose(devices: &[DeviceInfo], selector: Option<&str>) -> Result<usize> {
 /// These imitate a GPU or an FPGA on the CPU, and some claim to be one, but any native CPU driver is far faster.
 fn is_emulated(device: &DeviceInfo) -> bool {
     let name = device.name.to_lowercase();
-    ["llvmpipe", "softpipe", "oclgrind", "swiftshader", "basic render", "emulation"].iter().any(|word| name.contains(word))
+    ["llvmpipe", "softpipe", "oclgrind", "swiftshader", "basic render", "emulation"]
+        .iter()
+        .any(|word| name.contains(word))
 }
 
 #[cfg(test)]

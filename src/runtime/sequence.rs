@@ -103,7 +103,9 @@ pub unsafe fn bare_launch(sequence: &Sequence) -> Result<impl Fn() -> Result<()>
     let mut arguments = Vec::new();
     for argument in recorded {
         match argument {
-            Value::Offset(Some(block), offset) => arguments.extend([handle(block), (*offset as u64).to_ne_bytes().into()]),
+            Value::Offset(Some(block), offset) => {
+                arguments.extend([handle(block), (*offset as u64).to_ne_bytes().into()])
+            }
             Value::Bytes(bytes) => arguments.push(bytes.to_vec()),
             Value::Float(real) => arguments.push(real.to_ne_bytes().into()),
             Value::Bits(bits) => arguments.push(bits.to_ne_bytes().into()),

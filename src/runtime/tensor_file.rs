@@ -91,7 +91,8 @@ impl TensorFile {
         let path = self.path.display();
         let info = self.index.info(name).ok_or_else(|| invalid!("{path}: missing operand {name}"))?;
         let known = DTYPES.iter().find(|(_, theirs)| *theirs == info.dtype);
-        let (dtype, _) = known.ok_or_else(|| invalid!("{path}: {name} is {}, which clprim has no dtype for", info.dtype))?;
+        let (dtype, _) =
+            known.ok_or_else(|| invalid!("{path}: {name} is {}, which clprim has no dtype for", info.dtype))?;
         let (start, end) = info.data_offsets;
         Ok((TensorSpec::new(*dtype, &info.shape)?, &self.bytes[self.data_start..][start..end]))
     }

@@ -98,7 +98,8 @@ mod commands {
     /// The exit status and standard error of `clprim check`, with the shim's `variable` set.
     fn check(arguments: &[&str], variable: &str) -> (Option<i32>, String) {
         let mut command = Command::new(env!("CARGO_BIN_EXE_clprim"));
-        let output = command.arg("check").args(arguments).args(["--profile", "none"]).env(variable, "1").output().unwrap();
+        let output =
+            command.arg("check").args(arguments).args(["--profile", "none"]).env(variable, "1").output().unwrap();
         (output.status.code(), String::from_utf8(output.stderr).unwrap())
     }
 

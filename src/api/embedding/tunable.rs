@@ -132,7 +132,10 @@ impl Fields for Choices {
 
     fn validate(&mut self, _: &Settings) -> Result<Self> {
         let count = self.choices.values().fold(1usize, |count, values| count.saturating_mul(values.len()));
-        ensure!((1..=MOST_COMBINATIONS).contains(&count), "the choices make {count} combinations, not 1 to {MOST_COMBINATIONS}");
+        ensure!(
+            (1..=MOST_COMBINATIONS).contains(&count),
+            "the choices make {count} combinations, not 1 to {MOST_COMBINATIONS}"
+        );
         Ok(self.clone())
     }
 

@@ -99,7 +99,10 @@ impl Check {
             println!("Not reached: {}", Vec::from_iter(findings.unreached.iter().cloned()).join(", "));
         }
         if findings.unchecked_entries > 0 && !self.quick {
-            println!("{} tuned problems were not checked; a larger --budget takes them in.", findings.unchecked_entries);
+            println!(
+                "{} tuned problems were not checked; a larger --budget takes them in.",
+                findings.unchecked_entries
+            );
         }
         Ok(())
     }

@@ -39,7 +39,9 @@ impl Report {
         let (version, system, processor) = (env!("CARGO_PKG_VERSION"), std::env::consts::OS, std::env::consts::ARCH);
         let mut page = format!("# clprim {version} on {} ({system}, {processor})\n", info.name);
         writeln!(page, "\n```json\n{}\n```", serde_json::to_string_pretty(&info)?)?;
-        let left = |share: f64| format!("{:.3}", (self.budget.saturating_sub(start.elapsed()).as_secs_f64() * share).max(0.001));
+        let left = |share: f64| {
+            format!("{:.3}", (self.budget.saturating_sub(start.elapsed()).as_secs_f64() * share).max(0.001))
+        };
         let mut failed = Vec::new();
         for step in ["check", "tune", "bench"] {
             // Each step is a process of its own, so that the page is written even if the driver crashes.
@@ -71,7 +73,11 @@ impl Report {
             println!("Wrote {}", profile.display());
         }
         println!("Wrote {}", page_path.display());
-        if failed.is_empty() { Ok(()) } else { Err(format!("{} failed; the page says how", failed.join(" and ")).into()) }
+        if failed.is_empty() {
+            Ok(())
+        } else {
+            Err(format!("{} failed; the page says how", failed.join(" and ")).into())
+        }
     }
 
     /// Nothing asks for the user's or the host's name, so they can only come in by way of these.
@@ -87,7 +93,8 @@ impl Report {
 /// Replaces each of these absolute paths, as it is and as JSON spells it.
 fn without_folders(text: &str, folders: &[PathBuf]) -> String {
     let folders = folders.iter().filter(|folder| folder.is_absolute() && folder.parent().is_some());
-    let spellings = |folder: &PathBuf| [folder.display().to_string(), folder.display().to_string().replace('\\', r"\\")];
+    let spellings =
+        |folder: &PathBuf| [folder.display().to_string(), folder.display().to_string().replace('\\', r"\\")];
     let mut spellings: Vec<_> = folders.flat_map(spellings).collect();
     spellings.sort_by_key(|spelling| std::cmp::Reverse(spelling.len()));
     spellings.iter().fold(text.into(), |text, spelling| text.replace(spelling, "..."))

@@ -68,7 +68,9 @@ impl Run {
         let (name, dtype, shape) = (&operand.name, operand.spec.dtype(), operand.spec.shape());
         match file.get(name)? {
             (given, bytes) if given.dtype() == dtype && given.shape() == shape => Ok(bytes),
-            (given, _) => Err(bad_file(&self.input, format!("{name} is {given}, but the problem needs {dtype} {shape:?}"))),
+            (given, _) => {
+                Err(bad_file(&self.input, format!("{name} is {given}, but the problem needs {dtype} {shape:?}")))
+            }
         }
     }
 }

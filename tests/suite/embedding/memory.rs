@@ -83,9 +83,8 @@ fn a_callers_scratch_stands_in_for_the_devices() {
 fn no_plan_takes_more_than_the_devices_scratch_limit() {
     let problem = serde_json::json!({"op": "gemm", "a": [32, 65536], "b": [65536, 32]});
     let problem = clprim::internal::ops::parse(&problem).unwrap();
-    let scratch_on = |device: Device| {
-        clprim::internal::runtime::Executable::recipe_only(&device, &problem).unwrap().scratch_bytes
-    };
+    let scratch_on =
+        |device: Device| clprim::internal::runtime::Executable::recipe_only(&device, &problem).unwrap().scratch_bytes;
     let wanted = scratch_on(open(|options| options.plan_as("nvidia-sm80")));
     assert!(wanted > 0);
     assert!(scratch_on(open(|options| options.plan_as("nvidia-sm80").scratch_limit(wanted / 2))) <= wanted / 2);

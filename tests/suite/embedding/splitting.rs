@@ -26,7 +26,8 @@ fn a_launch_in_pieces_gives_the_whole_result() {
     let problem = ops::parse(&json!({"op": "gemm", "a": [300, 9], "b": [9, 200]})).unwrap();
     let in_pieces = Executable::planned_by(device, &problem, |planner| {
         let mut plan = planner.plan(&problem)?;
-        let pieces = |launch: Launch| launch.groups.clone().map(move |at| Launch { groups: at..at + 1, ..launch.clone() });
+        let pieces =
+            |launch: Launch| launch.groups.clone().map(move |at| Launch { groups: at..at + 1, ..launch.clone() });
         plan.launches = plan.launches.into_iter().flat_map(pieces).collect();
         assert!(plan.launches.len() > 2);
         Ok(plan)

@@ -40,7 +40,8 @@ fn a_kernel_takes_views_structs_and_local_memory_and_reduces_over_its_group() {
     unsafe { row_statistics().launch(&[3], &args) }.unwrap();
 
     let fold = |row: &[f32], join: fn(f32, f32) -> f32| 2.0 * row.iter().copied().reduce(join).unwrap();
-    let expected = numbers[37..].chunks(37).flat_map(|row| [|a, b| a + b, f32::max, f32::min].map(|join| fold(row, join)));
+    let expected =
+        numbers[37..].chunks(37).flat_map(|row| [|a, b| a + b, f32::max, f32::min].map(|join| fold(row, join)));
     assert_eq!(values(&y), expected.collect::<Vec<_>>());
 }
 
