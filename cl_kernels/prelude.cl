@@ -117,8 +117,33 @@ typedef float16 __attribute__((aligned(4))) loose16;
 
 #define vloada_half1 vload_half
 #define vstorea_half1_rte vstore_half_rte
+#if defined(__x86_64__)
+// PoCL's vload_half8 and vstore_half8 fault on an address that is not a multiple of 16, and its scalar forms are slow.
+// So the bits pass through an aligned private vector, which costs nothing once compiled.
+#define DEFINE_F16(lanes, held, first_lanes, filled)                           \
+    FUNCTION float##lanes from_f16_##lanes(ushort##lanes bits) {               \
+        const ushort##held aligned = filled(ushort, bits);                     \
+        return vload_half##held(0, (const half*)&aligned) first_lanes;         \
+    }                                                                          \
+    FUNCTION ushort##lanes to_f16_##lanes(float##lanes value) {                \
+        ushort##held aligned;                                                  \
+        vstore_half##held##_rte(filled(float, value), 0, (half*)&aligned);     \
+        return aligned first_lanes;                                            \
+    }
+#define FILLED_FROM_1(type, value) (type##4)(value)
+#define FILLED_FROM_2(type, value) (type##4)(value, value)
+#define FILLED(type, value) value
+DEFINE_F16(1, 4, .s0, FILLED_FROM_1)
+DEFINE_F16(2, 4, .s01, FILLED_FROM_2)
+DEFINE_F16(4, 4, , FILLED)
+DEFINE_F16(8, 8, , FILLED)
+DEFINE_F16(16, 16, , FILLED)
+#define load_f16(lanes, pointer) CONVERT(real, lanes, JOIN(from_f16_, lanes)(read_lanes(lanes, pointer)))
+#define store_f16(lanes, pointer, value) write_lanes(lanes, pointer, JOIN(to_f16_, lanes)(CONVERT(float, lanes, value)))
+#else
 #define load_f16(lanes, pointer) CONVERT(real, lanes, NAMED(load_half, lanes, )(0, (const global half*)(pointer)))
 #define store_f16(lanes, pointer, value) NAMED(store_half, lanes, _rte)(value, 0, (global half*)(pointer))
+#endif
 #define load_aligned_f16(lanes, pointer) CONVERT(real, lanes, NAMED(loada_half, lanes, )(0, (const global half*)(pointer)))
 #define store_aligned_f16(lanes, pointer, value) NAMED(storea_half, lanes, _rte)(value, 0, (global half*)(pointer))
 

@@ -26,7 +26,11 @@
 #define WIDEN(type, elements) JOIN(widen_, type)(elements)
 #define widen_f32(elements) CONVERT(real, WIDTH, read_lanes(WIDTH, elements))
 #define widen_f64 widen_f32
+#if defined(__x86_64__)
+#define widen_f16(elements) JOIN(from_f16_, WIDTH)(read_lanes(WIDTH, elements))
+#else
 #define widen_f16(elements) NAMED(load_half, WIDTH, )(0, (const half*)(elements))
+#endif
 #define widen_bf16(elements) from_bf16(WIDTH, read_lanes(WIDTH, elements))
 
 // Declares `name(first, step)`, which reads lanes `step` apart.
