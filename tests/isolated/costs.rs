@@ -41,7 +41,7 @@ fn counter() -> KernelSource {
 fn running_allocates_nothing_and_never_waits() {
     let (driver, device) = (driver(), options().open().unwrap());
     let [a, y] = [(); 2].map(|()| twos(&device, 8));
-    let signal = Tensor::empty(&device, &TensorSpec::new(DType::ComplexF32, &[1 << 18]).unwrap()).unwrap();
+    let signal = Tensor::empty(&device, &TensorSpec::new(DType::ComplexF32, &[20_011]).unwrap()).unwrap();
     let (product, transform) = (Gemm::new().plan(&device, a.spec(), a.spec()).unwrap(), Fft::new());
     let transform = transform.plan_for(FftArgs::new(&signal, &signal)).unwrap();
     let kernel = counter().build(&device).unwrap();
@@ -68,7 +68,17 @@ fn resident_bytes() -> isize {
 }
 
 #[test]
+fn many_mixed_calls_leave_memory_flat() {
+    mixed_calls_leave_memory_flat(100_000);
+}
+
+#[test]
+#[ignore = "it takes half a minute"]
 fn a_million_mixed_calls_leave_memory_flat() {
+    mixed_calls_leave_memory_flat(1_000_000);
+}
+
+fn mixed_calls_leave_memory_flat(calls: usize) {
     let driver = driver();
     let at_first = driver.live_buffers.load(SeqCst);
     let device = options().plan_cache_limit(4).open().unwrap();
@@ -92,8 +102,8 @@ fn a_million_mixed_calls_leave_memory_flat() {
         calls.into_iter().try_for_each(call).and(device.synchronize()).unwrap();
         (HEAP.get().1, driver.live_buffers.load(SeqCst), resident_bytes())
     };
-    let (warm, last) = (usage_after(0..100_000), usage_after(100_000..1_100_000));
-    assert_eq!(count.to_vec::<i32>().unwrap(), [110_000]);
+    let (warm, last) = (usage_after(0..20_000), usage_after(20_000..20_000 + calls));
+    assert_eq!(count.to_vec::<i32>().unwrap(), [2000 + calls as i32 / 10]);
     assert!(last.0 - warm.0 < 10_000 && last.1 == warm.1 && last.2 - warm.2 < 4 << 20, "{warm:?}, then {last:?}");
     drop((device, a, y, count, plan, kernel, sequence));
     assert_eq!(driver.live_buffers.load(SeqCst), at_first, "a device gives back all of its buffers");

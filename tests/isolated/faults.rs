@@ -2,6 +2,8 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
+use clprim::internal::check::Trial;
+use clprim::internal::runtime::Executable;
 use clprim::{Error, Gemm, GemmArgs, Tensor};
 use log::Level;
 
@@ -13,15 +15,17 @@ fn a_kernel_with_a_low_group_limit_falls_back_and_warns_once() {
     let device = options().plan_as("nvidia-sm80").open().unwrap();
     let problem = serde_json::json!({"op": "gemm", "a": [1024, 64], "b": [64, 2048]});
     let problem = clprim::internal::ops::parse(&problem).unwrap();
-    let default = clprim::internal::runtime::Executable::recipe_only(&device, &problem).unwrap();
+    let default = Executable::recipe_only(&device, &problem).unwrap();
     let limit = default.launches[0].group_size - 1;
     driver.group_limit.store(limit as i64, SeqCst);
-    let plans = [(); 2].map(|()| clprim::internal::runtime::Executable::plan(&device, &problem).unwrap());
-    assert!(plans[1].recipe().launches.iter().all(|launch| launch.group_size <= limit));
-    let trial = clprim::internal::check::Trial::new(&device, &problem, 0).unwrap();
-    assert_eq!(trial.fault(&plans[1]).unwrap(), None);
+    Executable::plan(&device, &problem).unwrap();
     let warnings = messages(Level::Warn);
-    assert!(warnings.len() == 1 && warnings[0].contains(&format!("groups of {limit}")), "{warnings:#?}");
+    assert!(warnings[0].contains(&format!("groups of {limit}")), "{warnings:#?}");
+    let plan = Executable::plan(&device, &problem).unwrap();
+    assert_eq!(messages(Level::Warn), warnings, "the second plan says nothing");
+    assert!(plan.recipe().launches.iter().all(|launch| launch.group_size <= limit));
+    let trial = Trial::new(&device, &problem, 0).unwrap();
+    assert_eq!(trial.fault(&plan).unwrap(), None);
 }
 
 #[test]

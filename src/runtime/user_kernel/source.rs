@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use super::UserKernel;
 use crate::dtype::DType;
-use crate::error::{Result, ensure, ensure_fits};
+use crate::error::{Error, Result, ensure, ensure_fits, invalid};
 use crate::plan::{PRELUDE, cl_source};
 use crate::runtime::Device;
 use crate::runtime::stream::RunInfo;
@@ -93,13 +93,18 @@ impl KernelSource {
         Self { file_name: name.into(), ..self }
     }
 
-    /// Compiles the kernel, or finds it in the cache. The lines in an [`Error::Build`](crate::Error::Build) are your own.
+    /// Compiles the kernel, or finds it in the cache. The lines in an [`Error::Build`] are your own.
     pub fn build(&self, device: &Device) -> Result<UserKernel> {
         let (entry, info) = (&self.entry, device.planning_info());
         let (group_size, most) = (self.group_size()?, info.max_group_size);
         ensure_fits!(group_size <= most, "a work-group of {group_size} items is over the device's limit of {most}");
         ensure_fits!(self.dtype.accumulator() != DType::F64 || info.has_f64, "dtype: {} has no f64", info.name);
-        let kernel = device.0.kernels.kernel(&device.0.queue, &self.assemble(device)?, entry)?;
+        let kernel = match device.0.kernels.kernel(&device.0.queue, &self.assemble(device)?, entry) {
+            Err(Error::Driver { name, .. }) if name == "CL_INVALID_KERNEL_NAME" => {
+                Err(invalid!("{} has no kernel named {entry}", self.file_name))
+            }
+            built => built,
+        }?;
         let most = kernel.max_group_size;
         ensure_fits!(group_size <= most, "kernel {entry} can run in groups of {most}, not {group_size}");
         let built = UserKernel {

@@ -44,9 +44,9 @@ fn assert_refused<T>(outcome: clprim::Result<T>, words: &str) {
     assert!(message.contains(words), "`{message}` does not say `{words}`");
 }
 
-/// A transform of several launches that pass their results through scratch.
+/// A transform of a large prime length, which takes several launches that pass their results through scratch.
 fn long_transform(device: &Device) -> (clprim::Plan<clprim::Fft>, clprim::TensorSpec) {
-    let spec = clprim::TensorSpec::new(clprim::DType::ComplexF32, &[1 << 18]).unwrap();
+    let spec = clprim::TensorSpec::new(clprim::DType::ComplexF32, &[20_011]).unwrap();
     let plan = clprim::Fft::new().plan(device, &spec).unwrap();
     assert!(plan.scratch_bytes() > 0, "{plan}");
     (plan, spec)
