@@ -1,0 +1,62 @@
+// Makes each element of `target` a weighted sum of elements of `source`, found along up to three axes one at a time.
+// Padding and interpolation are such sums, and so are their gradients, which therefore need no atomics.
+//
+// RANK                    the axes of the target, innermost in memory first
+// AXIS_0, AXIS_1, AXIS_2  which of them are resampled, outermost first, or -1
+// WIDTH                   the lanes along the innermost axis; over 1 only if that is not resampled and is contiguous
+// ALIGNED                 whether those vectors are aligned
+//
+// A file before this one says which `taps` an output position has along an axis.
+// `extent[0]` work-items share an innermost row: one on a CPU, and on a GPU enough for a few vectors each. Neighbours
+// take neighbouring vectors, so stores coalesce and loads fall in a few rows of the source. There is no local memory.
+
+#if ALIGNED
+#define READ(pointer) LOAD_ALIGNED(DATA, WIDTH, pointer)
+#define WRITE(pointer, value) STORE_ALIGNED(DATA, WIDTH, pointer, value)
+#else
+#define READ(pointer) LOAD(DATA, WIDTH, pointer)
+#define WRITE(pointer, value) STORE(DATA, WIDTH, pointer, value)
+#endif
+
+#define AXIS(level) ((level) == 0 ? AXIS_0 : (level) == 1 ? AXIS_1 : AXIS_2)
+
+// Declares `offset` and `share` for each tap of one level, given those of the level outside it.
+#define FOR_EACH_TAP(level, offset, share, outer_offset, outer_share)                                        \
+    for (index_t number = 0; number < (AXIS(level) < 0 ? 1 : taps[level].count); number++) {                 \
+        const Tap tap = AXIS(level) < 0 ? (Tap){0, 1} : tap_of(table, &s, level, taps[level], number);       \
+        if (MAY_MISS && (uindex_t)tap.index >= (uindex_t)s.source_size[level]) continue;                     \
+        const index_t offset = outer_offset + tap.index * s.tap_stride[level];                               \
+        const real share = outer_share * tap.weight;
+
+KERNEL resample(INPUT(DATA, source), OUTPUT(DATA, target), INPUT(int, table), const real fill, const Sizes s) {
+    OPEN(source), OPEN(target), OPEN(table);
+    index_t number = global_index();
+    if (number >= s.items) return;
+    const index_t first = take_digit(&number, s.extent[0]);
+    Taps taps[3] = {{0}};
+    UNROLL for (int axis = 1; axis < RANK; axis++) {
+        const index_t at = take_digit(&number, s.extent[axis]);
+        source += at * s.source_stride[axis];
+        target += at * s.target_stride[axis];
+        UNROLL for (int level = 0; level < 3; level++)
+            if (AXIS(level) == axis) taps[level] = taps_of(table, &s, level, at);
+    }
+    for (index_t at = first * WIDTH; at < s.length; at += s.extent[0].value * WIDTH) {
+        UNROLL for (int level = 0; level < 3; level++)
+            if (AXIS(level) == 0) taps[level] = taps_of(table, &s, level, at);
+        // Adding to a negative zero changes no value, not even a zero's sign.
+        realv sum = -0.0f;
+        bool found = false;
+        FOR_EACH_TAP(0, plane, plane_weight, at * s.source_stride[0], 1)
+            FOR_EACH_TAP(1, row, row_weight, plane, plane_weight)
+                FOR_EACH_TAP(2, element, weight, row, row_weight)
+                    sum += weight * READ(source + element);
+                    found = true;
+                }
+            }
+        }
+        global DATA* place = target + at * s.target_stride[0];
+        sum = found ? sum : (realv)fill;
+        WRITE(place, s.accumulate ? sum + READ(place) : sum);
+    }
+}

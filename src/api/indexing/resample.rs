@@ -1,0 +1,121 @@
+//! Padding and interpolation.
+
+use crate::api::family::{Describe, Specs};
+use crate::api::macros::{args, family};
+use crate::error::Result;
+use crate::ops::per_axis::PerAxis;
+use crate::ops::{
+    self,
+    indexing::{InterpolateFields, Interpolation, PadFields, PadMode},
+};
+use crate::plan::{Problem, Settings};
+
+/// Adds elements before and after up to three axes.
+///
+/// ```
+/// # use clprim::{Device, Pad, PadMode, Tensor};
+/// # let device = Device::best()?;
+/// let x = Tensor::from_slice(&device, &[3], &[1.0f32, 2.0, 3.0])?;
+/// let y = Pad::new(&[[2, 1]]).mode(PadMode::Reflect).apply(&x)?;
+/// assert_eq!(y.to_vec::<f32>()?, [3.0, 2.0, 1.0, 2.0, 3.0, 2.0]);
+/// # Ok::<(), clprim::Error>(())
+/// ```
+#[derive(Clone, Debug, Hash)]
+#[must_use]
+pub struct Pad {
+    padding: Vec<[usize; 2]>,
+    mode: PadMode,
+    value_bits: u64,
+}
+
+impl Pad {
+    /// Zeros: `[before, after]` for each of the last axes, in the order of the shape.
+    pub fn new(padding: &[[usize; 2]]) -> Self {
+        Self { padding: padding.into(), mode: PadMode::Constant, value_bits: 0 }
+    }
+
+    /// What the new elements hold.
+    pub fn mode(self, mode: PadMode) -> Self {
+        Self { mode, ..self }
+    }
+
+    /// The value of [`PadMode::Constant`]. The other modes do not use it.
+    pub fn value(self, value: f64) -> Self {
+        Self { value_bits: value.to_bits(), ..self }
+    }
+}
+
+impl Describe for Pad {
+    fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
+        let (padding, value) = (self.padding.clone(), f64::from_bits(self.value_bits));
+        let fields = PadFields { x: specs.shape("x")?, padding, mode: self.mode, value };
+        ops::problem(fields, Settings { layout: specs.layout("x")?, ..settings })
+    }
+}
+
+args! {
+    /// The tensors of one run of [`Pad`].
+    PadArgs(x, y)
+}
+
+args! {
+    /// The tensors of [`Pad`]'s backward pass.
+    PadBackwardArgs(dy, dx)
+}
+
+family!(Pad, PadArgs, backward PadBackwardArgs, inputs(x));
+
+/// Resizes the 1, 2 or 3 spatial axes of a [batch, channels, …] tensor, as PyTorch's `interpolate` does.
+///
+/// ```
+/// # use clprim::{Device, Interpolate, Interpolation, Tensor};
+/// # let device = Device::best()?;
+/// let x = Tensor::from_slice(&device, &[1, 1, 1, 2], &[0.0f32, 4.0])?;
+/// let y = Interpolate::new([1, 4]).mode(Interpolation::Bilinear).apply(&x)?;
+/// assert_eq!(y.to_vec::<f32>()?, [0.0, 1.0, 3.0, 4.0]);
+/// # Ok::<(), clprim::Error>(())
+/// ```
+#[derive(Clone, Debug, Hash)]
+#[must_use]
+pub struct Interpolate {
+    size: PerAxis,
+    mode: Interpolation,
+    align_corners: bool,
+}
+
+impl Interpolate {
+    /// To this spatial size, by the nearest element.
+    pub fn new(size: impl Into<PerAxis>) -> Self {
+        Self { size: size.into(), mode: Interpolation::Nearest, align_corners: false }
+    }
+
+    /// How values between the input's elements are found.
+    pub fn mode(self, mode: Interpolation) -> Self {
+        Self { mode, ..self }
+    }
+
+    /// For [`Interpolation::Bilinear`]: whether the corner elements' centres coincide, rather than their outer edges.
+    pub fn align_corners(self, align_corners: bool) -> Self {
+        Self { align_corners, ..self }
+    }
+}
+
+impl Describe for Interpolate {
+    fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
+        let Self { size, mode, align_corners } = self.clone();
+        let fields = InterpolateFields { x: specs.shape("x")?, size, mode, align_corners };
+        ops::problem(fields, Settings { layout: specs.layout("x")?, ..settings })
+    }
+}
+
+args! {
+    /// The tensors of one run of [`Interpolate`].
+    InterpolateArgs(x, y)
+}
+
+args! {
+    /// The tensors of [`Interpolate`]'s backward pass.
+    InterpolateBackwardArgs(dy, dx)
+}
+
+family!(Interpolate, InterpolateArgs, backward InterpolateBackwardArgs, inputs(x));

@@ -1,0 +1,163 @@
+//! Resizes the spatial axes.
+
+use serde::{Deserialize, Serialize};
+
+use super::resample::{LEVELS, Resampling};
+use crate::error::{Result, ensure, ensure_fits};
+use crate::ops::elementwise::{Split, tuned_by_split};
+use crate::ops::per_axis::PerAxis;
+use crate::plan::{
+    Arg, Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature,
+    cl_source,
+};
+use crate::shape::{ravel, unravel};
+
+/// Keeps every place in the table of taps within 32 bits.
+const LONGEST_AXIS: usize = 1 << 26;
+
+/// How [`Interpolate`](crate::Interpolate) finds a value between the input's elements.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Interpolation {
+    /// Output i is input ⌊i · in / out⌋.
+    #[default]
+    Nearest,
+    /// Linear along each spatial axis, however many there are.
+    Bilinear,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct InterpolateFields {
+    pub x: Vec<usize>,
+    pub size: PerAxis,
+    #[serde(default)]
+    pub mode: Interpolation,
+    #[serde(default)]
+    pub align_corners: bool,
+}
+
+pub struct Interpolate {
+    x: Vec<usize>,
+    y: Vec<usize>,
+    mode: Interpolation,
+    align_corners: bool,
+}
+
+impl Fields for InterpolateFields {
+    const OP: &'static str = "interpolate";
+    const USES_LAYOUT: bool = true;
+    type Operation = Interpolate;
+
+    fn validate(&mut self, _: &Settings) -> Result<Interpolate> {
+        let Self { x, mode, align_corners, .. } = self.clone();
+        ensure!((3..=2 + LEVELS).contains(&x.len()), "x must be [batch, channels] and 1 to 3 spatial axes, not {x:?}");
+        ensure!(!x[2..].contains(&0), "x {x:?} has no element to interpolate from");
+        ensure!(!align_corners || mode == Interpolation::Bilinear, "align_corners needs the mode bilinear");
+        let y = [&x[..2], &self.size.resolve("size", x.len() - 2, 1)?].concat();
+        Ok(Interpolate { x, y, mode, align_corners })
+    }
+
+    fn sample(random: &mut Random) -> Self {
+        let (axes, bilinear) = (random.usize(1..=3), random.bool());
+        let mut sizes = || (0..axes).map(|_| random.usize(1..12)).collect::<Vec<_>>();
+        let (from, to) = (sizes(), sizes());
+        let x = [vec![random.usize(1..3), [1, 3, 8, 12][random.usize(..4)]], from].concat();
+        let mode = if bilinear { Interpolation::Bilinear } else { Interpolation::Nearest };
+        Self { x, size: to[..].into(), mode, align_corners: bilinear && random.bool() }
+    }
+
+    fn ragged(&self) -> Self {
+        let x = [&[2, self.x[1].min(self.x[1] % 16 + 16)], &[5, 7, 11][..self.x.len() - 2]].concat();
+        Self { x, size: 9.into(), ..*self }
+    }
+}
+
+impl Interpolate {
+    /// The inputs and weights of each output along `axis`, from exact fractions.
+    fn taps(&self, axis: usize) -> Vec<Vec<(usize, f32)>> {
+        let (from, to) = (self.x[axis] as u64, self.y[axis] as u64);
+        let taps_of = |at: u64| {
+            let (numerator, denominator) = match (self.mode, self.align_corners) {
+                (Interpolation::Nearest, _) => return vec![((at * from / to) as usize, 1.0)],
+                (_, true) => (at * (from - 1), (to - 1).max(1)),
+                (_, false) => (((2 * at + 1) * from).saturating_sub(to), 2 * to),
+            };
+            let (low, weight) = (numerator / denominator, (numerator % denominator) as f64 / denominator as f64);
+            vec![(low as usize, (1.0 - weight) as f32), ((low + 1).min(from - 1) as usize, weight as f32)]
+        };
+        (0..to).map(taps_of).collect()
+    }
+
+    /// The outputs and weights that each input along `axis` goes into.
+    fn transposed_taps(&self, axis: usize) -> Vec<Vec<(usize, f32)>> {
+        let mut transposed = vec![Vec::new(); self.x[axis]];
+        for (output, taps) in self.taps(axis).into_iter().enumerate() {
+            taps.into_iter().for_each(|(input, weight)| transposed[input].push((output, weight)));
+        }
+        transposed
+    }
+
+    /// For the reference: the elements of x that make element `index` of y, with their weights.
+    fn corners(&self, index: usize) -> Vec<(usize, f64)> {
+        let place = unravel(index, &self.y);
+        let mut corners = vec![(ravel(&place[..2], &self.y[..2]), 1.0)];
+        for ((&at, &from), &to) in place.iter().zip(&self.x).zip(&self.y).skip(2) {
+            let position = match (self.mode, self.align_corners) {
+                (Interpolation::Nearest, _) => (at * from / to) as f64,
+                (_, true) => at as f64 * (from - 1) as f64 / (to - 1).max(1) as f64,
+                (_, false) => ((at as f64 + 0.5) * from as f64 / to as f64 - 0.5).clamp(0.0, (from - 1) as f64),
+            };
+            let sides = [(position.floor(), 1.0 - position.fract()), (position.ceil(), position.fract())];
+            let split = |&(outer, weight): &(usize, f64)| {
+                sides.map(|(side, share)| (outer * from + side as usize, weight * share))
+            };
+            corners = corners.iter().flat_map(split).filter(|&(_, weight)| weight > 0.0).collect();
+        }
+        corners
+    }
+}
+
+impl Operation for Interpolate {
+    tuned_by_split!();
+
+    fn signature(&self, settings: &Settings) -> Result<Signature> {
+        let operands = [Operand::input("x", settings.dtype, &self.x)?, Operand::output("y", settings.dtype, &self.y)?];
+        Ok(Signature::new(operands.map(|operand| operand.layout(settings.layout).any_strides())))
+    }
+
+    fn plan(&self, plan: &mut PlanBuilder<'_>, split: &Split) -> Result<()> {
+        let longest = self.x[2..].iter().chain(&self.y[2..]).fold(0, |longest, &size| size.max(longest));
+        ensure_fits!(longest <= LONGEST_AXIS, "too large: a spatial axis of {longest} is over {LONGEST_AXIS}");
+        let (split, backward) = (split.begin(plan)?, plan.problem.settings().is_backward());
+        let resampling = Resampling::new(plan, &(2..self.x.len()).collect::<Vec<_>>())?;
+        let (mut table, mut starts, mut pairs) = (Vec::<u32>::new(), [0; LEVELS], [0; LEVELS]);
+        for (level, &axis) in resampling.axes.iter().enumerate() {
+            let taps = if backward { self.transposed_taps(axis) } else { self.taps(axis) };
+            starts[level] = table.len();
+            if backward {
+                table.push(0);
+                taps.iter().for_each(|taps| table.push(table[table.len() - 1] + taps.len() as u32));
+            }
+            pairs[level] = table.len();
+            table.extend(taps.iter().flatten().flat_map(|&(index, weight)| [index as u32, weight.to_bits()]));
+        }
+        let count = if self.mode == Interpolation::Nearest { 1 } else { 2 };
+        let kernel = resampling
+            .kernel(cl_source!("indexing/table_taps.cl"), plan.table(&table), Arg::constant(0.0.into(), false))
+            .define("TAPS", if backward { 0 } else { count })
+            .sizes("starts", &starts)
+            .sizes("pairs", &pairs);
+        resampling.launch(plan, split, kernel)
+    }
+
+    fn reference<'a>(&'a self, _: &'a Problem, inputs: &'a HostTensors) -> Reference<'a> {
+        let (x, mut dx) = (inputs.get("x"), vec![0.0; inputs.get("x").len()]);
+        for (index, dy) in inputs.get("dy").iter().enumerate() {
+            self.corners(index).into_iter().for_each(|(at, weight)| dx[at] += weight * dy);
+        }
+        let y = move |index| self.corners(index).into_iter().map(|(at, weight)| weight * x[at]).sum();
+        Reference::default().each("y", y).all("dx", dx)
+    }
+}
