@@ -1,1 +1,201 @@
+//! Seeded random tensors and dropout.
 
+use super::family::{self, Describe, Specs};
+use super::macros::family;
+use crate::error::Result;
+use crate::ops::{
+    self,
+    random::{DropoutFields, NormalFields, UniformFields},
+};
+use crate::plan::{Problem, Settings};
+use crate::runtime::{Bindings, Device, Tensor};
+use crate::shape::TensorSpec;
+
+/// As `args!`, but the seed cannot be left out: a default would quietly repeat the same numbers in every run.
+macro_rules! seeded_args {
+    ($(#[$doc:meta])* $name:ident($($tensor:ident),+)) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug)]
+        #[must_use]
+        pub struct $name<'a>(Bindings<'a>);
+
+        impl<'a> $name<'a> {
+            /// The operands, and the seed. Any two seeds give unrelated numbers, so a step's number will do.
+            pub fn new($($tensor: &'a Tensor,)+ seed: u64) -> Self {
+                Self(Bindings::default()$(.tensor(stringify!($tensor), $tensor))+.scalar("seed", seed.into()))
+            }
+        }
+
+        #[doc(hidden)]
+        impl<'a> From<$name<'a>> for Bindings<'a> {
+            fn from(args: $name<'a>) -> Self {
+                args.0
+            }
+        }
+    };
+}
+
+seeded_args! {
+    /// The tensor that one run of [`Uniform`] or [`Normal`] fills.
+    RandomArgs(y)
+}
+
+fn draw(options: &impl Describe, device: &Device, spec: &TensorSpec, seed: u64) -> Result<Tensor> {
+    let y = Tensor::empty(device, spec)?;
+    family::run(options, &RandomArgs::new(&y, seed).into())?;
+    Ok(y)
+}
+
+/// Evenly distributed random numbers.
+///
+/// Each depends only on the seed and its row-major position, not on the device, the layout or the tuning. A tensor
+/// must have under 2³¹ elements. The numbers are not fit for cryptography.
+///
+/// ```
+/// # use clprim::{DType, Device, TensorSpec, Uniform};
+/// # let device = Device::best()?;
+/// let weights = Uniform::new().range(-0.5, 0.5).apply(&device, &TensorSpec::new(DType::F32, &[64])?, 7)?;
+/// assert!(weights.to_vec::<f32>()?.iter().all(|weight| weight.abs() <= 0.5));
+/// # Ok::<(), clprim::Error>(())
+/// ```
+#[derive(Clone, Debug, Hash)]
+#[must_use]
+pub struct Uniform {
+    range_bits: [u64; 2],
+}
+
+impl Default for Uniform {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Uniform {
+    /// From 0 to 1.
+    pub fn new() -> Self {
+        Self { range_bits: [0.0, 1.0].map(f64::to_bits) }
+    }
+
+    /// From `low` up to `high`, which only rounding to the tensor's dtype can reach.
+    pub fn range(self, low: f64, high: f64) -> Self {
+        Self { range_bits: [low, high].map(f64::to_bits) }
+    }
+
+    /// Returns a new tensor. It does not wait.
+    pub fn apply(&self, device: &Device, spec: &TensorSpec, seed: u64) -> Result<Tensor> {
+        draw(self, device, spec, seed)
+    }
+}
+
+impl Describe for Uniform {
+    fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
+        let [low, high] = self.range_bits.map(f64::from_bits);
+        ops::problem(UniformFields { y: specs.shape("y")?, low, high, seed: 0 }, settings)
+    }
+}
+
+family!(Uniform, RandomArgs);
+
+/// Normally distributed random numbers, repeatable as those of [`Uniform`] are, up to the device's rounding.
+///
+/// ```
+/// # use clprim::{DType, Device, Normal, TensorSpec};
+/// # let device = Device::best()?;
+/// let spec = TensorSpec::new(DType::F32, &[64])?;
+/// let draw = |seed| Normal::new().deviation(0.02).apply(&device, &spec, seed)?.to_vec::<f32>();
+/// assert_eq!(draw(1)?, draw(1)?);
+/// assert_ne!(draw(1)?, draw(2)?);
+/// # Ok::<(), clprim::Error>(())
+/// ```
+#[derive(Clone, Debug, Hash)]
+#[must_use]
+pub struct Normal {
+    mean_bits: u64,
+    deviation_bits: u64,
+}
+
+impl Default for Normal {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Normal {
+    /// With mean 0 and standard deviation 1.
+    pub fn new() -> Self {
+        Self { mean_bits: 0, deviation_bits: 1f64.to_bits() }
+    }
+
+    /// The mean.
+    pub fn mean(self, mean: f64) -> Self {
+        Self { mean_bits: mean.to_bits(), ..self }
+    }
+
+    /// The standard deviation.
+    pub fn deviation(self, deviation: f64) -> Self {
+        Self { deviation_bits: deviation.to_bits(), ..self }
+    }
+
+    /// Returns a new tensor. It does not wait.
+    pub fn apply(&self, device: &Device, spec: &TensorSpec, seed: u64) -> Result<Tensor> {
+        draw(self, device, spec, seed)
+    }
+}
+
+impl Describe for Normal {
+    fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
+        let [mean, deviation] = [self.mean_bits, self.deviation_bits].map(f64::from_bits);
+        ops::problem(NormalFields { y: specs.shape("y")?, mean, deviation, seed: 0 }, settings)
+    }
+}
+
+family!(Normal, RandomArgs);
+
+/// Zeroes each element with probability p, and scales the others by 1 / (1 − p).
+///
+/// No mask is stored: the backward pass draws it again from the same seed, whatever the layouts.
+///
+/// ```
+/// # use clprim::{Device, Dropout, Tensor};
+/// # let device = Device::best()?;
+/// let x = Tensor::from_slice(&device, &[64], &[1.0f32; 64])?;
+/// let y = Dropout::new(0.5).apply(&x, 7)?.to_vec::<f32>()?;
+/// assert!(y.contains(&0.0) && y.iter().all(|&value| value == 0.0 || value == 2.0));
+/// # Ok::<(), clprim::Error>(())
+/// ```
+#[derive(Clone, Debug, Hash)]
+#[must_use]
+pub struct Dropout {
+    p_bits: u64,
+}
+
+impl Dropout {
+    /// `p` is from 0 to 1.
+    pub fn new(p: f64) -> Self {
+        Self { p_bits: p.to_bits() }
+    }
+
+    /// Runs once with a cached plan, and returns a new tensor. It does not wait.
+    pub fn apply(&self, x: &Tensor, seed: u64) -> Result<Tensor> {
+        family::apply(self, Bindings::default().tensor("x", x).scalar("seed", seed.into()))
+    }
+}
+
+impl Describe for Dropout {
+    fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
+        let fields = DropoutFields { x: specs.shape("x")?, p: f64::from_bits(self.p_bits), seed: 0 };
+        ops::problem(fields, Settings { layout: specs.layout("x")?, ..settings })
+    }
+}
+
+seeded_args! {
+    /// The tensors of one run of [`Dropout`]. `y` may be `x`.
+    DropoutArgs(x, y)
+}
+
+seeded_args! {
+    /// The tensors of [`Dropout`]'s backward pass, with the forward pass's seed.
+    DropoutBackwardArgs(dy, dx)
+}
+
+family!(Dropout, DropoutArgs, backward DropoutBackwardArgs);
