@@ -32,5 +32,6 @@ pub fn tune_here(
 ) -> Result<Vec<Outcome>> {
     let outcomes = Session::for_device(device, budget)?.run(problems, &mut Local::new(device), observe)?;
     device.reload_profiles()?;
+    device.forget_plans();
     Ok(outcomes)
 }

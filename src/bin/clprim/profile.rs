@@ -59,8 +59,11 @@ impl Profile {
 
 fn show(file: &str, profile: &profile::Profile, driver: &str) {
     let device = &profile.device;
-    let (family, count) = (device.family(), profile.entries.len());
-    println!("{}", plain(&format!("{file}: {count} entries for {family} ({}, driver {})", device.name, device.driver)));
+    let (count, identity) = (profile.entries.len(), device.file_name());
+    println!(
+        "{}",
+        plain(&format!("{file}: {count} entries for {} under driver {}, or {identity}", device.name, device.driver))
+    );
     let stale: Vec<_> = profile.stale(driver).collect();
     for entry in &profile.entries {
         let default = entry.default_time_us.map_or("failed".into(), format_time);
