@@ -5,114 +5,120 @@
 // `across`, the same point of neighbouring lines. The two ends choose apart, so a pass can transpose at no cost.
 // Where a line has too few items to fill a memory segment, the whole group copies through local memory instead.
 //
-// SIZE                         the points that the stages transform: the length, or Bluestein's padded length
-// POINTS                       the most that an item holds
-// FIRST_STAGE, LATER_STAGES    the stages (tiled_exchange.cl). Bluestein's second transform has the radices in reverse,
-//                              so it starts from the registers in which the first one ends
-// STAGED_LOAD, STAGED_STORE    whether that end goes through local memory; STORE_PITCH separates the lines there
-// TARGET_ACROSS                whether the target's lines lie side by side
-// SLOTS, HALVES                the size of local memory, and whether real and imaginary parts take turns in it
-// TURNS                        whether this is a later pass of a long transform, which starts with twiddles by column
+// SIZE                        the points that the stages transform: the length, or Bluestein's padded length
+// POINTS                      the most that an item holds
+// FIRST_STAGE, LATER_STAGES,  the stages (tiled_exchange.cl). Bluestein's second transform has the radices in reverse,
+// LAST_STAGE                  so it starts from the registers in which the first one ends
+// STAGED_LOAD                 whether the source is copied through local memory
+// STAGED_POINTS, STORE_PITCH  if the target is: a line's points, or pairs with UNFOLD, and the slots between lines
+// TARGET_ACROSS               whether the target's lines lie side by side
+// SLOTS, HALVES               the size of local memory, and whether real and imaginary parts take turns in it
+// TURNS                       whether this is a later pass of a long transform, which starts with twiddles by column
 
 BUTTERFLIES
 
-FUNCTION void transform(Stage stage, const global Pair* twiddles, Complex* points) {
-    EACH_BUTTERFLY(stage, points, {
-        const global Pair* first = twiddles + stage.first_twiddle + b % stage.span;
-        EACH_LEG(stage) if (j > 0 && stage.span > 1) v[j] = times(v[j], from_pair(first[(j - 1) * stage.span]));
-        butterfly(stage.radix, v);
-    })
+FUNCTION int point_of(Stage stage, uint b, int j) { return b + j * (SIZE / stage.radix); }
+
+// Bluestein's upper half is all padding, so the compiler drops its loads, its stores and some of its sums.
+FUNCTION bool is_padding(Stage stage, int j) { return HAS_FACTORS && 2 * point_of(stage, 0, j) > SIZE - 1; }
+
+// Other padding is loaded and thrown away, so that no load waits behind a branch.
+FUNCTION Complex padded_point(const Ends* ends, const Sizes* s, index_t start, index_t k) {
+    if (!HAS_FACTORS) return input_point(ends, s, start, k);
+    const Complex z = input_point(ends, s, start, min(k, s->length - 1));
+    return complex_of(k < s->length ? z.re : 0, k < s->length ? z.im : 0);
 }
 
-FUNCTION Complex padded_point(const Ends* ends, const Sizes* s, index_t start, int k) {
-    return !HAS_FACTORS || k < s->length ? input_point(ends, s, start, k) : zero();
+// Look-ups by column do not coalesce, so each twiddle is a product of two, and 16 points share 7 look-ups.
+FUNCTION Complex turned(const Ends* ends, const Sizes* s, index_t column, Stage stage, uint b, int j, Complex z) {
+    z = times(z, from_pair(root(ends, s, column * point_of(stage, b, j - j % 4))));
+    return j % 4 ? times(z, from_pair(root(ends, s, column * point_of(stage, 0, j % 4)))) : z;
 }
 
-FUNCTION void load(const Ends* ends, const Sizes* s, local Slot* tile, Stage stage, Complex* points) {
+FUNCTION void load(const Ends* ends, const Sizes* s, local Slot* tile, Complex* points) {
+    const Stage stage = FIRST_STAGE(STAGE);
+    const index_t number = group_index() * LINES + line_in_group(stage);
+    const Line ours = line_at(s, min(number, s->lines - 1));
 #if STAGED_LOAD
     UNROLL for (int first = 0; first < LINES * SIZE; first += GROUP_SIZE) {
         const uint place = first + local_index(), line = place / SIZE, k = place % SIZE;
-        const index_t number = group_index() * LINES + line;
-        if (line < LINES) {
-            const Complex z = number < s->lines ? padded_point(ends, s, line_at(s, number).source, k) : zero();
+        // Lines past the end repeat the last.
+        const index_t start = line_at(s, min(group_index() * LINES + (int)line, s->lines - 1)).source;
+        if (first + GROUP_SIZE <= LINES * SIZE || line < LINES) {
+            const Complex z = padded_point(ends, s, start, k);
             tile[slot_at(stage.input, line, k)] = interleave(z);
         }
     }
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-    gather(tile, stage, points, 0);
+    EACH_POINT(stage, v[j] = from_pair(gathered(tile, stage, b, j)))
 #else
-    const index_t number = group_index() * LINES + line_in_group(stage), start = line_at(s, number).source;
     if (number < s->lines) {
-        EACH_BUTTERFLY(stage, points, EACH_LEG(stage) v[j] = padded_point(ends, s, start, b + j * (SIZE / stage.radix)))
+        EACH_POINT(stage, if (!is_padding(stage, j)) v[j] = padded_point(ends, s, ours.source, point_of(stage, b, j)))
     }
 #endif
-}
-
-// Look-ups by column do not coalesce, so each twiddle is a product of two, and 16 points take 7 look-ups.
-FUNCTION void turn_by_column(const Ends* ends, const Sizes* s, Stage stage, Complex* points) {
-    const index_t column = line_at(s, min(group_index() * LINES + line_in_group(stage), s->lines - 1)).column;
-    const int distance = SIZE / stage.radix;
-    EACH_BUTTERFLY(stage, points, EACH_LEG(stage) {
-        v[j] = times(v[j], from_pair(root(ends, s, column * (int)(b + j / 4 * 4 * distance))));
-        if (j % 4) v[j] = times(v[j], from_pair(root(ends, s, column * (j % 4 * distance))));
-    })
-}
-
-// Bluestein's product between the two transforms. The conjugate makes the second one an inverse.
-FUNCTION void convolve(Stage stage, const global Pair* filter, Complex* points) {
-    EACH_BUTTERFLY(stage, points, EACH_LEG(stage) {
-        v[j] = times(conjugate(v[j]), from_pair(filter[b + j * (SIZE / stage.radix)]));
-    })
+#if TURNS
+    EACH_POINT(stage, v[j] = turned(ends, s, ours.column, stage, b, j, v[j]))
+#endif
+    EACH_BUTTERFLY(stage, butterfly(stage.radix, v))
 }
 
 FUNCTION Complex result(const Ends* ends, int k, Complex z) {
     return HAS_FACTORS ? times(conjugate(z), from_pair(ends->factors[k])) : z;
 }
 
-FUNCTION void store(const Ends* ends, const Sizes* s, local Slot* tile, Stage stage, Complex* points, bool tile_in_use) {
-#if STAGED_STORE
+FUNCTION void store(const Ends* ends, const Sizes* s, local Slot* tile, Complex* points) {
+    const Stage stage = LAST_STAGE(STAGE);
+#if STAGED_POINTS
     const Layout layout = {SIZE, 0, STORE_PITCH};
-    if (tile_in_use) barrier(CLK_LOCAL_MEM_FENCE);
-    scatter(tile, stage, layout, points, 0);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    EACH_POINT(stage, *written(tile, stage, layout, b, j) = interleave(v[j]))
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-    const uint count = SYMMETRY == UNFOLD ? s->length / 2 + 1 : s->length;
-    UNROLL for (int first = 0; first < LINES * count; first += GROUP_SIZE) {
+    UNROLL for (int first = 0; first < LINES * STAGED_POINTS; first += GROUP_SIZE) {
         const uint place = first + local_index();
-        const int line = TARGET_ACROSS ? place % LINES : place / count, k = TARGET_ACROSS ? place / LINES : place % count;
+        const int line = TARGET_ACROSS ? place % LINES : place / STAGED_POINTS;
+        const int k = TARGET_ACROSS ? place / LINES : place % STAGED_POINTS;
         const index_t number = group_index() * LINES + line;
-        if (place >= LINES * count || number >= s->lines) continue;
+        if (place >= LINES * STAGED_POINTS || number >= s->lines) continue;
         const index_t start = line_at(s, number).target;
-        const Complex z = result(ends, k, from_pair(tile[slot_at(layout, line, k)]));
+        const local Slot* slots = tile + line * STORE_PITCH;
 #if SYMMETRY == UNFOLD
         const int partner = k ? s->length - k : 0;
-        write_unfolded(ends, s, start, k, z, result(ends, partner, from_pair(tile[slot_at(layout, line, partner)])));
+        const Complex high = result(ends, partner, from_pair(slots[partner]));
+        write_unfolded(ends, s, start, k, result(ends, k, from_pair(slots[k])), high);
 #else
-        write_point(ends, s, start, k, z);
+        write_point(ends, s, start, k, result(ends, k, from_pair(slots[k])));
 #endif
     }
 #else
-    const index_t number = group_index() * LINES + line_in_group(stage), start = line_at(s, number).target;
+    const index_t number = group_index() * LINES + line_in_group(stage);
     if (number >= s->lines) return;
-    EACH_BUTTERFLY(stage, points, EACH_LEG(stage) {
-        const int k = b + j * (SIZE / stage.radix);
-        if (!HAS_FACTORS || k < s->length) write_point(ends, s, start, k, result(ends, k, v[j]));
+    const index_t start = line_at(s, number).target;
+    EACH_POINT(stage, v[j] = result(ends, min((index_t)point_of(stage, b, j), s->length - 1), v[j]))
+    EACH_POINT(stage, {
+        const int k = point_of(stage, b, j);
+        if (!HAS_FACTORS || (!is_padding(stage, j) && k < s->length)) write_point(ends, s, start, k, v[j]);
     })
 #endif
 }
 
-#define STAGE(radix, span, first_twiddle, across, period, pad, pitch) {radix, span, first_twiddle, across, {period, pad, pitch}}
-#define RUN_STAGE(radix, span, first_twiddle, across, period, pad, pitch)                \
-    {                                                                                    \
-        const Stage next = STAGE(radix, span, first_twiddle, across, period, pad, pitch); \
-        if (span == 1) {                                                                 \
-            convolve(next, filter, points);                                              \
-        } else {                                                                         \
-            exchange_part(tile, stage, next, points, 0, tile_in_use);                    \
-            if (HALVES) exchange_part(tile, stage, next, points, 1, true);               \
-            tile_in_use = true;                                                          \
-        }                                                                                \
-        transform(next, twiddles, points);                                               \
-        stage = next;                                                                    \
+FUNCTION Complex twiddled(const global Pair* twiddles, Stage stage, uint b, int j, Complex z) {
+    return j ? times(z, from_pair((twiddles + b % stage.span)[stage.first_twiddle + (j - 1) * stage.span])) : z;
+}
+
+// A span of 1 starts Bluestein's second transform, which the conjugate makes an inverse.
+#define RUN_STAGE(r, span, first_twiddle, across, period, pad, pitch)                                 \
+    {                                                                                                 \
+        const Stage next = STAGE(r, span, first_twiddle, across, period, pad, pitch);                 \
+        if (span == 1) {                                                                              \
+            EACH_POINT(next, v[j] = times(conjugate(v[j]), from_pair(filter[point_of(next, b, j)])))  \
+        } else {                                                                                      \
+            EXCHANGE(stage, next, 0, tile_in_use)                                                     \
+            if (HALVES) EXCHANGE(stage, next, 1, true)                                                \
+            tile_in_use = true;                                                                       \
+            EACH_POINT(next, v[j] = twiddled(twiddles, next, b, j, v[j]))                             \
+        }                                                                                             \
+        EACH_BUTTERFLY(next, butterfly_##r(v))                                                        \
+        stage = next;                                                                                 \
     }
 
 KERNEL fft_tiled(ENDS_ARGUMENTS, INPUT(Pair, twiddles), INPUT(Pair, filter), const Sizes sizes) {
@@ -126,9 +132,7 @@ KERNEL fft_tiled(ENDS_ARGUMENTS, INPUT(Pair, twiddles), INPUT(Pair, filter), con
     Stage stage = FIRST_STAGE(STAGE);
     bool tile_in_use = STAGED_LOAD;
 
-    load(&ends, &s, tile, stage, points);
-    if (TURNS) turn_by_column(&ends, &s, stage, points);
-    transform(stage, twiddles, points);
+    load(&ends, &s, tile, points);
     LATER_STAGES(RUN_STAGE)
-    store(&ends, &s, tile, stage, points, tile_in_use);
+    store(&ends, &s, tile, points);
 }

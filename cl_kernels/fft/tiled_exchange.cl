@@ -30,41 +30,49 @@ typedef Pair Slot;
 #define set_from_slot(z, part, slot) ((z) = from_pair(slot))
 #endif
 
-FUNCTION int line_in_group(Stage stage) { return stage.across ? (uint)local_index() % LINES : (uint)local_index() / ITEMS; }
-FUNCTION int item_in_line(Stage stage) { return stage.across ? (uint)local_index() / LINES : (uint)local_index() % ITEMS; }
-FUNCTION int slot_at(Layout layout, int line, uint k) { return line * layout.pitch + k + k / layout.period * layout.pad; }
+#define STAGE(radix, span, first_twiddle, across, period, pad, pitch) \
+    {radix, span, first_twiddle, across, {period, pad, pitch}}
 
-// Runs a statement for each of this item's butterflies, with its number `b` and its points `v`.
-#define EACH_BUTTERFLY(stage, points, statement)                                       \
-    UNROLL for (int turn = 0; turn * ITEMS < SIZE / stage.radix; turn++) {             \
-        const uint b = turn * ITEMS + item_in_line(stage);                             \
-        Complex* v = points + turn * stage.radix;                                      \
-        if ((turn + 1) * ITEMS <= SIZE / stage.radix || b < SIZE / stage.radix) {      \
-            statement;                                                                 \
-        }                                                                              \
+FUNCTION uint line_in_group(Stage stage) {
+    return stage.across ? (uint)local_index() % LINES : (uint)local_index() / ITEMS;
+}
+
+FUNCTION uint item_in_line(Stage stage) {
+    return stage.across ? (uint)local_index() / LINES : (uint)local_index() % ITEMS;
+}
+
+FUNCTION int slot_at(Layout layout, uint line, uint k) {
+    return line * layout.pitch + k + k / layout.period * layout.pad;
+}
+
+// Where point j of butterfly b goes, and where it comes from.
+FUNCTION local Slot* written(local Slot* tile, Stage stage, Layout layout, uint b, int j) {
+    const int first = b / stage.span * (stage.span * stage.radix + layout.pad) + b % stage.span;
+    return tile + (int)(line_in_group(stage) * layout.pitch + first) + j * stage.span;
+}
+
+FUNCTION Slot gathered(const local Slot* tile, Stage stage, uint b, int j) {
+    return (tile + slot_at(stage.input, line_in_group(stage), b))[j * slot_at(stage.input, 0, SIZE / stage.radix)];
+}
+
+// These run a statement for each of this item's butterflies `b`, with its points `v`, and for each point `j` of them.
+// They are macros, for functions in which the stage is a constant: a compiler may unroll a function's loops before it
+// inlines the function, and `points` would then stay in memory.
+#define EACH_BUTTERFLY(stage, statement)                                          \
+    UNROLL for (int turn = 0; turn * ITEMS < SIZE / stage.radix; turn++) {        \
+        const uint b = turn * ITEMS + item_in_line(stage);                        \
+        Complex* v = points + turn * stage.radix;                                 \
+        if ((turn + 1) * ITEMS <= SIZE / stage.radix || b < SIZE / stage.radix) { \
+            statement;                                                            \
+        }                                                                         \
     }
-#define EACH_LEG(stage) UNROLL for (int j = 0; j < stage.radix; j++)
-
-FUNCTION void scatter(local Slot* tile, Stage stage, Layout layout, Complex* points, int part) {
-    EACH_BUTTERFLY(stage, points, {
-        local Slot* first = tile + line_in_group(stage) * layout.pitch;
-        first += b / stage.span * (stage.span * stage.radix + layout.pad) + b % stage.span;
-        EACH_LEG(stage) first[j * stage.span] = slot_of(v[j], part);
-    })
-}
-
-FUNCTION void gather(const local Slot* tile, Stage stage, Complex* points, int part) {
-    const int distance = slot_at(stage.input, 0, SIZE / stage.radix);
-    EACH_BUTTERFLY(stage, points, {
-        const local Slot* first = tile + slot_at(stage.input, line_in_group(stage), b);
-        EACH_LEG(stage) set_from_slot(v[j], part, first[j * distance]);
-    })
-}
+#define EACH_POINT(stage, statement) EACH_BUTTERFLY(stage, UNROLL for (int j = 0; j < stage.radix; j++) { statement; })
 
 // The first barrier of a kernel also orders its reads of the source before its writes, which may be in place.
-FUNCTION void exchange_part(local Slot* tile, Stage from, Stage to, Complex* points, int part, bool tile_in_use) {
-    if (tile_in_use) barrier(CLK_LOCAL_MEM_FENCE);
-    scatter(tile, from, to.input, points, part);
-    barrier(tile_in_use ? CLK_LOCAL_MEM_FENCE : CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-    gather(tile, to, points, part);
-}
+#define EXCHANGE(from, to, part, tile_in_use)                                                \
+    {                                                                                        \
+        if (tile_in_use) barrier(CLK_LOCAL_MEM_FENCE);                                       \
+        EACH_POINT(from, *written(tile, from, to.input, b, j) = slot_of(v[j], part))         \
+        barrier(tile_in_use ? CLK_LOCAL_MEM_FENCE : CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); \
+        EACH_POINT(to, set_from_slot(v[j], part, gathered(tile, to, b, j)))                  \
+    }

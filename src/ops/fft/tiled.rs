@@ -143,8 +143,8 @@ impl Tiled {
         let (staged_load, staged_store) = (is_narrow && !across[0], unfolds || (is_narrow && !across[1]));
         let (stages, twiddles) = stages(&group, &radices, size != lines.length, across, staged_load);
         let (first, last) = (&stages[0], &stages[stages.len() - 1]);
-        let copy = group.copy(if unfolds { lines.length / 2 + 1 } else { lines.length }, across[1]);
-        let stored = staged_store.then(|| group.layout(size, &[last.writes(&group), copy]));
+        let copied = if unfolds { lines.length / 2 + 1 } else { lines.length };
+        let stored = staged_store.then(|| group.layout(size, &[last.writes(&group), group.copy(copied, across[1])]));
         let pitches = stages.iter().filter_map(|stage| stage.input).chain(stored).map(|layout| layout.pitch);
         let slots = pitches.max().map_or(1, |pitch| pitch * group.lines);
         let later: String = stages[1..].iter().map(|stage| format!("\n    EACH({})", stage.fields())).collect();
@@ -159,9 +159,10 @@ impl Tiled {
             .define("ITEMS", group.items)
             .define("POINTS", points_held(size, &radices, group.items).max().unwrap_or(1))
             .text("FIRST_STAGE(MAKE)", &format!("MAKE({})", first.fields()))
+            .text("LAST_STAGE(MAKE)", &format!("MAKE({})", last.fields()))
             .text("LATER_STAGES(EACH)", &later)
             .define("STAGED_LOAD", staged_load)
-            .define("STAGED_STORE", staged_store)
+            .define("STAGED_POINTS", if staged_store { copied } else { 0 })
             .define("STORE_PITCH", stored.map_or(0, |layout| layout.pitch))
             .define("TARGET_ACROSS", across[1])
             .define("SLOTS", slots)
@@ -173,7 +174,7 @@ impl Tiled {
             .buffer(bluestein.filter);
         // Constant steps become the offsets of load and store instructions. Bluestein's lengths share a kernel.
         let fixed = [("source_step", lines.source.step == 2), ("target_step", lines.target.step == 2)];
-        for (name, is_fixed) in fixed.into_iter().chain([("length", size == lines.length || staged_store)]) {
+        for (name, is_fixed) in fixed.into_iter().chain([("length", size == lines.length)]) {
             kernel = if is_fixed { kernel.fix(&[name]) } else { kernel };
         }
         plan.launch(kernel, lines.count().div_ceil(group.lines), group.lines * group.items)
