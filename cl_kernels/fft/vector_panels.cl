@@ -42,6 +42,31 @@ FUNCTION void transpose_quads(realv* rows) {
     rows[3] = join_high(b, d);
 }
 
+// Four numbers of every line, from `at` on.
+FUNCTION void load_transposed(const global SOURCE** lines, long at, realv* rows) {
+    UNROLL for (int i = 0; i < 4; i++) {
+#if WIDTH == 4
+        rows[i] = LOAD(SOURCE, 4, lines[i] + at);
+#else
+        rows[i] = (realv)(LOAD(SOURCE, 4, lines[i] + at), LOAD(SOURCE, 4, lines[i + 4] + at));
+#endif
+    }
+    transpose_quads(rows);
+}
+
+// WIDTH numbers of every line: stores are scarcer than shuffles, so each is a whole vector.
+FUNCTION void store_transposed(global TARGET** lines, long at, realv* rows) {
+    UNROLL for (int i = 0; i < WIDTH; i += 4) transpose_quads(rows + i);
+    UNROLL for (int i = 0; i < 4; i++) {
+#if WIDTH == 4
+        STORE(TARGET, 4, lines[i] + at, rows[i]);
+#else
+        STORE(TARGET, 8, lines[i] + at, (realv)(rows[i].lo, rows[i + 4].lo));
+        STORE(TARGET, 8, lines[i + 4] + at, (realv)(rows[i].hi, rows[i + 4].hi));
+#endif
+    }
+}
+
 // The distance between a panel's lines, or 0 if they are not evenly spaced.
 FUNCTION index_t spacing(const index_t* starts) {
     const index_t distance = starts[1] - starts[0];
@@ -56,29 +81,28 @@ FUNCTION void load_panel(const Ends* ends, const Sizes* s, const index_t* starts
     const long whole = min(end, (long)s->source_imaginaries);
     const index_t step = s->source_step, part = s->source_part, distance = spacing(starts);
     const real sign = ends->source_sign;
+    const global SOURCE* lines[WIDTH];
+    UNROLL for (int lane = 0; lane < WIDTH; lane++) lines[lane] = ends->source + starts[lane];
+    realv rows[4];
     if (step == 2 && part == 1) {
-        const global SOURCE* lines[WIDTH];
-        UNROLL for (int lane = 0; lane < WIDTH; lane++) lines[lane] = ends->source + starts[lane];
         for (; k + 2 <= whole; k += 2) {
-            realv rows[4];
-#if WIDTH == 4
-            UNROLL for (int i = 0; i < 4; i++) rows[i] = LOAD(SOURCE, 4, lines[i] + 2 * k);
-#else
-            UNROLL for (int i = 0; i < 4; i++)
-                rows[i] = (realv)(LOAD(SOURCE, 4, lines[i] + 2 * k), LOAD(SOURCE, 4, lines[i + 4] + 2 * k));
-#endif
-            transpose_quads(rows);
+            load_transposed(lines, 2 * k, rows);
             SLOT(panel, slots[k]) = complex_of(rows[0], rows[1] * sign);
             SLOT(panel, slots[k + 1]) = complex_of(rows[2], rows[3] * sign);
         }
+    } else if (step == 1 && whole == 0) {
+        for (; k + 4 <= end; k += 4) {
+            load_transposed(lines, k, rows);
+            UNROLL for (int i = 0; i < 4; i++) SLOT(panel, slots[k + i]) = complex_of(rows[i], (realv)(0));
+        }
     } else if (distance == 2 && part == 1) {
-        for (const global SOURCE* at = ends->source + starts[0] + k * step; k < whole; k++, at += step) {
+        for (const global SOURCE* at = lines[0] + k * step; k < whole; k++, at += step) {
             PREFETCH(at + LOOK_AHEAD * step + INTERLEAVED - 1);
             const Complex z = separate((Interleaved)(LOAD(SOURCE, WIDTH, at), LOAD(SOURCE, WIDTH, at + WIDTH)));
             SLOT(panel, slots[k]) = complex_of(z.re, z.im * sign);
         }
     } else if (distance == 1) {
-        for (const global SOURCE* at = ends->source + starts[0] + k * step; k < whole; k++, at += step) {
+        for (const global SOURCE* at = lines[0] + k * step; k < whole; k++, at += step) {
             SLOT(panel, slots[k]) = complex_of(LOAD(SOURCE, WIDTH, at), LOAD(SOURCE, WIDTH, at + part) * sign);
         }
     }
@@ -97,27 +121,24 @@ FUNCTION void store_panel(const Ends* ends, const Sizes* s, const index_t* start
     const long whole = min(end, (long)s->target_imaginaries);
     const index_t step = s->target_step, part = s->target_part, distance = spacing(starts);
     const real scale_re = ends->scale_re, scale_im = ends->scale_im;
+    global TARGET* lines[WIDTH];
+    UNROLL for (int lane = 0; lane < WIDTH; lane++) lines[lane] = ends->target + starts[lane];
+    realv rows[WIDTH];
     if (step == 2 && part == 1) {
-        global TARGET* lines[WIDTH];
-        UNROLL for (int lane = 0; lane < WIDTH; lane++) lines[lane] = ends->target + starts[lane];
         for (; k + WIDTH / 2 <= whole; k += WIDTH / 2) {
-            realv rows[WIDTH];
             UNROLL for (int i = 0; i < WIDTH / 2; i++) {
                 rows[2 * i] = SLOT(panel, slots[k + i]).re * scale_re;
                 rows[2 * i + 1] = SLOT(panel, slots[k + i]).im * scale_im;
             }
-            UNROLL for (int i = 0; i < WIDTH; i += 4) transpose_quads(rows + i);
-            UNROLL for (int i = 0; i < 4; i++) {
-#if WIDTH == 4
-                STORE(TARGET, 4, lines[i] + 2 * k, rows[i]);
-#else
-                STORE(TARGET, 8, lines[i] + 2 * k, (realv)(rows[i].lo, rows[i + 4].lo));
-                STORE(TARGET, 8, lines[i + 4] + 2 * k, (realv)(rows[i].hi, rows[i + 4].hi));
-#endif
-            }
+            store_transposed(lines, 2 * k, rows);
+        }
+    } else if (step == 1 && whole == 0) {
+        for (; k + WIDTH <= end; k += WIDTH) {
+            UNROLL for (int i = 0; i < WIDTH; i++) rows[i] = SLOT(panel, slots[k + i]).re * scale_re;
+            store_transposed(lines, k, rows);
         }
     } else if (distance == 2 && part == 1) {
-        for (global TARGET* at = ends->target + starts[0] + k * step; k < whole; k++, at += step) {
+        for (global TARGET* at = lines[0] + k * step; k < whole; k++, at += step) {
             PREFETCH(at + LOOK_AHEAD * step + INTERLEAVED - 1);
             const Complex z = complex_of(SLOT(panel, slots[k]).re * scale_re, SLOT(panel, slots[k]).im * scale_im);
             const Interleaved parts = interleave(z);
@@ -125,7 +146,7 @@ FUNCTION void store_panel(const Ends* ends, const Sizes* s, const index_t* start
             STORE(TARGET, WIDTH, at + WIDTH, parts.hi);
         }
     } else if (distance == 1) {
-        for (global TARGET* at = ends->target + starts[0] + k * step; k < whole; k++, at += step) {
+        for (global TARGET* at = lines[0] + k * step; k < whole; k++, at += step) {
             STORE(TARGET, WIDTH, at, SLOT(panel, slots[k]).re * scale_re);
             STORE(TARGET, WIDTH, at + part, SLOT(panel, slots[k]).im * scale_im);
         }

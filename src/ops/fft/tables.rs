@@ -72,21 +72,27 @@ impl Bluestein {
     }
 }
 
-/// The transform of a few odd factors times a power of two points, in Stockham's order.
+/// The transform of a small odd number times a power of two points: direct sums, then Stockham's stages of radix 2.
 fn spectrum(mut points: Vec<Complex64>) -> Vec<Complex64> {
     let size = points.len();
-    let roots: Vec<_> = (0..size).map(|k| root(k, size)).collect();
-    let (mut next, mut span) = (points.clone(), 1);
-    for radix in super::lengths::small_factors(size).unwrap_or_default() {
-        let (period, distance) = (span * radix, size / radix);
-        for (block, results) in next.chunks_mut(period).enumerate() {
-            for (k, result) in results.iter_mut().enumerate() {
-                let legs = points[block * span + k % span..].iter().step_by(distance);
-                *result = legs.enumerate().map(|(j, z)| z * roots[j * k % period * (size / period)]).sum();
+    let mut span = size >> size.trailing_zeros();
+    let odd_roots: Vec<_> = (0..span).map(|k| root(k, span)).collect();
+    let sum = |at: usize| -> Complex64 {
+        let legs = points[at / span..].iter().step_by(size / span);
+        legs.enumerate().map(|(j, z)| z * odd_roots[j * at % span]).sum()
+    };
+    let mut done: Vec<_> = (0..size).map(sum).collect();
+    while span < size {
+        let roots: Vec<_> = (0..span).map(|k| root(k, 2 * span)).collect();
+        let (evens, odds) = done.split_at(size / 2);
+        for (results, (even, odd)) in points.chunks_mut(2 * span).zip(evens.chunks(span).zip(odds.chunks(span))) {
+            for k in 0..span {
+                let turned = odd[k] * roots[k];
+                (results[k], results[k + span]) = (even[k] + turned, even[k] - turned);
             }
         }
-        std::mem::swap(&mut points, &mut next);
-        span = period;
+        std::mem::swap(&mut points, &mut done);
+        span *= 2;
     }
-    points
+    done
 }

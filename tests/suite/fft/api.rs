@@ -2,7 +2,7 @@
 
 use clprim::ndarray::{Array1, Array2, array};
 use clprim::num_complex::Complex32;
-use clprim::{ComplexUnary, DType, Fft, FftArgs, Tensor, TensorSpec};
+use clprim::{ComplexUnary, DType, DeviceOptions, Fft, FftArgs, Tensor, TensorSpec};
 use image::{Rgba, RgbaImage, imageops};
 
 use crate::common::{DEVICES, device};
@@ -63,6 +63,21 @@ fn complex_to_real_keeps_its_input_unless_allowed_not_to() {
     let frugal = inverse.overwrite_input(true);
     assert_eq!(frugal.plan(device(), x.spec()).unwrap().scratch_bytes(), 0);
     assert_eq!(frugal.apply(&x).unwrap().to_array::<f32, _>().unwrap(), y);
+}
+
+#[test]
+fn a_thousand_plans_leave_no_memory_behind() {
+    const POOL_BYTES: usize = 1 << 20;
+    let device = DeviceOptions::from_env().without_profile().pool_limit(POOL_BYTES).open().unwrap();
+    let idle = device.memory_stats().used_bytes;
+    for (rows, columns) in (0..1000).map(|turn| (100 + turn / 40, 100 + turn % 40)) {
+        let spectrum = TensorSpec::new(DType::ComplexF32, &[rows, columns / 2 + 1]).unwrap();
+        let plan = Fft::complex_to_real(columns).axes(&[0, 1]).plan(&device, &spectrum).unwrap();
+        assert!(plan.table_bytes() > 0 && plan.table_bytes() < 100 * (rows + columns), "{}", plan.table_bytes());
+    }
+    let stats = device.memory_stats();
+    assert!(stats.used_bytes <= idle + stats.scratch_bytes, "{stats:?}");
+    assert!(stats.peak_bytes < 1 << 20 && stats.pooled_bytes <= POOL_BYTES, "{stats:?}");
 }
 
 #[test]

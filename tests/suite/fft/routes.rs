@@ -67,3 +67,19 @@ fn each_form_of_the_tiled_kernel_matches_the_reference() {
     check(small, &fft(json!({"x": [5, 99], "kind": "r2c", "lengths": [154], "dtype": "f16", "unaligned": ["x"]})), 0);
     check(large, &fft(json!({"x": [5, 64], "dtype": "bf16"})), 0);
 }
+
+#[test]
+fn convolution_by_fft_matches_the_reference() {
+    let conv = |mut fields: Value| {
+        (fields["op"], fields["algorithm"]) = ("conv".into(), "fft".into());
+        fields
+    };
+    let fused = json!({
+        "x": [3, 4, 21, 30], "w": [6, 2, 9, 4], "groups": 2, "padding": [[11, 0], 2], "bias": true, "residual": true,
+        "activation": "gelu", "keep": true, "layout": "channels_last",
+    });
+    check(device(), &conv(fused), 0);
+    check(device(), &conv(json!({"x": [1, 1, 150, 170], "w": [1, 1, 11, 13], "scratch_limit": 40_000})), 0);
+    check(device(), &conv(json!({"x": [2, 2, 9, 8, 11], "w": [3, 2, 4, 1, 5], "packed": true})), 0);
+    check(&DEVICES[2], &conv(json!({"x": [5, 2, 700], "w": [5, 2, 40], "padding": 7, "bias": true})), 0);
+}
