@@ -38,7 +38,13 @@ FUNCTION void store_cell(global DATA* dx, const realv* sums, Cell cell, const Si
 #endif
 }
 
-FUNCTION void gather_cell(const global DATA* dy, global DATA* dx, const global int* indices, Cell cell, const Sizes* s) {
+// A bound on `covering.count` that is a constant if it can be, so that loops unroll.
+FUNCTION int most_covering(const int axis, Span covering, const Sizes* s) {
+    return ADAPTIVE ? covering.count : (s->taps[axis] - 1) * s->dilation[axis] / s->stride[axis] + 1;
+}
+
+FUNCTION void gather_cell(const global DATA* dy, global DATA* dx, const global int* indices, Cell cell,
+                          const bool near_ends, const Sizes* s) {
     const Span deep = covering(0, cell.at[0], s), high = covering(1, cell.at[1], s);
     const Span neighbours = {cell.at[2] + FIRST_NEIGHBOUR, NEIGHBOURS}, wide = PHASED ? neighbours : covering(2, cell.at[2], s);
     const intv lanes = COLUMN_LANES ? LANE_NUMBERS : (intv)0;
@@ -46,8 +52,10 @@ FUNCTION void gather_cell(const global DATA* dy, global DATA* dx, const global i
     realv sums[PHASES];
     UNROLL for (int phase = 0; phase < PHASES; phase++) sums[phase] = 0.0f;
 
-    ROLLED for (int d = deep.first; d < deep.first + deep.count; d++) {
-        ROLLED for (int h = high.first; h < high.first + high.count; h++) {
+    TAPS for (int i = 0; i < most_covering(0, deep, s); i++) {
+        TAPS for (int j = 0; j < most_covering(1, high, s); j++) {
+            const int d = deep.first + i, h = high.first + j;
+            if (i >= deep.count || j >= high.count) continue;
             TAPS for (int k = 0; k < wide.count; k++) {
                 const int w = wide.first + k;
                 const index_t at = output_offset(cell, d, h, w, s);
@@ -56,7 +64,7 @@ FUNCTION void gather_cell(const global DATA* dy, global DATA* dx, const global i
 #if COLUMN_LANES
                 READ_COLUMNS(share, real, at, 1, DY_VECTOR, DY_ELEMENT)
                 if (IS_MAX) { READ_COLUMNS(where, int, at, 1, INDEX_VECTOR, INDEX_ELEMENT) }
-                share = w + lanes >= 0 && w + lanes < output_size(2, s) ? share : (realv)0.0f;
+                share = masked(share, outside(w + lanes, output_size(2, s)), 0.0f);
 #else
                 if (!within(w, output_size(2, s))) continue;
                 share = DY_VECTOR(at);
@@ -75,8 +83,16 @@ FUNCTION void gather_cell(const global DATA* dy, global DATA* dx, const global i
     store_cell(dx, sums, cell, s);
 }
 
+// Whether the vectors of the row that starts at `cell` may reach outside dy.
+FUNCTION bool is_near_ends(Cell cell, const Sizes* s) {
+    const Span deep = covering(0, cell.at[0], s), high = covering(1, cell.at[1], s);
+    const index_t first = output_offset(cell, deep.first, high.first, FIRST_NEIGHBOUR, s);
+    const index_t last = output_offset(cell, deep.first + deep.count - 1, high.first + high.count - 1, FIRST_NEIGHBOUR, s);
+    return first < 0 || last + NEIGHBOURS - 1 + s->cells.value > s->readable;
+}
+
 KERNEL pool_backward(INPUT(DATA, dy), OUTPUT(DATA, dx), INPUT(int, indices), const Sizes given) {
     OPEN(dy); OPEN(dx); OPEN(indices);
     const Sizes s = known(given);
-    EACH_CELL(gather_cell(dy, dx, indices, cell, &s))
+    EACH_CELL(gather_cell(dy, dx, indices, cell, near_ends, &s))
 }

@@ -9,10 +9,11 @@
 #define PAST_PADDING(type, first, axis) \
     ((first) + (max(-(first), (type)0) + (int)s->dilation[axis] - 1) / (int)s->dilation[axis] * (int)s->dilation[axis])
 
-FUNCTION void pool_cell(const global DATA* x, global DATA* y, global int* indices, Cell cell, const Sizes* s) {
+FUNCTION void pool_cell(const global DATA* x, global DATA* y, global int* indices, Cell cell, const bool near_ends,
+                        const Sizes* s) {
     const Span deep = window(0, cell.at[0], s), high = window(1, cell.at[1], s), wide = window(2, cell.at[2], s);
     const intv lanes = COLUMN_LANES ? LANE_NUMBERS * (int)s->stride[2] : (intv)0;
-    const realv padding = IS_MAX ? -INFINITY : 0.0f;
+    const float padding = IS_MAX ? -INFINITY : 0.0f;
     realv result = padding;
 #if KEEPS
     // Where every element is minus infinity none is larger, and the first stands.
@@ -31,7 +32,7 @@ FUNCTION void pool_cell(const global DATA* x, global DATA* y, global int* indice
 #if COLUMN_LANES
                 realv value;
                 READ_COLUMNS(value, real, at, s->stride[2], X_VECTOR, X_ELEMENT)
-                value = w + lanes >= 0 && w + lanes < input_size(2, s) ? value : padding;
+                value = masked(value, outside(w + lanes, input_size(2, s)), padding);
 #else
                 if (!within(w, input_size(2, s))) continue;
                 const realv value = X_VECTOR(at);
@@ -58,8 +59,19 @@ FUNCTION void pool_cell(const global DATA* x, global DATA* y, global int* indice
 #endif
 }
 
+// Whether the vectors of the row that starts at `cell` may reach outside x.
+FUNCTION bool is_near_ends(Cell cell, const Sizes* s) {
+    int first[3], last[3];
+    UNROLL for (int axis = 0; axis < 3; axis++) {
+        first[axis] = window(axis, cell.at[axis], s).first;
+        last[axis] = first[axis] + (s->taps[axis] - 1) * s->dilation[axis];
+    }
+    return input_offset(cell, first[0], first[1], first[2], s) < 0 ||
+           input_offset(cell, last[0], last[1], last[2], s) + s->cells.value * s->stride[2] > s->readable;
+}
+
 KERNEL pool_forward(INPUT(DATA, x), OUTPUT(DATA, y), OUTPUT(int, indices), const Sizes given) {
     OPEN(x); OPEN(y); OPEN(indices);
     const Sizes s = known(given);
-    EACH_CELL(pool_cell(x, y, indices, cell, &s))
+    EACH_CELL(pool_cell(x, y, indices, cell, near_ends, &s))
 }

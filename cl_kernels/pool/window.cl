@@ -75,16 +75,25 @@ FUNCTION realv divisor(const int axis, int at, const Sizes* s) {
 #endif
 
 // Sets `into` to the lanes that are `step` apart from element `at`. Column lanes may hang over either end of a row,
-// and the caller masks those; only at the ends of the whole tensor must they not be read.
-#define READ_COLUMNS(into, type, at, step, whole_vector_at, element_at)                                     \
-    if (at >= 0 && at + WIDTH * step <= s->readable) {                                                      \
-        into = whole_vector_at(at);                                                                         \
-        if (step == 2) into = (VECTOR(type, WIDTH))(into.even, whole_vector_at(at + WIDTH).even);           \
-    } else {                                                                                                \
+// and the caller masks those; only `near_ends` of the whole tensor must they not be read.
+#define READ_COLUMNS(into, type, at, step, vector_at, element_at)                                           \
+    if (near_ends) {                                                                                        \
         type each[WIDTH];                                                                                   \
-        ROLLED for (int i = 0; i < WIDTH; i++) each[i] = element_at(clamp(at + i * step, (index_t)0, s->readable - 1)); \
+        ROLLED for (int i = 0; i < WIDTH; i++) {                                                            \
+            each[i] = at + i * step >= 0 && at + i * step < s->readable ? element_at(at + i * step) : 0;    \
+        }                                                                                                   \
         into = read_lanes(WIDTH, each);                                                                     \
+    } else {                                                                                                \
+        into = vector_at(at);                                                                               \
+        if (step == 2) into = (VECTOR(type, WIDTH))(into.even, vector_at(at + WIDTH).even);                 \
     }
+
+// All ones in the lanes that are outside a row. Compilers keep this in a register, but repack a comparison's result.
+FUNCTION intv outside(intv columns, int size) { return clamp(min(columns, size - 1 - columns), -1, 0); }
+
+FUNCTION realv masked(realv value, intv is_outside, float padding) {
+    return JOIN(as_float, WIDTH)((JOIN(as_int, WIDTH)(value) & ~is_outside) | (is_outside & as_int(padding)));
+}
 
 FUNCTION Cell row_cell(index_t row, const Sizes* s) {
     Cell cell = {0, 0, {0, 0, 0}};
@@ -94,19 +103,23 @@ FUNCTION Cell row_cell(index_t row, const Sizes* s) {
     return cell;
 }
 
-// Runs VISIT on each `cell` of this work-item. A last vector overlaps the one before it rather than pass the end.
+// Runs VISIT on each `cell` of this work-item, with `near_ends` a constant, so that the usual loop has no checks.
 #if GROUP_SIZE == 1
+// A last vector overlaps the one before it rather than pass the end.
+#define EACH_IN_ROW(VISIT, is_near)                                                                         \
+    ROLLED for (int column = 0; column < cells; column += lanes) {                                          \
+        const bool near_ends = is_near;                                                                     \
+        cell.at[2] = COLUMN_LANES ? min(column, cells - lanes) : column;                                    \
+        ROLLED for (index_t channel = 0; channel < s.channels; channel += WIDTH) {                          \
+            cell.channel = COLUMN_LANES ? 0 : min(channel, s.channels - WIDTH);                             \
+            VISIT;                                                                                          \
+        }                                                                                                   \
+    }
 #define EACH_CELL(VISIT)                                                                                    \
     for (index_t row = group_index() * s.run; row < min((group_index() + 1) * s.run, s.rows); row++) {      \
         Cell cell = row_cell(row, &s);                                                                      \
         const int cells = s.cells.value, lanes = COLUMN_LANES ? WIDTH : 1;                                  \
-        ROLLED for (int column = 0; column < cells; column += lanes) {                                      \
-            cell.at[2] = min(column, cells - lanes);                                                        \
-            ROLLED for (index_t channel = 0; channel < s.channels; channel += WIDTH) {                      \
-                cell.channel = COLUMN_LANES ? 0 : min(channel, s.channels - WIDTH);                         \
-                VISIT;                                                                                      \
-            }                                                                                               \
-        }                                                                                                   \
+        if (COLUMN_LANES && is_near_ends(cell, &s)) EACH_IN_ROW(VISIT, true) else EACH_IN_ROW(VISIT, false) \
     }
 #else
 #define EACH_CELL(VISIT)                                                                                    \
@@ -114,6 +127,7 @@ FUNCTION Cell row_cell(index_t row, const Sizes* s) {
     const index_t channel = take_digit(&row, s.vectors) * WIDTH, column = take_digit(&row, s.cells);        \
     if (row < s.rows) {                                                                                     \
         Cell cell = row_cell(row, &s);                                                                      \
+        const bool near_ends = false;                                                                       \
         cell.channel = channel;                                                                             \
         cell.at[2] = column;                                                                                \
         VISIT;                                                                                              \

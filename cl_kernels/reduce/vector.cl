@@ -65,9 +65,14 @@ KERNEL fold_vector(PARAMETERS) {
                 }
                 subtotal = merge(subtotal, merge_batch(terms));
             }
-            ROLLED for (; done < size; done += WIDTH) {
-                const index_t offset = min(done, size - WIDTH);
-                State next;
+            State next;
+            ROLLED for (; done + WIDTH <= size; done += WIDTH) {
+                const index_t offset = done;
+                READ_TERM(next)
+                subtotal = merge(subtotal, next);
+            }
+            if (done < size) {
+                const index_t offset = size - WIDTH;
                 READ_TERM(next)
                 FIELDS(DROP_IF_SEEN)
                 subtotal = merge(subtotal, next);

@@ -45,8 +45,12 @@ impl Pool {
         // Outputs from this far before a cell's own, up to the last whose window starts within the cell.
         let first_neighbour = (columns.span() - 1).saturating_sub(columns.padding) / phases;
         let neighbours = first_neighbour + (phases - 1 + columns.padding) / phases + 1;
-        let is_bounded =
-            if backward { phased && neighbours <= 8 } else { !adaptive && self.taps() <= MOST_UNROLLED_TAPS };
+        let covering_rows = windows[..2].iter().map(|w| w.span().div_ceil(w.stride).min(1 << 8)).product::<usize>();
+        let is_bounded = if backward {
+            phased && neighbours * covering_rows <= MOST_UNROLLED_TAPS
+        } else {
+            !adaptive && self.taps() <= MOST_UNROLLED_TAPS
+        };
         let counts_padding = self.kind == Kind::Average { counts_padding: true };
         let is_uniform = |w: &Window| (counts_padding || w.padding == 0) && w.reach() <= w.input + 2 * w.padding;
         let (entry, source) = match backward {
