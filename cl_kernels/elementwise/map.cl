@@ -16,20 +16,18 @@ KERNEL map(PARAMETERS) {
     }
 #else
     const index_t first = group_index() * (GROUP_SIZE * BATCH) + local_index(), offset = 0;
+    if (first >= s.tasks) return;
+    Place places[BATCH];
     INPUTS(DECLARE_BATCH)
     UNROLL for (int turn = 0; turn < BATCH; turn++) {
-        if (first + turn * GROUP_SIZE < s.tasks) {
-            const Place place = locate(origin(), 0, RANK, first + turn * GROUP_SIZE, &s);
-            INPUTS(READ_BATCH)
-        }
+        const Place place = places[turn] = locate(origin(), 0, RANK, batch_index(first, turn * GROUP_SIZE, s.tasks), &s);
+        INPUTS(READ_BATCH)
     }
     UNROLL for (int turn = 0; turn < BATCH; turn++) {
-        if (first + turn * GROUP_SIZE < s.tasks) {
-            const Place place = locate(origin(), 0, RANK, first + turn * GROUP_SIZE, &s);
-            INPUTS(TAKE_FROM_BATCH) OUTPUTS(DECLARE)
-            { BODY }
-            OUTPUTS(WRITE)
-        }
+        const Place place = places[turn];
+        INPUTS(TAKE_FROM_BATCH) OUTPUTS(DECLARE)
+        { BODY }
+        if (first + turn * GROUP_SIZE < s.tasks) { OUTPUTS(WRITE) }
     }
 #endif
 }

@@ -84,6 +84,9 @@ FUNCTION realv min_keeping_nan(realv a, realv b) { return a < b || a != a ? a : 
 #define READ_BATCH(name, type, n, access) read_##access(name##_batch[turn], type, name##_data, place.at[n], s.step[n])
 #define TAKE_FROM_BATCH(name, type, n, access) const LANES_OF(type) name = name##_batch[turn];
 
+// Past the end a work-item loads its first vector again, since loads in branches would not overlap.
+FUNCTION index_t batch_index(index_t first, int steps, index_t end) { return first + steps < end ? first + steps : first; }
+
 #define INPUT_PARAMETER(name, type, n, access) INPUT(type, name##_data),
 #define OUTPUT_PARAMETER(name, type, n, access) OUTPUT(type, name##_data),
 #define SCALAR_PARAMETER(name, type) const type name,

@@ -55,7 +55,8 @@ FUNCTION void gather_cell(const global DATA* dy, global DATA* dx, const global i
     TAPS for (int i = 0; i < most_covering(0, deep, s); i++) {
         TAPS for (int j = 0; j < most_covering(1, high, s); j++) {
             const int d = deep.first + i, h = high.first + j;
-            if (i >= deep.count || j >= high.count) continue;
+            const bool has_row = i < deep.count && j < high.count;
+            if (SKIPS && !has_row) continue;
             TAPS for (int k = 0; k < wide.count; k++) {
                 const int w = wide.first + k;
                 const index_t at = output_offset(cell, d, h, w, s);
@@ -66,9 +67,11 @@ FUNCTION void gather_cell(const global DATA* dy, global DATA* dx, const global i
                 if (IS_MAX) { READ_COLUMNS(where, int, at, 1, INDEX_VECTOR, INDEX_ELEMENT) }
                 share = masked(share, outside(w + lanes, output_size(2, s)), 0.0f);
 #else
-                if (!within(w, output_size(2, s))) continue;
-                share = DY_VECTOR(at);
-                if (IS_MAX) where = INDEX_VECTOR(at);
+                const bool inside = has_row && within(w, output_size(2, s));
+                if (SKIPS && !inside) continue;
+                const realv loaded = DY_VECTOR(inside ? at : 0);
+                share = inside ? loaded : (realv)0.0f;
+                if (IS_MAX) where = INDEX_VECTOR(inside ? at : 0);
 #endif
                 if (!IS_MAX) share *= 1.0f / (divisor(0, d, s) * divisor(1, h, s) * divisor(2, w, s));
                 UNROLL for (int phase = 0; phase < PHASES; phase++) {

@@ -25,7 +25,8 @@ FUNCTION void pool_cell(const global DATA* x, global DATA* y, global int* indice
     TAPS for (int i = 0; i < deep.count; i++) {
         TAPS for (int j = 0; j < high.count; j++) {
             const int d = deep.first + i * s->dilation[0], h = high.first + j * s->dilation[1];
-            if (!within(d, input_size(0, s)) || !within(h, input_size(1, s))) continue;
+            const bool has_row = within(d, input_size(0, s)) && within(h, input_size(1, s));
+            if (SKIPS && !has_row) continue;
             TAPS for (int k = 0; k < wide.count; k++) {
                 const int w = wide.first + k * s->dilation[2];
                 const index_t at = input_offset(cell, d, h, w, s);
@@ -34,8 +35,9 @@ FUNCTION void pool_cell(const global DATA* x, global DATA* y, global int* indice
                 READ_COLUMNS(value, real, at, s->stride[2], X_VECTOR, X_ELEMENT)
                 value = masked(value, outside(w + lanes, input_size(2, s)), padding);
 #else
-                if (!within(w, input_size(2, s))) continue;
-                const realv value = X_VECTOR(at);
+                const bool inside = has_row && within(w, input_size(2, s));
+                if (SKIPS && !inside) continue;
+                const realv loaded = X_VECTOR(inside ? at : 0), value = inside ? loaded : (realv)padding;
 #endif
 #if IS_MAX
                 const intv wins = value > result || value != value;

@@ -62,6 +62,9 @@ FUNCTION realv divisor(const int axis, int at, const Sizes* s) {
     return CONVERT(real, WIDTH, max(count, (intv)1));
 }
 
+// A GPU loads a tap outside the tensor from its start and discards it, since loads in branches would not overlap.
+#define SKIPS (GROUP_SIZE == 1)
+
 #if ALIGNED
 #define LOAD_VECTOR(pointer) LOAD_ALIGNED(DATA, WIDTH, pointer)
 #define STORE_VECTOR(pointer, value) STORE_ALIGNED(DATA, WIDTH, pointer, value)

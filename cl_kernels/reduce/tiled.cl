@@ -7,7 +7,8 @@
 // ALONG      whether the inner axis is reduced. If so the members of a team are neighbouring items, and otherwise
 //            the same member of neighbouring slots is; either way neighbours read neighbouring vectors and coalesce
 // SPREADS    whether BODY then runs at every position, with what FINISH has declared
-// ONE_BATCH  whether a member has at most BATCH positions, which then stay in registers for BODY
+// ONE_BATCH  whether a member has at most BATCH positions, so that inputs can stay in registers for BODY
+// HELD       a bit for each input that is worth those registers
 //
 // Local memory is indexed by the item's own number plus a constant, so there are no bank conflicts.
 
@@ -22,8 +23,14 @@
 #endif
 #define FETCH(type, field) other.field = shared_##field[partner];
 
-#define EACH_POSITION UNROLL for (int turn = 0; turn < BATCH; turn++) if (position + turn * TEAM < end)
-#define HERE const Place place = locate(home, 0, REDUCED_RANK, position + turn * TEAM, &s);
+#define EACH_TURN UNROLL for (int turn = 0; turn < BATCH; turn++)
+#if ONE_BATCH
+#define EACH_BATCH if (position < end)
+#else
+#define EACH_BATCH for (index_t position = first; position < end; position += TEAM * BATCH)
+#endif
+#define HERE const Place place = locate(home, 0, REDUCED_RANK, batch_index(position, turn * TEAM, end), &s);
+#define READ_AGAIN(name, type, n, access) if (!ONE_BATCH || !(HELD >> n & 1)) { READ_BATCH(name, type, n, access) }
 
 KERNEL fold_tiled(PARAMETERS) {
 #if TEAM > 1
@@ -44,19 +51,19 @@ KERNEL fold_tiled(PARAMETERS) {
     }
     INPUTS(DECLARE_BATCH)
     State total = no_elements();
-    index_t position = first;
-    do {
-        EACH_POSITION { HERE INPUTS(READ_BATCH) }
+    const index_t position = first;
+    EACH_BATCH {
+        EACH_TURN { HERE INPUTS(READ_BATCH) }
         State terms[BATCH];
-        UNROLL for (int turn = 0; turn < BATCH; turn++) terms[turn] = no_elements();
-        EACH_POSITION {
+        EACH_TURN {
             INPUTS(TAKE_FROM_BATCH)
             State term = one_element();
             { TERM }
+            if (position + turn * TEAM >= end) term = no_elements();
             terms[turn] = term;
         }
         total = ONE_BATCH ? merge_batch(terms) : merge(total, merge_batch(terms));
-    } while (!ONE_BATCH && (position += TEAM * BATCH) < end);
+    }
 #if ALONG
     total = merge_lanes(total);
 #endif
@@ -90,16 +97,13 @@ KERNEL fold_tiled(PARAMETERS) {
         RESULTS(WRITE)
     }
 #if SPREADS
-    position = first;
-    do {
-#if !ONE_BATCH
-        EACH_POSITION { HERE INPUTS(READ_BATCH) }
-#endif
-        EACH_POSITION {
+    EACH_BATCH {
+        EACH_TURN { HERE INPUTS(READ_AGAIN) }
+        EACH_TURN {
             HERE INPUTS(TAKE_FROM_BATCH) OUTPUTS(DECLARE)
             { BODY }
-            OUTPUTS(WRITE)
+            if (position + turn * TEAM < end) { OUTPUTS(WRITE) }
         }
-    } while (!ONE_BATCH && (position += TEAM * BATCH) < end);
+    }
 #endif
 }

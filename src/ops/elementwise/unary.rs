@@ -28,7 +28,7 @@ pub enum Function {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(untagged, expecting = "expected an activation, abs, exp, log, sqrt, sin, cos, leaky_relu, clamp or threshold")]
+#[serde(untagged, try_from = "String")]
 pub enum UnaryFunction {
     Activation(Activation),
     Other(Function),
@@ -44,6 +44,17 @@ pub struct UnaryFields {
     pub alpha: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub beta: Option<f64>,
+}
+
+impl TryFrom<String> for UnaryFunction {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        let name = serde_json::Value::String(name);
+        Activation::deserialize(&name).map(Self::Activation).or_else(|_| {
+            Function::deserialize(&name).map(Self::Other).map_err(|error| format!("{error}, or an activation"))
+        })
+    }
 }
 
 impl UnaryFunction {

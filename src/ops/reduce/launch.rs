@@ -133,7 +133,11 @@ impl<'a> Stage<'a> {
         }
         let lanes = if along { 1 } else { self.walk.width };
         let state_bytes = self.fold.combine.fields().len() * lanes * self.formula.real().size();
+        // A broadcast input is in cache anyway. The term's tensors come first in the fused formula.
+        let terms = self.formula.variables.iter().take(self.fold.term.variables.len()).enumerate();
+        let held = terms.filter(|(_, variable)| variable.view.spec.shape() == self.fold.shape).map(|(n, _)| 1u32 << n);
         let kernel = kernel
+            .define("HELD", held.sum::<u32>())
             .define("TEAM", self.team)
             .define("ONE_BATCH", share <= self.team * split.batch)
             .size("slots", slots)
