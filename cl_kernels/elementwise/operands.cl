@@ -45,7 +45,7 @@
 
 // For formulas. A comparison gives 1 on scalars and -1 on vectors, so TRUTH makes it 1 on both.
 #define TO(type, value) CONVERT(type, WIDTH, value)
-#define TRUTH(type, comparison) TO(type, (comparison) & 1)
+#define TRUTH(type, comparison) TO(type, TO(int, comparison) & 1)
 #if WIDTH == 1
 #define SATURATE(type, value) convert_##type##_sat(value)
 #else

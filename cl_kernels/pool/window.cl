@@ -92,7 +92,7 @@ FUNCTION realv divisor(const int axis, int at, const Sizes* s) {
     }
 
 // All ones in the lanes that are outside a row. Compilers keep this in a register, but repack a comparison's result.
-FUNCTION intv outside(intv columns, int size) { return clamp(min(columns, size - 1 - columns), -1, 0); }
+FUNCTION intv outside(intv columns, int size) { return clamp(min(columns, size - 1 - columns), (intv)(-1), (intv)0); }
 
 FUNCTION realv masked(realv value, intv is_outside, float padding) {
     return JOIN(as_float, WIDTH)((JOIN(as_int, WIDTH)(value) & ~is_outside) | (is_outside & as_int(padding)));

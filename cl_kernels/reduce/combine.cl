@@ -21,7 +21,11 @@ typedef struct {
 
 FUNCTION State no_elements(void) {
     State state;
-    state.value = COMBINE == MIN ? INFINITY : COMBINE == MAX || COMBINE == ARG_MAX || COMBINE == LOG_SUM_EXP ? -INFINITY : 0;
+#if COMBINE == MAX || COMBINE == ARG_MAX || COMBINE == LOG_SUM_EXP
+    state.value = -INFINITY;
+#else
+    state.value = COMBINE == MIN ? INFINITY : 0.0f;
+#endif
     state.extra = state.count = 0;
     state.where = INT_MAX;
     return state;

@@ -31,7 +31,10 @@ impl Formula {
     ) -> Result<()> {
         let output = self.variables.iter().find(|variable| variable.usage == Use::Output);
         let Some(spec) = output.map(|output| &output.view.spec).filter(|spec| !spec.is_empty()) else { return Ok(()) };
-        let walk = Walk::new(self, spec.shape(), spec.shape())?.cut(split, PIECE);
+        // An input may have more leading axes of size 1 than the output.
+        let rank = self.variables.iter().map(|variable| variable.view.spec.shape().len()).max().unwrap_or(0);
+        let shape = [&vec![1; rank - spec.shape().len()], spec.shape()].concat();
+        let walk = Walk::new(self, &shape, &shape)?.cut(split, PIECE);
         let tasks = walk.count(false);
         let run = if split.is_tiled() {
             // A small tensor needs all the groups that it can get, and many operands are loads enough.

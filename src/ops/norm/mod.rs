@@ -101,13 +101,23 @@ impl Norm {
         if self.kind == Kind::Running {
             return self.known_statistics(plan, inputs).store("y", &y, value, false).map(plan, split);
         }
+        // Measured from one of its own elements, a running mean is small, so its late and tiny steps are not lost.
+        let x = self.image(plan, "x")?;
+        let pivot = View { spec: TensorSpec { shape: self.statistics.as_slice().into(), ..x.spec.clone() }, ..x };
+        let pivot = Formula::default().input_or("pivot", Some(&pivot).filter(|_| !x.spec.is_empty()), 0.0);
         let (combine, term, moments) = match self.kind {
             Kind::RootMeanSquare => {
                 (Combine::Sum, "term.value = x * x;", "centre = 0.0f, variance = total.value * share")
             }
-            _ => (Combine::Moments, "term.value = x;", "centre = total.value, variance = total.extra * share"),
+            _ => (
+                Combine::Moments,
+                "term.value = x - pivot;",
+                "centre = pivot + total.value, variance = total.extra * share",
+            ),
         };
-        let mut finish = Formula::new(format!("const realv {moments}, inverse = rsqrt(variance + eps);"))
+        let mut finish = pivot
+            .clone()
+            .then(&format!("const realv {moments}, inverse = rsqrt(variance + eps);"))
             .constant("share", 1.0 / self.count())
             .constant("eps", self.eps);
         if let [Some(centre), Some(inverse)] = [0, 1].map(|row| self.statistic(plan, row)) {
@@ -123,7 +133,7 @@ impl Norm {
                 .then("mean = (1.0f - momentum) * mean_before + momentum * centre;")
                 .then("var = (1.0f - momentum) * var_before + momentum * unbias * variance;");
         }
-        let term = Formula::new(term).input("x", &self.image(plan, "x")?);
+        let term = pivot.input("x", &x).then(term);
         Fold::new(&self.shape, &self.statistics, combine, term, finish)
             .spread(&["centre", "inverse"], inputs.store("y", &y, value, false))
             .plan(plan, split)

@@ -11,18 +11,18 @@ fn the_polynomials_are_accurate_far_into_their_tails_and_keep_nan() {
     let sweep = (-800..=800).map(|step| step as f32 / 64.0);
     let x: Vec<_> =
         sweep.chain([1e-20, -3e-5, 80.0, -80.0, 88.7, 89.0, 200.0, -200.0, 1e30, -1e30, f32::NAN]).collect();
-    let exact: [(Unary, fn(f64) -> f64); 4] = [
-        (Unary::exp(), f64::exp),
-        (Unary::new(Activation::Tanh), f64::tanh),
-        (Unary::new(Activation::Silu), |x| x / (1.0 + (-x).exp())),
-        (Unary::new(Activation::Gelu), |x| 0.5 * x * libm::erfc(-x / 2f64.sqrt())),
+    let exact = [
+        (Unary::exp(), f64::exp as fn(f64) -> f64, 0.0),
+        (Unary::new(Activation::Tanh), f64::tanh, 0.0),
+        (Unary::new(Activation::Silu), |x| x / (1.0 + (-x).exp()), 0.0),
+        (Unary::new(Activation::Gelu), |x| 0.5 * x * libm::erfc(-x / 2f64.sqrt()), 0.5),
     ];
-    for (unary, exact) in exact {
+    for (unary, exact, decay) in exact {
         let y = floats(&unary.apply(&tensor(device(), &[x.len()], x.clone())).unwrap());
         for (&x, got) in x.iter().zip(y) {
             let want = exact(x.into()) as f32;
-            // Rounding x² costs GELU's tail that many times the precision.
-            let allowed = 5e-7 * want.abs() * (1.0 + (x * x).min(160.0) / 8.0) + 1e-36;
+            // GELU's tail falls as exp(-x² / 2), which magnifies a rounding of x² that many times.
+            let allowed = 5e-7 * want.abs() * (1.0 + decay * x.clamp(-15.0, 0.0).powi(2)) + 1e-36;
             assert!(got == want || (got - want).abs() <= allowed || x.is_nan() && got.is_nan(), "{unary:?} {x}: {got}");
         }
     }

@@ -26,7 +26,7 @@ fn an_empty_sum_is_zero() {
 fn a_variance_survives_a_large_mean() {
     let x = tensor(device(), &[4098], (0..4098).map(|n| 65536.0f32 + [-1.0, 1.0][n / 3 % 2]));
     LayerNorm::new().run(NormArgs::new(&x, &x)).unwrap();
-    assert!(floats(&x).iter().all(|y| (y.abs() - 1.0).abs() < 0.02));
+    assert!(floats(&x).iter().all(|y| (y.abs() - 1.0).abs() < 1e-4));
 }
 
 #[test]
