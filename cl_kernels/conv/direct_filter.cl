@@ -75,12 +75,23 @@ KERNEL conv_direct_filter(INPUT(DATA, x), INPUT(DATA, dy), OUTPUT(real, partial)
         const index_t low = plane + max(top, (index_t)0) * s->x_stride[Y];
         const index_t high = plane + min(top + (TAP_ROWS - 1) * s->dilation[1], s->x_shape[Y] - 1) * s->x_stride[Y];
         const index_t dy_row = dy_start + image * s->dy_stride[IMAGE] + out_z * s->dy_stride[Z] + out_y * s->dy_stride[Y];
-        ROLLED for (index_t column = pixel_item % COLUMN_ITEMS * LANES(X); column < s->dy_shape[X]; column += COLUMN_ITEMS * LANES(X)) {
-            const index_t left = column * STRIDE_X + s->corner[2] + tap_x * DILATION_X;
-            const bool dy_fits = LANES(X) == 1 || dy_row + (ITEM_CHANNELS - 1) * s->dy_stride[CHANNEL] + column + WIDTH <= s->dy_span;
-            if (dy_fits && is_quick(s, left, left + (TAP_COLUMNS - 1) * DILATION_X, low, high))
-                add_pixels(sums, x, dy + dy_row, s, plane, top, left, column, true);
-            else add_pixels(sums, x, dy + dy_row, s, plane, top, left, column, false);
+        const index_t first_left = s->corner[2] + tap_x * DILATION_X, reach = (TAP_COLUMNS - 1) * DILATION_X;
+        // The columns from the first that is quick up to here all are.
+        index_t quick_end = min(s->dy_shape[X], (s->x_shape[X] - first_left - reach + STRIDE_X - 1) / STRIDE_X);
+        if (LANES(X) > 1) {
+            const bool dy_fits = dy_row + (ITEM_CHANNELS - 1) * s->dy_stride[CHANNEL] + s->dy_shape[X] + WIDTH <= s->dy_span;
+            quick_end = dy_fits && is_quick(s, 0, first_left + s->dy_shape[X] * STRIDE_X + reach, 0, high) ? s->dy_shape[X] : 0;
+        }
+        index_t column = pixel_item % COLUMN_ITEMS * LANES(X);
+        ROLLED while (column < s->dy_shape[X]) {
+            const index_t left = first_left + column * STRIDE_X;
+            if (column < quick_end && is_quick(s, left, left + reach, low, high)) {
+                ROLLED for (; column < quick_end; column += COLUMN_ITEMS * LANES(X))
+                    add_pixels(sums, x, dy + dy_row, s, plane, top, first_left + column * STRIDE_X, column, true);
+            } else {
+                add_pixels(sums, x, dy + dy_row, s, plane, top, left, column, false);
+                column += COLUMN_ITEMS * LANES(X);
+            }
         }
     }
 

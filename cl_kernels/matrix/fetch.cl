@@ -94,6 +94,11 @@ FUNCTION realv load_piece(const Factors* from, const int f, const index_t offset
     return f == A ? LOAD_STEPPED(A_TYPE, A_STEP, from->a + offset) : LOAD_STEPPED(B_TYPE, B_STEP, from->b + offset);
 }
 
+FUNCTION void prefetch_factor(const Factors* from, const int f, const index_t offset) {
+    if (f == A) PREFETCH(from->a + offset);
+    else PREFETCH(from->b + offset);
+}
+
 // Lanes in the padding or past the edge are read along with the rest, but never from outside the tensor.
 FUNCTION bool piece_fits(const Sizes* s, const int f, const index_t offset) {
     return offset >= 0 && offset <= s->span[f] - WIDTH * STEP(f);

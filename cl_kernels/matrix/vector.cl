@@ -8,7 +8,6 @@
 //
 // A_IN_PLACE      whether a is read where it lies
 // B_IN_PANELS     whether all of b has been packed beforehand
-// STRIP_ROWS      the rows of a that are packed together: a multiple of TILE_ROWS
 // RESULT_RUNS     whether neighbouring columns suit `finish_run`
 
 #if A_IN_PLACE
@@ -21,6 +20,7 @@
 #else
 #define B_SPACE local
 #endif
+#define LINE_REALS (64 / (int)sizeof(real))
 #define FOR_EACH_SUM UNROLL for (int r = 0; r < TILE_ROWS; r++) UNROLL for (int v = 0; v < TILE_VECTORS; v++)
 
 // Each slice is summed from zero and then added, which rounds less than one long sum.
@@ -47,14 +47,23 @@ FUNCTION void locate_columns(local Spot* spots, local index_t* is_run, const Siz
     }
 }
 
+FUNCTION void prefetch_results(const Results* results, const Spot rows[TILE_ROWS], const Spot column) {
+    UNROLL for (int r = 0; r < TILE_ROWS; r++) {
+        UNROLL for (int lane = 0; lane < TILE_COLUMNS; lane += LINE_REALS) {
+            PREFETCH(results->y + rows[r].y + column.y + lane);
+            if (HAS_RESIDUAL) PREFETCH(results->residual + rows[r].residual + column.residual + lane);
+        }
+    }
+}
+
 FUNCTION void finish_row(const Results* results, const Spot row, const local Spot* spots, const local index_t* is_run,
                          const local realv* sums, const int columns) {
-    ROLLED for (int column = 0; column < columns; column += WIDTH) {
+    ROLLED for (uint column = 0; column < columns; column += WIDTH) {
         if (RESULT_RUNS && is_run[column / WIDTH]) {
             finish_run(results, joined(row, spots[column]), sums[column / WIDTH]);
             continue;
         }
-        ROLLED for (int lane = column; lane < min(column + WIDTH, columns); lane++)
+        ROLLED for (int lane = column; lane < min((int)column + WIDTH, columns); lane++)
             finish_one(results, joined(row, spots[lane]), ((const local real*)sums)[lane]);
     }
 }
@@ -105,17 +114,27 @@ KERNEL matrix_vector(FACTOR_PARAMETERS, RESULT_PARAMETERS, local realv* workspac
 #if A_IN_PLACE
             UNROLL for (int r = 0; r < TILE_ROWS; r++) tile_rows[r] = a + OFFSETS(row_table)[row + min(r, last)] + depth * a_step;
 #else
-            const int in_strip = (uint)row % STRIP_ROWS;
-            if (in_strip == 0) pack(a_block, &factors, s, A, a_depth_table, depths, row_table, row, min(STRIP_ROWS, rows - row));
+            const int in_strip = (uint)row % STRIP_ROWS, strip_rows = min(STRIP_ROWS, rows - row);
+            if (A_IN_PIECES) pack_pieces(a_block, &factors, s, a_depth_table, depths, depth, row_table, row, strip_rows);
+            else if (in_strip == 0) pack(a_block, &factors, s, A, a_depth_table, depths, row_table, row, strip_rows);
             ROLLED for (int r = last + 1; r < TILE_ROWS; r++)
                 ROLLED for (int vector = 0; vector * WIDTH < depths; vector++) *slot(a_block, A, in_strip + r, vector) = 0;
             UNROLL for (int r = 0; r < TILE_ROWS; r++) tile_rows[r] = (const local real*)slot(a_block, A, in_strip + r, 0);
 #endif
             local realv* row_sums = sums + (has_one_slice ? 0 : row * pitch);
-            ROLLED for (int panel = 0; panel * TILE_COLUMNS < columns; panel++)
+            Spot row_spots[TILE_ROWS];
+            ROLLED for (int r = 0; r < TILE_ROWS; r++) row_spots[r] = spot_at(share.spot, s, ROWS, share.row + row + min(r, last));
+            // Between panels, ask for the lines that the results and the next strip will need.
+            const int panel_count = (columns + TILE_COLUMNS - 1) / TILE_COLUMNS;
+            ROLLED for (int panel = 0, fetched = 0; panel < panel_count; panel++) {
+                if (is_last && RESULT_RUNS) prefetch_results(&results, row_spots, spots[panel * TILE_COLUMNS]);
+                ROLLED for (; A_IN_PLACE && A_ALONG_DEPTH && fetched * panel_count < depths * (panel + 1); fetched += LINE_REALS)
+                    UNROLL for (int r = 0; r < TILE_ROWS; r++)
+                        PREFETCH(a + OFFSETS(row_table)[min(row + TILE_ROWS + r, rows - 1)] + depth + fetched);
                 multiply(row_sums + panel * TILE_VECTORS, pitch, is_first, tile_rows, a_step, panels + panel * panel_pitch, depths);
+            }
             ROLLED for (int r = 0; is_last && r <= last; r++)
-                finish_row(&results, spot_at(share.spot, s, ROWS, share.row + row + r), spots, is_run, row_sums + r * pitch, columns);
+                finish_row(&results, row_spots[r], spots, is_run, row_sums + r * pitch, columns);
         }
         depth += s->block_depth;
     } while (depth < share.end_depth);

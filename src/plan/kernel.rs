@@ -162,7 +162,11 @@ impl Kernel {
     }
 
     pub(super) fn largest_size(&self) -> usize {
-        self.sizes.iter().flat_map(|size| &size.values).map(|value| value.unsigned_abs() as usize).fold(self.reach, usize::max)
+        self.sizes
+            .iter()
+            .flat_map(|size| &size.values)
+            .map(|value| value.unsigned_abs() as usize)
+            .fold(self.reach, usize::max)
     }
 
     pub(super) fn assemble(self, group_size: usize, wide_indices: bool, for_cpu: bool) -> Launch {

@@ -126,12 +126,13 @@ impl Conv {
                 .collect()
         }
         let (geometry, limit) = (&self.geometry, settings.scratch_limit.unwrap_or(device.default_scratch_limit()));
+        let is_forced = settings.algorithm.is_some();
         match algorithm {
             "pointwise" => wrap(implicit::candidates(geometry, job, device), |core| Parameters::Pointwise { core }),
             "winograd_2x2" => wrap(winograd::candidates(geometry, job, 2, device, limit), Parameters::Winograd2x2),
             "winograd_4x4" => wrap(winograd::candidates(geometry, job, 4, device, limit), Parameters::Winograd4x4),
-            "direct" => wrap(direct::candidates(geometry, job, device), Parameters::Direct),
-            "fft" => wrap(spectral::candidates(self, device, settings.algorithm.is_some()), Parameters::Fft),
+            "direct" => wrap(direct::candidates(geometry, job, device, is_forced), Parameters::Direct),
+            "fft" => wrap(spectral::candidates(self, device, is_forced), Parameters::Fft),
             _ => wrap(implicit::candidates(geometry, job, device), |core| Parameters::ImplicitGemm { core }),
         }
     }

@@ -80,6 +80,8 @@ fn cycles(direct: &Direct, correlation: &Correlation, lanes: usize, machine: &Ma
     let planes = (correlation.sources() * taps[Z]).max(1);
     let stores = sums * if y.strides[lanes] == 1 { 3 } else { 4 * width } + 30;
     let bytes = (correlation.input.span + y.shape.iter().product::<usize>()) as f64 * y.dtype.size() as f64;
+    // A GPU needs several hundred items on each core to hide its latencies.
+    let units = if machine.is_cpu { units } else { units.max(256.0 * machine.cores) };
     direct.cycles(
         machine,
         units * planes as f64,
@@ -130,6 +132,8 @@ fn launch(plan: &mut PlanBuilder<'_>, correlation: &Correlation, direct: &Direct
     let items = units[IMAGE] * order.iter().map(|&axis| units[axis]).product::<usize>();
 
     let axes: Vec<_> = (0..=X).map(|axis| epilogue.strides(axis)).collect();
+    // Few groups are this small, so compiling their sizes in costs few kernels.
+    let is_small = correlation.sources().max(shape[CHANNEL]) <= 8;
     let has_taps = !filter.shape.contains(&0);
     let kernel = epilogue
         .kernel("conv_direct", direct.width, &[PATCH_SOURCE, cl_source!("conv/direct.cl")])
@@ -150,7 +154,8 @@ fn launch(plan: &mut PlanBuilder<'_>, correlation: &Correlation, direct: &Direct
         .size("items", items)
         .size("line_units", line_units)
         .divisors("radix", &order.map(|axis| units[axis]))
-        .fix(if lanes == X { &["sources", "taps_z", "w_stride"] } else { &["sources", "taps_z"] })
+        .fix(if is_small { &["sources", "taps_z"] } else { &["taps_z"] })
+        .fix(if is_small && lanes == X { &["w_stride"] } else { &[] })
         .flops(2.0 * shape.iter().chain(&filter.shape[2..=X]).map(|&size| size as f64).product::<f64>())
         .buffer(input.start())
         .buffer(filter.start());

@@ -13,6 +13,9 @@ use crate::error::{Result, ensure_fits};
 use crate::ops::matrix::{Estimate, Machine, Strided, ranked};
 use crate::plan::{Kernel, PlanBuilder, Schedule, cl_source};
 
+/// With more channels than this in a group, a matrix product always wins.
+const MOST_CHANNELS: usize = 16;
+
 const PATCH_SOURCE: &str = cl_source!("conv/patch.cl");
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -58,7 +61,11 @@ fn best_width(input: &Strided, channels: usize, machine: &Machine) -> usize {
     [16, 8, 4, 2].into_iter().find(|&width| width <= widest && has_vectors(input, channels, width)).unwrap_or(1)
 }
 
-pub fn candidates(geometry: &Geometry, job: &Job, device: &DeviceInfo) -> Vec<Estimate<Direct>> {
+pub fn candidates(geometry: &Geometry, job: &Job, device: &DeviceInfo, is_forced: bool) -> Vec<Estimate<Direct>> {
+    let (sources, channels) = (geometry.input_channels, geometry.output_channels);
+    if !is_forced && sources.max(channels) > MOST_CHANNELS && sources.min(channels) > 2 {
+        return Vec::new();
+    }
     let machine = Machine::new(device, DType::F32);
     ranked(match job {
         Job::Filtering(job) => filtering::candidates(geometry, job, &machine),

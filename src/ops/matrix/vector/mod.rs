@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::contraction::Side;
 use super::grid::{CONTRACTION_SOURCE, Grid};
-use super::{Contraction, Factor, Index};
+use super::{Axis, Contraction, Factor, Index};
 use crate::error::{Result, ensure_fits};
 use crate::plan::{Arg, Kernel, PlanBuilder, Schedule, View, cl_source};
 
@@ -74,6 +74,22 @@ impl Vector {
         grain.step == 1 && grain.unbroken_run >= 2 * self.width
     }
 
+    /// Whether each row of the first factor is short contiguous pieces, in ascending order.
+    fn in_pieces(&self, contraction: &Contraction) -> bool {
+        let grain = contraction.grain(Side::A);
+        let mut reach = 0;
+        let ascends = |axis: &Axis| {
+            let follows = axis.a > reach && axis.window.iter().all(|&step| step >= 0);
+            reach += axis.a * (axis.size as isize - 1);
+            follows
+        };
+        grain.along_depth
+            && grain.step == 1
+            && grain.run >= self.width / 2
+            && !self.in_runs(contraction, Side::A)
+            && contraction.digits(Index::Depth).iter().all(ascends)
+    }
+
     fn blocking(&self, contraction: &Contraction, local_bytes: usize) -> Blocking {
         let rows = even_block(contraction.count(Index::Rows), self.block_rows, self.tile_rows);
         let columns = even_block(contraction.count(Index::Columns), self.block_columns, self.tile_columns());
@@ -81,7 +97,7 @@ impl Vector {
         let depth = even_block(grid.part_depth, self.block_depth, DEPTH_UNIT);
         let a_in_place = !self.pack_rows && can_read_in_place(contraction);
         let strip_rows = match contraction.grain(Side::A).along_depth {
-            true if self.in_runs(contraction, Side::A) => self.tile_rows,
+            true if self.in_runs(contraction, Side::A) || self.in_pieces(contraction) => self.tile_rows,
             _ => (1..)
                 .map(|tiles| tiles * self.tile_rows)
                 .find(|rows| rows % self.width == 0 && *rows >= 16)
@@ -133,7 +149,7 @@ impl Vector {
                 .text("PACKED", "local")
                 .define("A_IN_PLACE", blocking.a_in_place)
                 .define("B_IN_PANELS", self.shared_panels)
-                .define("STRIP_ROWS", blocking.strip_rows)
+                .define("A_IN_PIECES", self.in_pieces(product))
                 .define("RESULT_RUNS", product.has_result_runs())
                 .size("block_rows", blocking.rows)
                 .size("block_depth", blocking.depth)
@@ -154,6 +170,13 @@ impl Vector {
     fn kernel(&self, entry: &'static str, source: &'static str, product: &Contraction, blocking: &Blocking) -> Kernel {
         let parts = [CONTRACTION_SOURCE, cl_source!("matrix/fetch.cl"), cl_source!("matrix/pack.cl"), source];
         let [_, batch_panels, panel_depth, _] = self.panels(product);
+        let patch_extent = |window: usize| {
+            1 + product
+                .digits(Index::Depth)
+                .iter()
+                .map(|axis| axis.window[window] * (axis.size as isize - 1))
+                .sum::<isize>()
+        };
         let mut kernel = product.epilogue.kernel(entry, self.width, &parts);
         for (side, prefix) in [(Side::A, "A"), (Side::B, "B")] {
             let grain = product.grain(side);
@@ -166,6 +189,9 @@ impl Vector {
             .define("TILE_ROWS", self.tile_rows)
             .define("TILE_VECTORS", self.tile_vectors)
             .define("A_PITCH", blocking.a_pitch)
+            .define("STRIP_ROWS", blocking.strip_rows)
+            .divisor("piece", product.grain(Side::A).run)
+            .sizes("patch_extent", &(0..product.window_axes()).map(patch_extent).collect::<Vec<_>>())
             .size("block_columns", blocking.columns)
             .size("batch_panels", batch_panels)
             .size("panel_pitch", panel_depth * self.tile_vectors)
@@ -180,7 +206,7 @@ impl Vector {
             // Nothing but the second factor should make this a new kernel to compile.
             let mut product = contraction.storing_in(panels.clone());
             product.a = Factor::new(panels.clone().into());
-            let blocking = Blocking { columns, ..*blocking };
+            let blocking = Blocking { columns, strip_rows: 1, ..*blocking };
             let kernel = Vector { tile_rows: 1, ..*self }
                 .kernel("matrix_panels", cl_source!("matrix/panels.cl"), &product, &blocking)
                 .text("PACKED", "global")

@@ -87,6 +87,9 @@ fn packing_cycles(vector: &Vector, contraction: &Contraction, side: Side, stretc
     let has_window = !contraction.factor(side).windows.is_empty();
     let fetching = match grain.step {
         1 if vector.in_runs(contraction, side) => 1.5,
+        1 if side == Side::A && vector.in_pieces(contraction) => {
+            2.5 * (vector.width as f64 / grain.run as f64).max(1.0)
+        }
         1 | 2 if grain.run >= vector.width - 1 => 3.0 * grain.step as f64 + if has_window { 2.0 } else { 0.0 },
         _ => 1.5 * vector.width as f64,
     };
@@ -112,7 +115,8 @@ fn cycles(vector: &Vector, blocking: &Blocking, contraction: &Contraction, machi
     let step = ((tile_rows * tile_vectors) as f64 / 2.0)
         .max((tile_rows + tile_vectors) as f64 / 1.8)
         .max(4.4)
-        .max(tile_vectors as f64 * 2.1);
+        .max(tile_vectors as f64 * 2.1)
+        + 0.4;
     let cache_share = (blocking.depth * blocking.columns * machine.real_bytes) as f64 / machine.local_bytes as f64;
     let spilling = 1.0 + 0.3 * (cache_share - PANEL_SHARE).clamp(0.0, 1.0);
     let tiles = rows / tile_rows as f64 * columns / vector.tile_columns() as f64;
