@@ -39,7 +39,7 @@ FUNCTION void add_plane(realv sums[ITEM_ROWS][ITEM_CHANNELS][ITEM_COLUMNS], cons
         UNROLL_COLUMNS for (int tap_x = 0; tap_x < TAPS_X; tap_x++) {
             realv inputs[ITEM_COLUMNS];
             UNROLL for (int c = 0; c < ITEM_COLUMNS; c++)
-                inputs[c] = load_input(x, s, plane + y * s->x_stride[Y], left + c * LANES(X) * STRIDE_X + tap_x * DILATION_X, quick);
+                inputs[c] = load_input(x, s, plane + y * s->x_stride[Y], left + c * LANES(X) * STRIDE_X + tap_x * DILATION_X, -1, quick);
             FOR_EACH_SUM {
                 const int tap_y = row - r * STRIDE_Y;
                 if (ITEM_ROWS > 1 && (tap_y < 0 || tap_y >= TAPS_Y)) continue;

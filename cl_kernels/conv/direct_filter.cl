@@ -35,11 +35,20 @@ FUNCTION void add_pixels(realv sums[TAP_ROWS][TAP_COLUMNS][ITEM_CHANNELS], const
         const index_t y = top + r * s->dilation[1];
         if (!IS_INSIDE(s, Y, y)) continue;
         UNROLL for (int c = 0; c < TAP_COLUMNS; c++) {
-            realv input = load_input(x, s, plane + y * s->x_stride[Y], left + c * DILATION_X, quick);
-            if (LANES(X) > 1) input = CHOOSE(is_pixel, input, (realv)0);
+            const realv input = load_input(x, s, plane + y * s->x_stride[Y], left + c * DILATION_X, is_pixel, quick);
             UNROLL for (int k = 0; k < ITEM_CHANNELS; k++) sums[r][c][k] += input * gradients[k];
         }
     }
+}
+
+// Whether whole vectors along x stay inside both tensors, for this many output rows.
+FUNCTION bool rows_fit(const Sizes* s, const index_t plane, const index_t top, const index_t left, const index_t dy_row,
+                       const index_t rows) {
+    const index_t bottom = min(top + (rows - 1) * s->stride[1] + (TAP_ROWS - 1) * s->dilation[1], s->x_shape[Y] - 1);
+    const index_t right = left + (s->dy_shape[X] - 1) * STRIDE_X + (TAP_COLUMNS - 1) * DILATION_X;
+    const index_t dy_last = dy_row + (ITEM_CHANNELS - 1) * s->dy_stride[CHANNEL] + (rows - 1) * s->dy_stride[Y];
+    return dy_last + s->dy_shape[X] + WIDTH <= s->dy_span &&
+           is_quick(s, left, right, plane + max(top, (index_t)0) * s->x_stride[Y], plane + bottom * s->x_stride[Y]);
 }
 
 KERNEL conv_direct_filter(INPUT(DATA, x), INPUT(DATA, dy), OUTPUT(real, partial), const Sizes given) {
@@ -65,34 +74,37 @@ KERNEL conv_direct_filter(INPUT(DATA, x), INPUT(DATA, dy), OUTPUT(real, partial)
     realv sums[TAP_ROWS][TAP_COLUMNS][ITEM_CHANNELS];
     FOR_EACH_SUM sums[r][c][k] = 0;
     const index_t end_row = min((part + 1) * s->part_rows, s->rows);
-    ROLLED for (index_t row = part * s->part_rows + pixel_item / COLUMN_ITEMS; row < end_row; row += ROW_ITEMS) {
+    const index_t first_left = s->corner[2] + tap_x * DILATION_X, reach = (TAP_COLUMNS - 1) * DILATION_X;
+    index_t rows;
+    ROLLED for (index_t row = part * s->part_rows + pixel_item / COLUMN_ITEMS; row < end_row; row += rows * ROW_ITEMS) {
         index_t image = row;
         const index_t out_y = take_digit(&image, s->out_rows), out_z = take_digit(&image, s->out_planes);
         const index_t z = out_z * s->stride[0] + s->corner[0] + tap_z * s->dilation[0];
-        if (!IS_INSIDE(s, Z, z)) continue;
         const index_t top = out_y * s->stride[1] + s->corner[1] + tap_y * s->dilation[1];
         const index_t plane = x_start + image * s->x_stride[IMAGE] + z * s->x_stride[Z];
-        const index_t low = plane + max(top, (index_t)0) * s->x_stride[Y];
-        const index_t high = plane + min(top + (TAP_ROWS - 1) * s->dilation[1], s->x_shape[Y] - 1) * s->x_stride[Y];
         const index_t dy_row = dy_start + image * s->dy_stride[IMAGE] + out_z * s->dy_stride[Z] + out_y * s->dy_stride[Y];
-        const index_t first_left = s->corner[2] + tap_x * DILATION_X, reach = (TAP_COLUMNS - 1) * DILATION_X;
-        // The columns from the first that is quick up to here all are.
-        index_t quick_end = min(s->dy_shape[X], (s->x_shape[X] - first_left - reach + STRIDE_X - 1) / STRIDE_X);
-        if (LANES(X) > 1) {
-            const bool dy_fits = dy_row + (ITEM_CHANNELS - 1) * s->dy_stride[CHANNEL] + s->dy_shape[X] + WIDTH <= s->dy_span;
-            quick_end = dy_fits && is_quick(s, 0, first_left + s->dy_shape[X] * STRIDE_X + reach, 0, high) ? s->dy_shape[X] : 0;
-        }
-        index_t column = pixel_item % COLUMN_ITEMS * LANES(X);
-        ROLLED while (column < s->dy_shape[X]) {
+        rows = 1;
+        if (!IS_INSIDE(s, Z, z)) continue;
+#if LANES(X) > 1
+        // Going down a plane one column of vectors at a time, the masks for the padding stay the same.
+        const index_t rows_left = ROW_ITEMS == 1 ? min(end_row - row, s->out_rows.value - out_y) : 1;
+        const bool all_fit = rows_fit(s, plane, top, first_left, dy_row, rows_left);
+        const bool quick = all_fit || rows_fit(s, plane, top, first_left, dy_row, 1);
+        if (all_fit) rows = rows_left;
+        ROLLED for (index_t column = pixel_item % COLUMN_ITEMS * WIDTH; column < s->dy_shape[X]; column += COLUMN_ITEMS * WIDTH) {
             const index_t left = first_left + column * STRIDE_X;
-            if (column < quick_end && is_quick(s, left, left + reach, low, high)) {
-                ROLLED for (; column < quick_end; column += COLUMN_ITEMS * LANES(X))
-                    add_pixels(sums, x, dy + dy_row, s, plane, top, first_left + column * STRIDE_X, column, true);
-            } else {
-                add_pixels(sums, x, dy + dy_row, s, plane, top, left, column, false);
-                column += COLUMN_ITEMS * LANES(X);
-            }
+            if (!quick) add_pixels(sums, x, dy + dy_row, s, plane, top, left, column, false);
+            else ROLLED for (index_t down = 0; down < rows; down++)
+                add_pixels(sums, x, dy + dy_row + down * s->dy_stride[Y], s, plane, top + down * s->stride[1], left, column, true);
         }
+#else
+        const index_t clear_end = min(s->dy_shape[X], (s->x_shape[X] - first_left - reach + STRIDE_X - 1) / STRIDE_X);
+        ROLLED for (index_t column = pixel_item % COLUMN_ITEMS; column < s->dy_shape[X]; column += COLUMN_ITEMS) {
+            ROLLED for (; FOR_CPU && first_left + column * STRIDE_X >= 0 && column < clear_end; column += COLUMN_ITEMS)
+                add_pixels(sums, x, dy + dy_row, s, plane, top, first_left + column * STRIDE_X, column, true);
+            if (column < s->dy_shape[X]) add_pixels(sums, x, dy + dy_row, s, plane, top, first_left + column * STRIDE_X, column, false);
+        }
+#endif
     }
 
     const int block_channels = CHANNEL_ITEMS * CHANNEL_LANES * ITEM_CHANNELS;

@@ -30,19 +30,21 @@ FUNCTION bool is_quick(const Sizes* s, const index_t left, const index_t right, 
     return left >= 0 && right < s->x_shape[X];
 }
 
-// The input from `column` on in the row at offset `row`, with zeros for padding. `quick` must be a constant.
-FUNCTION realv load_input(const global DATA* x, const Sizes* s, const index_t row, const index_t column, const bool quick) {
+// The input from `column` on in the row at offset `row`, with zeros for padding and for lanes along x that are not
+// `wanted`. `quick` must be a constant.
+FUNCTION realv load_input(const global DATA* x, const Sizes* s, const index_t row, const index_t column,
+                          const indexv wanted, const bool quick) {
     const global DATA* first = x + row + column * X_STRIDE(s);
 #if LANES(X) > 1
     if (quick) {
         const indexv at = column + LANE_NUMBERS * STRIDE_X;
         const realv lanes = STRIDE_X == 1 ? LOAD(DATA, WIDTH, first) : STRIDE_X == 2 ? LOAD_EVEN(DATA, first) : load_spaced_input(first, STRIDE_X);
-        return CHOOSE((at >= 0) & (at < s->x_shape[X]), lanes, (realv)0);
+        return CHOOSE(wanted & (at >= 0) & (at < s->x_shape[X]), lanes, (realv)0);
     }
     real lanes[WIDTH];
     ROLLED for (int lane = 0; lane < WIDTH; lane++)
         lanes[lane] = IS_INSIDE(s, X, column + lane * STRIDE_X) ? LOAD(DATA, 1, first + lane * STRIDE_X) : 0;
-    return read_lanes(WIDTH, lanes);
+    return CHOOSE(wanted, read_lanes(WIDTH, lanes), (realv)0);
 #else
     if (!quick && !IS_INSIDE(s, X, column)) return 0;
 #if LANE_AXIS != GROUP

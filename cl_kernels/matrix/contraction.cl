@@ -7,6 +7,7 @@
 //
 // A_TYPE, B_TYPE          the factors' storage types
 // FIRST_ROW_DIGIT, ...    where each index's digits start, innermost first, among all DIGITS; the batch's come first
+// A_FLAT_DEPTH, ...       whether the factor is evenly spaced along the whole depth, whatever its digits
 // WINDOWED                the factor that has the window, A or B
 
 #define BATCH 0
@@ -22,6 +23,9 @@
 #define FIRST_DIGIT(index)                                                                      \
     ((index) == BATCH ? 0 : (index) == ROWS ? FIRST_ROW_DIGIT : (index) == COLUMNS ? FIRST_COLUMN_DIGIT \
                           : (index) == DEPTH ? FIRST_DEPTH_DIGIT : DIGITS)
+// Whether an index moves a factor as if it had just its innermost digit.
+#define IS_FLAT(factor, index) \
+    (FIRST_DIGIT((index) + 1) == FIRST_DIGIT(index) + 1 || ((index) == DEPTH && ((factor) == A ? A_FLAT_DEPTH : B_FLAT_DEPTH)))
 
 // Runs `action` with `digit` and its `value`, for each digit of `number`. The top digit takes whatever is left.
 #define FOR_EACH_DIGIT(s, index, number, action)                                                           \
@@ -48,6 +52,7 @@ FUNCTION Place stepped(Place place, const Sizes* s, const int factor, const int 
 }
 
 FUNCTION Place advanced(Place place, const Sizes* s, const int factor, const int index, index_t number) {
+    if (IS_FLAT(factor, index)) return stepped(place, s, factor, FIRST_DIGIT(index), number);
     FOR_EACH_DIGIT(s, index, number, place = stepped(place, s, factor, digit, value))
     return place;
 }

@@ -50,7 +50,7 @@ FUNCTION Place place_in(const Table table, const int f, const int entry) {
 FUNCTION void tabulate(const Table table, const Sizes* s, const int f, const int index, const Place start,
                        const index_t first, const int count) {
     const int inmost = FIRST_DIGIT(index);
-    const bool is_fast = ALONG_DEPTH(f) == (index == DEPTH), has_one_digit = FIRST_DIGIT(index + 1) == inmost + 1;
+    const bool is_fast = ALONG_DEPTH(f) == (index == DEPTH);
     const Place step = stepped(NOWHERE, s, f, inmost, 1);
     bool stays_put = STEP(f) == 1;
     UNROLL for (int axis = 0; axis < WINDOW_AXES; axis++) stays_put &= step.at[axis] == 0;
@@ -59,7 +59,7 @@ FUNCTION void tabulate(const Table table, const Sizes* s, const int f, const int
     ROLLED for (int entry = (count - 1) / WIDTH * WIDTH; entry >= 0; entry -= WIDTH) {
         index_t number = first + entry, shape = SCATTERED;
         const index_t digit = take_digit(&number, s->radix[inmost]);
-        const index_t left_in_digit = has_one_digit ? count : s->radix[inmost].value - digit;
+        const index_t left_in_digit = IS_FLAT(f, index) ? count : s->radix[inmost].value - digit;
         if (entry + WIDTH <= count && left_in_digit >= WIDTH) {
             const Place place = advanced(start, s, f, index, first + entry);
             LANES_AT(OFFSETS(table), entry) = place.offset + LANE_NUMBERS * step.offset;

@@ -31,7 +31,10 @@
 #define QUADS(f) ((f) == A ? A_QUADS : B_QUADS)
 #define OUTER_LANES(f) (QUADS(f) && !ALONG_DEPTH(f) ? 4 : 1)
 #define DEPTH_LANES(f) (QUADS(f) && ALONG_DEPTH(f) ? 4 : 1)
-#define OUTER_ITEMS(f) SMALLER(TILE(f) / OUTER_LANES(f), GROUP_SIZE / (ALONG_DEPTH(f) ? 8 / DEPTH_LANES(f) : 1))
+// Working out a depth of several digits is dear, so then an item takes as few depths as coalescing allows.
+#define MOST_OUTER_ITEMS(f) (IS_FLAT(f, DEPTH) ? GROUP_SIZE : LARGER(32 / OUTER_LANES(f), GROUP_SIZE / TILE_DEPTH))
+#define OUTER_ITEMS(f) \
+    SMALLER(TILE(f) / OUTER_LANES(f), ALONG_DEPTH(f) ? GROUP_SIZE * DEPTH_LANES(f) / 8 : SMALLER(GROUP_SIZE, MOST_OUTER_ITEMS(f)))
 #define DEPTH_ITEMS(f) (ALONG_DEPTH(f) ? 8 / DEPTH_LANES(f) : SMALLER(TILE_DEPTH, GROUP_SIZE / OUTER_ITEMS(f)))
 #define OUTERS(f) (TILE(f) / OUTER_LANES(f) / OUTER_ITEMS(f))
 #define DEPTHS(f) (TILE_DEPTH / DEPTH_LANES(f) / DEPTH_ITEMS(f))

@@ -175,24 +175,27 @@ impl Contraction {
         self.a.windows.len() + self.b.windows.len()
     }
 
+    /// The innermost digits of `index` over which a factor is evenly spaced.
+    fn even_digits(&self, side: Side, index: Index) -> &[Axis] {
+        let digits = self.digits(index);
+        let follows =
+            |pair: &&[Axis]| pair[0].stride(side).checked_mul(pair[0].size as isize) == Some(pair[1].stride(side));
+        &digits[..=digits.windows(2).take_while(follows).count()]
+    }
+
+    /// Whether a factor is a plain matrix along the depth: evenly spaced, and with no window.
+    pub(super) fn has_flat_depth(&self, side: Side) -> bool {
+        self.factor(side).windows.is_empty()
+            && self.even_digits(side, Index::Depth).len() == self.digits(Index::Depth).len()
+    }
+
     pub(super) fn grain(&self, side: Side) -> Grain {
         let along = |index: Index| {
-            let digits = self.digits(index);
-            let step = digits[0].stride(side);
-            let mut run = 1;
-            for axis in digits {
-                if step.checked_mul(run as isize) != Some(axis.stride(side)) {
-                    break;
-                }
-                run *= axis.size;
-            }
-            let stays_put = self.factor(side).windows.is_empty() || digits[0].window == [0; MAX_WINDOW_AXES];
-            Grain {
-                along_depth: index == Index::Depth,
-                step,
-                run,
-                unbroken_run: if stays_put { digits[0].size } else { 1 },
-            }
+            let digits = self.even_digits(side, index);
+            let run = digits.iter().map(|axis| axis.size).product();
+            let stays_put = |axis: &&Axis| self.factor(side).windows.is_empty() || axis.window == [0; MAX_WINDOW_AXES];
+            let unbroken_run = digits.iter().take_while(stays_put).map(|axis| axis.size).product();
+            Grain { along_depth: index == Index::Depth, step: digits[0].stride(side), run, unbroken_run }
         };
         let density =
             |grain: &Grain| if grain.step == 0 { 0.0 } else { grain.run.min(32) as f64 / grain.step.abs() as f64 };
@@ -205,8 +208,11 @@ impl Contraction {
     /// Whether a factor can be read along its grain in aligned vectors of `lanes` that never straddle an edge.
     pub(super) fn has_aligned_vectors(&self, side: Side, lanes: usize) -> bool {
         let grain = self.grain(side);
-        let fast = self.first_digit(if grain.along_depth { Index::Depth } else { side.outer() });
-        let others = self.axes().enumerate().filter(|&(digit, _)| digit != fast).map(|(_, axis)| axis.stride(side));
+        let index = if grain.along_depth { Index::Depth } else { side.outer() };
+        let unbroken = if self.factor(side).windows.is_empty() { self.even_digits(side, index).len() } else { 1 };
+        let run = self.first_digit(index)..self.first_digit(index) + unbroken;
+        let others =
+            self.axes().enumerate().filter(|(digit, _)| !run.contains(digit)).map(|(_, axis)| axis.stride(side));
         grain.step == 1 && grain.unbroken_run.is_multiple_of(lanes) && self.factor(side).tensor.aligns(lanes, others)
     }
 
@@ -251,6 +257,8 @@ impl Contraction {
             .define("FIRST_COLUMN_DIGIT", self.first_digit(Index::Columns))
             .define("FIRST_DEPTH_DIGIT", self.first_digit(Index::Depth))
             .define("DIGITS", self.axes().count())
+            .define("A_FLAT_DEPTH", self.has_flat_depth(Side::A))
+            .define("B_FLAT_DEPTH", self.has_flat_depth(Side::B))
             .define("WINDOW_AXES", windows.len())
             .define("WINDOWED", !self.b.windows.is_empty())
             .sizes("count", &[Index::Batch, Index::Rows, Index::Columns, Index::Depth].map(|index| self.count(index)))

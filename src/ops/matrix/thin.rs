@@ -26,7 +26,7 @@ pub struct Thin {
 
 fn applies(contraction: &Contraction) -> bool {
     let in_panels = contraction.a.in_panels || contraction.b.in_panels;
-    contraction.window_axes() == 0 && contraction.digits(Index::Depth).len() == 1 && !in_panels
+    contraction.has_flat_depth(Side::A) && contraction.has_flat_depth(Side::B) && !in_panels
 }
 
 fn has_vectors(contraction: &Contraction, width: usize) -> bool {

@@ -108,11 +108,12 @@ impl Loading {
     fn of(contraction: &Contraction, side: Side) -> Self {
         let lanes = if contraction.has_aligned_vectors(side, 4) { 4 } else { 1 };
         let (windows, grain) = (contraction.factor(side).windows.len(), contraction.grain(side));
-        let digits = if grain.along_depth { 0 } else { contraction.digits(Index::Depth).len() - 1 };
+        let is_flat = grain.along_depth || contraction.has_flat_depth(side);
+        let digits = if is_flat { 0 } else { contraction.digits(Index::Depth).len() - 1 };
         let uncoalesced = if grain.step == 1 { 0 } else { 4 };
         let instructions =
-            (8 + 3 * windows + 6 * digits + uncoalesced + if grain.along_depth { lanes } else { 1 }) as f64;
-        Self { lanes, instructions, registers: lanes + if grain.along_depth { 2 + windows } else { 1 + digits } }
+            (8 + 4 * windows + 4 * digits + uncoalesced + if grain.along_depth { lanes } else { 1 }) as f64;
+        Self { lanes, instructions, registers: lanes + if grain.along_depth || digits > 0 { 2 + windows } else { 1 } }
     }
 }
 

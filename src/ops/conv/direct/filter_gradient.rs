@@ -72,7 +72,10 @@ pub fn candidates(geometry: &Geometry, job: &FilterGradient, machine: &Machine) 
                 Direct { width, group_size, item_channels, item_rows, item_columns, pack_filter: false, split: 1 };
             let (division, sums) = (Division::new(&whole, geometry, job), item_channels * item_rows * item_columns);
             let registers = if machine.is_cpu { sums } else { sums * width };
-            if registers > machine.sum_registers || division.local_bytes > machine.local_bytes {
+            if registers > machine.sum_registers
+                || (!machine.is_cpu && sums > 12)
+                || division.local_bytes > machine.local_bytes
+            {
                 continue;
             }
             let row_bytes = 4 * shape[X] * shape[CHANNEL] * if lanes == X { 2 } else { 2 * shape[GROUP] };

@@ -71,7 +71,14 @@ impl Vector {
 
     fn in_runs(&self, contraction: &Contraction, side: Side) -> bool {
         let grain = contraction.grain(side);
-        grain.step == 1 && grain.unbroken_run >= 2 * self.width
+        // The kernel finds runs only within a digit, unless the whole depth is one.
+        let inmost = contraction.digits(if grain.along_depth { Index::Depth } else { side.outer() })[0].size;
+        let run = if grain.along_depth && contraction.has_flat_depth(side) {
+            grain.run
+        } else {
+            grain.unbroken_run.min(inmost)
+        };
+        grain.step == 1 && run >= 2 * self.width
     }
 
     /// Whether each row of the first factor is short contiguous pieces, in ascending order.
@@ -231,9 +238,7 @@ fn table_words(contraction: &Contraction, lengths: &[usize]) -> usize {
 
 fn can_read_in_place(contraction: &Contraction) -> bool {
     let a = &contraction.a;
-    a.tensor.dtype == a.tensor.dtype.accumulator()
-        && a.windows.is_empty()
-        && contraction.digits(Index::Depth).len() == 1
+    a.tensor.dtype == a.tensor.dtype.accumulator() && contraction.has_flat_depth(Side::A)
 }
 
 /// A convolution's input must not become an im2col buffer.
