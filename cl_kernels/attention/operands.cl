@@ -48,6 +48,7 @@ typedef struct {
     index_t batch, key_head, slice, split;
     // The rows that the group owns, and those of the other side that any of them meets.
     index_t own, own_end, stream, stream_end;
+    uint item;
 } Share;
 
 #define SHARE(sizes) \

@@ -23,17 +23,14 @@
 #define FOR_EACH_ROW UNROLL for (int r = 0; r < ITEM_ROWS; r++)
 #define FOR_EACH_COLUMN UNROLL for (int c = 0; c < ITEM_COLUMNS; c++)
 #define FOR_EACH_QUAD UNROLL for (int c = 0; c < ITEM_QUADS; c++)
-#define MY_COLUMN(c) ((uint)local_index() % ACROSS + (c) * ACROSS)
-#define MY_ROW(r) ((uint)local_index() / ACROSS + (r) * DOWN)
+#define MY_COLUMN(c) (share->item % ACROSS + (c) * ACROSS)
+#define MY_ROW(r) (share->item / ACROSS + (r) * DOWN)
 
-// On a CPU a rolled loop is as fast, and compiles in a fraction of the time.
-#if defined(__x86_64__) || defined(__aarch64__)
-#define UNROLL_ON_GPUS ROLLED
-#define UNROLL_TWICE_ON_GPUS ROLLED
-#else
-#define UNROLL_ON_GPUS UNROLL
-#define UNROLL_TWICE_ON_GPUS _Pragma("unroll 2")
-#endif
+// The loads that an item has in flight. More would cost registers that other groups can use better.
+#define AHEAD 4
+#define FOR_EACH_LOAD                                                                                          \
+    UNROLL for (uint i = 0, number = turn + share->item; i < AHEAD; i++, number += GROUP_SIZE)                 \
+        if (rows * quads % (AHEAD * GROUP_SIZE) == 0 || number < rows * quads)
 
 // The `count` elements that are left of a row, and then zeros.
 #if QUADS
@@ -48,16 +45,18 @@
 // Fills `rows` x `quads` of `tile`, with zeros past the `end` row and past the depth.
 FUNCTION void stage(local float4* tile, const int pitch, const uint rows, const uint quads, const Share* share,
                     const int tensor, const index_t first, const index_t end, const index_t first_depth) {
-    UNROLL_ON_GPUS for (uint turn = 0; turn < rows * quads; turn += GROUP_SIZE) {
-        const uint number = turn + local_index(), row = number / quads, quad = number % quads;
-        if (rows * quads % GROUP_SIZE != 0 && row >= rows) break;
-        const index_t depth = first_depth + 4 * quad, count = depth_of(share, tensor) - depth;
-        float4 value = 0;
-        if ((first + (index_t)row < end) & (count > 0)) {
-            const global DATA* source = share->inputs[tensor] + row_offset(share, tensor, first + row) + depth;
-            value = LOAD_QUAD(DATA, source, count);
+    ROLLED for (uint turn = 0; turn < rows * quads; turn += AHEAD * GROUP_SIZE) {
+        float4 values[AHEAD];
+        FOR_EACH_LOAD {
+            const index_t depth = first_depth + 4 * (number % quads), count = depth_of(share, tensor) - depth;
+            const index_t row = first + number / quads;
+            values[i] = 0;
+            if ((row < end) & (count > 0)) {
+                const global DATA* source = share->inputs[tensor] + row_offset(share, tensor, row) + depth;
+                values[i] = LOAD_QUAD(DATA, source, count);
+            }
         }
-        tile[row * pitch + quad] = value;
+        FOR_EACH_LOAD tile[number / quads * pitch + number % quads] = values[i];
     }
 }
 
@@ -72,7 +71,7 @@ FUNCTION void dot_rows(float products[ITEM_ROWS][ITEM_COLUMNS], local float4* ti
         stage(tiles, CHUNK_PITCH, OWN_ROWS, CHUNK / 4, share, own, share->own, share->own_end, depth);
         stage(streamed, CHUNK_PITCH, STREAM_ROWS, CHUNK / 4, share, stream, first, share->stream_end, depth);
         barrier(CLK_LOCAL_MEM_FENCE);
-        UNROLL_TWICE_ON_GPUS for (int quad = 0; quad < CHUNK / 4; quad++) {
+        ROLLED for (int quad = 0; quad < CHUNK / 4; quad++) {
             float4 a[ITEM_ROWS];
             FOR_EACH_ROW a[r] = tiles[MY_ROW(r) * CHUNK_PITCH + quad];
             FOR_EACH_COLUMN {
@@ -93,7 +92,7 @@ FUNCTION void add_weighted(float4 sums[ITEM_ROWS][ITEM_QUADS], float mine[ITEM_R
         if (BAND < STREAM_ROWS) barrier(CLK_LOCAL_MEM_FENCE);
         stage(tiles, SLICE_QUADS, BAND, SLICE_QUADS, share, stream, first + band, share->stream_end, share->slice * SLICE_QUADS * 4);
         barrier(CLK_LOCAL_MEM_FENCE);
-        UNROLL_TWICE_ON_GPUS for (int row = 0; row < BAND; row += 4) {
+        ROLLED for (int row = 0; row < BAND; row += 4) {
             float4 w[ITEM_ROWS];
             FOR_EACH_ROW w[r] = weights[MY_ROW(r) * WEIGHT_PITCH + (band + row) / 4];
             FOR_EACH_QUAD {
@@ -107,6 +106,14 @@ FUNCTION void add_weighted(float4 sums[ITEM_ROWS][ITEM_QUADS], float mine[ITEM_R
 
 // Rows past the edge stand in for the last one, and are never stored.
 FUNCTION index_t own_row(const Share* share, const int r) { return min(share->own + (index_t)MY_ROW(r), share->own_end - 1); }
+
+FUNCTION index_t query_of(const Share* share, const index_t first, const int r, const int c) {
+    return PASS == KEYS ? min(first + (index_t)MY_COLUMN(c), share->stream_end - 1) : own_row(share, r);
+}
+
+// Sets the item's number in a way that compilers cannot see through, as `row` is never negative. They then work its
+// addresses out again where they are needed, instead of holding dozens of them in registers throughout.
+FUNCTION void renew_item(Share* share, const index_t row) { share->item = (uint)(local_index() + (row < 0)) % GROUP_SIZE; }
 
 FUNCTION void score(float scores[ITEM_ROWS][ITEM_COLUMNS], const float scale, const Share* share, const index_t first) {
     FOR_EACH_ROW {
@@ -124,7 +131,7 @@ FUNCTION void score(float scores[ITEM_ROWS][ITEM_COLUMNS], const float scale, co
 }
 
 // Replaces each of the item's values by the sum, or the largest, of those that all items hold for that row.
-FUNCTION void combine_across(float values[ITEM_ROWS], local float4* partials, const bool by_sum) {
+FUNCTION void combine_across(float values[ITEM_ROWS], local float4* partials, const Share* share, const bool by_sum) {
     FOR_EACH_ROW ((local float*)partials)[MY_ROW(r) * ACROSS + MY_COLUMN(0)] = values[r];
     barrier(CLK_LOCAL_MEM_FENCE);
     FOR_EACH_ROW {
@@ -167,7 +174,9 @@ KERNEL attention_tiled(ATTENTION_PARAMETERS, const Sizes s) {
     index_t start = share->stream;
     do {
         float scores[ITEM_ROWS][ITEM_COLUMNS];
+        renew_item(share, start);
         dot_rows(scores, tiles, share, OWN, STREAM, start);
+        renew_item(share, start + 1);
         score(scores, scale, share, start);
 #if PASS == FORWARD
         float risen[ITEM_ROWS];
@@ -175,7 +184,7 @@ KERNEL attention_tiled(ATTENTION_PARAMETERS, const Sizes s) {
             risen[r] = largest[r];
             FOR_EACH_COLUMN risen[r] = fmax(risen[r], scores[r][c]);
         }
-        combine_across(risen, weights, false);
+        combine_across(risen, weights, share, false);
         FOR_EACH_ROW {
             const float shift = shift_for(risen[r]), factor = exp_nonpositive(largest[r] - shift);
             largest[r] = risen[r];
@@ -185,23 +194,23 @@ KERNEL attention_tiled(ATTENTION_PARAMETERS, const Sizes s) {
         }
         add_weighted(first_sums, scores, weights, tiles, share, V, start);
 #else
+        FOR_EACH_ROW FOR_EACH_COLUMN {
+            const float2 softmax = summary_of(share, query_of(share, start, r, c)).xy;
+            scores[r][c] = exp_nonpositive(scores[r][c] - softmax.x) * softmax.y;
+        }
+        if (PASS == KEYS) add_weighted(second_sums, scores, weights, tiles, share, DY, start);
         float slopes[ITEM_ROWS][ITEM_COLUMNS];
         dot_rows(slopes, tiles, share, OWN_VALUES, STREAM_VALUES, start);
-        FOR_EACH_ROW FOR_EACH_COLUMN {
-            const index_t query = PASS == KEYS ? min(start + (index_t)MY_COLUMN(c), share->stream_end - 1) : own_row(share, r);
-            const float4 summary = summary_of(share, query);
-            scores[r][c] = exp_nonpositive(scores[r][c] - summary.x) * summary.y;
-            slopes[r][c] = scores[r][c] * (slopes[r][c] - summary.z);
-        }
+        renew_item(share, start + 2);
+        FOR_EACH_ROW FOR_EACH_COLUMN slopes[r][c] = scores[r][c] * (slopes[r][c] - summary_of(share, query_of(share, start, r, c)).z);
         add_weighted(first_sums, slopes, weights, tiles, share, STREAM, start);
-        if (PASS == KEYS) add_weighted(second_sums, scores, weights, tiles, share, DY, start);
 #endif
         start += STREAM_ROWS;
     } while (start < share->stream_end);
 
 #if PASS == FORWARD
     barrier(CLK_LOCAL_MEM_FENCE);
-    combine_across(total, weights, true);
+    combine_across(total, weights, share, true);
 #endif
     FOR_EACH_ROW {
         if (s.wanted[0]) store_row(share, FIRST, r, first_sums[r], PASS == FORWARD ? reciprocal_of(total[r]) : scale);

@@ -30,18 +30,17 @@ impl Tiled {
         let backward = problem.settings().is_backward();
         let depth = if backward { attention.key_depth.max(attention.value_depth) } else { attention.value_depth };
         let rows = if backward { attention.query_rows().max(attention.keys) } else { attention.query_rows() };
-        let across = if depth > 64 || rows <= 8 { 16 } else { 8 };
+        // Intel's work-items have few registers, and a backward pass holds two tiles of scores and two results.
+        let is_narrow = device.simd_width < 32;
+        let across = if depth > 64 || rows <= 8 || is_narrow && backward { 16 } else { 8 };
         let items = device.max_group_size.min(if depth > 64 { 256 } else { 128 });
-        let item_quads = depth.div_ceil(4 * across).clamp(1, 4);
-        // A backward pass holds two tiles of scores and two results, and Intel's items have few registers.
-        let (scores, results) = match (backward, device.simd_width < 32) {
-            (false, false) => (32, 64),
-            (true, true) => (8, 16),
-            _ => (16, 32),
+        let item_quads = depth.div_ceil(4 * across).clamp(1, if is_narrow { 2 } else { 4 });
+        let (item_rows, item_columns) = match (backward, is_narrow) {
+            (false, false) => (4, 64 / across),
+            (false, true) => (2, 64 / across),
+            (true, false) => (if item_quads > 2 { 2 } else { 4 }, 4),
+            (true, true) => (2, 4 / item_quads),
         };
-        let most_rows = if device.simd_width < 32 { 2 } else { 4 };
-        let item_rows = 1 << (results / 4 / item_quads).clamp(1, most_rows).ilog2();
-        let item_columns = (scores / item_rows).min(64 / across);
         let down = 1 << (items / across).max(1).ilog2();
         let mut choice = Self { down, across, item_rows, item_columns, item_quads, chunk: 32, splits: 1 };
 
