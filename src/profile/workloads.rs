@@ -10,7 +10,7 @@ macro_rules! workloads {
     ($($name:literal),+) => { &[$(($name, include_str!(concat!("../../tuning/workloads/", $name, ".jsonl")))),+] };
 }
 
-const WORKLOADS: &[(&str, &str)] = workloads!("default", "resnet18", "resnet50", "mobilenet", "unet", "bert");
+const WORKLOADS: &[(&str, &str)] = workloads!("default", "resnet18", "resnet50", "mobilenet", "unet", "bert", "fft");
 
 pub fn workload_names() -> Vec<&'static str> {
     WORKLOADS.iter().map(|&(name, _)| name).collect()
