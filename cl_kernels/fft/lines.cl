@@ -38,9 +38,9 @@ FUNCTION Pair long_root(const global Pair* roots, int fine_bits, index_t k) {
 }
 
 // Folds or unfolds points k and `length - k`, given root k of the real length. Unfolding doubles the spectrum.
-FUNCTION void fold(Complex* low, Complex* high, Pair root) {
+FUNCTION void fold(Complex* low, Complex* high, Complex root) {
     const Complex sum = complex_of(low->re + high->re, low->im - high->im);
-    const Complex turned = times(complex_of(low->im + high->im, high->re - low->re), from_pair(root));
+    const Complex turned = times(complex_of(low->im + high->im, high->re - low->re), root);
     *low = complex_of(sum.re + turned.re, sum.im + turned.im);
     *high = complex_of(sum.re - turned.re, turned.im - sum.im);
 }

@@ -6,8 +6,8 @@
 // HAS_FACTORS                  whether points are multiplied by `factors`
 // LONG_ROOTS                   whether `roots` is in the two parts of `long_root`
 
-FUNCTION Pair root(const Ends* ends, const Sizes* s, index_t k) {
-    return LONG_ROOTS ? long_root(ends->roots, s->fine_bits, k) : ends->roots[k];
+FUNCTION Complex root(const Ends* ends, const Sizes* s, index_t k) {
+    return from_pair(LONG_ROOTS ? long_root(ends->roots, s->fine_bits, k) : ends->roots[k]);
 }
 
 FUNCTION Complex read_point(const Ends* ends, const Sizes* s, index_t start, index_t k) {

@@ -31,8 +31,8 @@ FUNCTION Complex padded_point(const Ends* ends, const Sizes* s, index_t start, i
 
 // Look-ups by column do not coalesce, so each twiddle is a product of two, and 16 points share 7 look-ups.
 FUNCTION Complex turned(const Ends* ends, const Sizes* s, index_t column, Stage stage, uint b, int j, Complex z) {
-    z = times(z, from_pair(root(ends, s, column * point_of(stage, b, j - j % 4))));
-    return j % 4 ? times(z, from_pair(root(ends, s, column * point_of(stage, 0, j % 4)))) : z;
+    z = times(z, root(ends, s, column * point_of(stage, b, j - j % 4)));
+    return j % 4 ? times(z, root(ends, s, column * point_of(stage, 0, j % 4))) : z;
 }
 
 FUNCTION void load(const Ends* ends, const Sizes* s, local Slot* tile, Complex* points) {

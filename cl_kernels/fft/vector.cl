@@ -7,8 +7,9 @@
 // points of a butterfly fall in different cache sets. `stages` holds each stage's radix, span and first twiddle.
 // The first `inner_stages` run on one `block` of points after another, which stays in the nearest cache.
 //
-// RADICES     the radices that have butterflies
-// MOST_LINES  the most lines that a group takes
+// RADICES        the radices that have unrolled butterflies
+// LARGEST_PRIME  the largest other radix
+// MOST_LINES     the most lines that a group takes
 
 BUTTERFLIES
 
@@ -43,6 +44,37 @@ FUNCTION Complex broadcast(const global Pair* pair) {
     return complex_of((realv)(((const global real*)pair)[0]), (realv)(((const global real*)pair)[1]));
 }
 
+// Any odd radix, by direct sums. Points j and radix - j share their cosines and sines, as do those results.
+// `roots` holds, for each two results in turn, their roots for each j.
+FUNCTION void prime_butterfly(local Complex* at, size_t pitch, int radix, const global Pair* twiddles,
+                              const global Pair* roots) {
+    const int pairs = radix / 2;
+    const Complex first = *at;
+    Complex sums[LARGEST_PRIME / 2], differences[LARGEST_PRIME / 2], total = first;
+    ROLLED for (int j = 0; j < pairs; j++) {
+        const Complex low = times(SLOT(at, (j + 1) * pitch), broadcast(twiddles + j));
+        const Complex high = times(SLOT(at, (radix - 1 - j) * pitch), broadcast(twiddles + radix - 2 - j));
+        sums[j] = complex_of(low.re + high.re, low.im + high.im);
+        differences[j] = complex_of(low.re - high.re, low.im - high.im);
+        total = complex_of(total.re + sums[j].re, total.im + sums[j].im);
+    }
+    *at = total;
+    ROLLED for (int k = 1; k <= pairs; k += 2) {
+        Complex even[2] = {first, first}, odd[2] = {zero(), zero()};
+        ROLLED for (int j = 0; j < pairs; j++) {
+            UNROLL for (int i = 0; i < 2; i++) {
+                const Complex root = broadcast(roots++);
+                even[i] = complex_of(sums[j].re * root.re + even[i].re, sums[j].im * root.re + even[i].im);
+                odd[i] = complex_of(odd[i].re - differences[j].im * root.im, differences[j].re * root.im + odd[i].im);
+            }
+        }
+        UNROLL for (int i = 0; i < 2; i++) {
+            SLOT(at, (k + i) * pitch) = complex_of(even[i].re + odd[i].re, even[i].im + odd[i].im);
+            SLOT(at, (radix - k - i) * pitch) = complex_of(even[i].re - odd[i].re, even[i].im - odd[i].im);
+        }
+    }
+}
+
 typedef struct {
     const global int *entries, *exits, *stages;
     const global Pair *twiddles, *filter;
@@ -56,7 +88,17 @@ FUNCTION void transform(const Tables* tables, const Sizes* s, local Complex* pan
         const int span = tables->stages[3 * stage + 1], end = inner ? start + s->block : s->size;
         const size_t pitch = exits[span];
         const global Pair* twiddles = tables->twiddles + tables->stages[3 * stage + 2];
-        switch (tables->stages[3 * stage]) { RADICES(RADIX_CASE) }
+        const int radix = tables->stages[3 * stage];
+        switch (radix) {
+            RADICES(RADIX_CASE)
+            default:
+                ROLLED for (int first = start; first < end; first += span * radix) {
+                    ROLLED for (int k = 0; k < span; k++) {
+                        prime_butterfly(&SLOT(panel, exits[first + k]), pitch, radix, twiddles + k * (radix - 1),
+                                        twiddles + span * (radix - 1));
+                    }
+                }
+        }
         if (++stage == s->inner_stages) {
             start = end < s->size ? end : 0;
             if (start) stage = 0;
@@ -91,7 +133,7 @@ FUNCTION void turn_by_column(const Ends* ends, const Sizes* s, const index_t* co
 FUNCTION void fold_panel(const Ends* ends, int length, const global int* slots, local Complex* panel) {
     ROLLED for (int k = 0; 2 * k <= length; k++) {
         Complex low = SLOT(panel, slots[k]), high = SLOT(panel, slots[length - k]);
-        fold(&low, &high, ends->roots[k]);
+        fold(&low, &high, broadcast(ends->roots + k));
         SLOT(panel, slots[k]) = low;
         SLOT(panel, slots[length - k]) = high;
     }

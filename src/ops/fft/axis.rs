@@ -1,12 +1,13 @@
 //! Plans the transform along one axis: in one pass if it fits the chip, else in several.
 
-use super::lengths::{passes, transformed_size};
-use super::lines::{BatchAxis, COMPLEX, LINES, Lines, POINTS, Pass, Side, Symmetry, slices};
+use super::lengths::{bluestein_size, factors_up_to, passes};
+use super::lines::{BatchAxis, Lines, Pass, Side, Symmetry, slices};
 use super::parameters::Parameters;
-use super::tables::{Bluestein, Roots};
+use super::pointwise;
+use super::tables::Bluestein;
 use crate::device_info::DeviceInfo;
 use crate::error::{Result, ensure_fits, unsupported};
-use crate::plan::{Buffer, Kernel, PlanBuilder, cl_source};
+use crate::plan::{Buffer, PlanBuilder};
 
 /// Slices larger than this gain nothing: they fill a GPU, or outgrow a CPU's cache.
 pub fn slice_bytes(device: &DeviceInfo) -> usize {
@@ -16,15 +17,28 @@ pub fn slice_bytes(device: &DeviceInfo) -> usize {
 /// `in_place` says that each line's target may overlap its source.
 pub fn plan(plan: &mut PlanBuilder<'_>, parameters: &Parameters, lines: Lines, in_place: bool) -> Result<()> {
     let (lines, real) = (lines.ordered(), plan.problem.dtype().accumulator());
-    let (length, size) = (lines.length, transformed_size(lines.length));
-    let pass = Pass { lines, size, turns: None };
-    if parameters.takes_whole(plan.device, real, &pass) {
-        return parameters.launch(plan, &pass);
+    let length = lines.length;
+    let direct = factors_up_to(parameters.largest_prime(real), length).map(|_| length);
+    for size in direct.into_iter().chain([bluestein_size(length)]) {
+        let pass = Pass { lines: lines.clone(), size, turns: None };
+        if parameters.takes_whole(plan.device, real, &pass) {
+            return parameters.launch(plan, &pass);
+        }
+        if let Some(lengths) = passes(size, |length| parameters.takes_columns(plan.device, real, length)) {
+            return plan_long(plan, parameters, &lines, lengths, in_place);
+        }
     }
-    let lines = pass.lines;
-    let lengths = passes(size, |length| parameters.takes_columns(plan.device, real, length))
-        .ok_or_else(|| unsupported!("a length of {length} cannot be split into passes with these parameters"))?;
+    Err(unsupported!("a length of {length} cannot be split into passes with these parameters"))
+}
 
+fn plan_long(
+    plan: &mut PlanBuilder<'_>,
+    parameters: &Parameters,
+    lines: &Lines,
+    lengths: Vec<usize>,
+    in_place: bool,
+) -> Result<()> {
+    let (length, size, real) = (lines.length, lengths.iter().product(), plan.problem.dtype().accumulator());
     let reads_plainly = matches!(lines.symmetry, Symmetry::Plain | Symmetry::Unfold) && lines.source.holds(length);
     let gathers = size != length || !reads_plainly;
     // The target serves as the work space where it can.
@@ -89,18 +103,28 @@ impl Route<'_> {
         let work = if self.borrows { target.conjugated(false) } else { spaces.remove(0) };
         let input = spaces.pop().unwrap_or(source.clone());
         if self.gathers {
-            pointwise(plan, source.lines_to(&input, length, before, 1.0), chirp)?;
+            pointwise::launch(plan, self.parameters, source.lines_to(&input, length, before, 1.0), chirp)?;
         }
         if self.size != length {
             self.passes(plan, &input, &work, &work, 1.0)?;
-            pointwise(plan, work.conjugated(true).lines_to(&work, self.size, Symmetry::Plain, 1.0), filter)?;
+            pointwise::launch(
+                plan,
+                self.parameters,
+                work.conjugated(true).lines_to(&work, self.size, Symmetry::Plain, 1.0),
+                filter,
+            )?;
             self.passes(plan, &work, &input, &input, 1.0)?;
-            pointwise(plan, input.conjugated(true).lines_to(&target, length, after, lines.scale), chirp)
+            pointwise::launch(
+                plan,
+                self.parameters,
+                input.conjugated(true).lines_to(&target, length, after, lines.scale),
+                chirp,
+            )
         } else if after == Symmetry::Plain && lines.target.holds(length) {
             self.passes(plan, &input, &work, &target, lines.scale)
         } else {
             self.passes(plan, &input, &work, &work, 1.0)?;
-            pointwise(plan, work.lines_to(&target, length, after, lines.scale), Buffer::NONE)
+            pointwise::launch(plan, self.parameters, work.lines_to(&target, length, after, lines.scale), Buffer::NONE)
         }
     }
 
@@ -161,23 +185,4 @@ impl Route<'_> {
         }
         Ok(())
     }
-}
-
-/// Takes lines to their target without transforming them. Points past their length become zero.
-fn pointwise(plan: &mut PlanBuilder<'_>, lines: Lines, factors: Buffer) -> Result<()> {
-    let lines = lines.ordered();
-    let folds = matches!(lines.symmetry, Symmetry::Fold | Symmetry::Unfold);
-    let roots = if folds { Roots::long(plan, 2 * lines.length) } else { Roots::NONE };
-    let count = if lines.symmetry == Symmetry::Unfold { lines.length / 2 + 1 } else { lines.target.reals };
-    let across = lines.across() == [true; 2];
-    let run = if plan.device.is_cpu() && !across { 256 } else { 1 };
-    let group_size = if plan.device.is_cpu() { 16 } else { 256 }.min(plan.device.max_group_size);
-    let parts = [COMPLEX, LINES, POINTS, cl_source!("fft/pointwise.cl")];
-    let kernel = lines
-        .point_kernel(Kernel::new("fft_pointwise", plan.problem.dtype().accumulator(), &parts), 2, roots, factors)
-        .size("count", count)
-        .size("run", run)
-        .size("across", across)
-        .divisor("fastest", if across { lines.count() } else { count.div_ceil(run) });
-    plan.launch(kernel, (lines.count() * count.div_ceil(run)).div_ceil(group_size), group_size)
 }

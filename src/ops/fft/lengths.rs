@@ -1,12 +1,12 @@
 //! The arithmetic of lengths: factors, radices, passes and padding.
 
-/// The largest prime that has a butterfly.
-const LARGEST_PRIME: usize = 13;
+/// No schedule has a butterfly for a larger prime.
+pub const LARGEST_PRIME: usize = 61;
 
-/// The prime factors of `length`, smallest first, if all of them have butterflies.
-pub fn small_factors(mut length: usize) -> Option<Vec<usize>> {
+/// The prime factors of `length`, smallest first, if none is over `largest`.
+pub fn factors_up_to(largest: usize, mut length: usize) -> Option<Vec<usize>> {
     let mut factors = Vec::new();
-    for factor in 2..=LARGEST_PRIME {
+    for factor in 2..=largest {
         while length > 1 && length.is_multiple_of(factor) {
             factors.push(factor);
             length /= factor;
@@ -33,15 +33,12 @@ pub fn next_fast_len(length: usize) -> usize {
     least_multiple(length.div_ceil(2), odd_parts).and_then(|half| half.checked_mul(2)).unwrap_or(length)
 }
 
-/// The points that are really transformed: `length`, or the length of Bluestein's convolution if it has a large prime.
-pub fn transformed_size(length: usize) -> usize {
-    match small_factors(length) {
-        Some(_) => length,
-        None => least_multiple(2 * length - 1, [1, 3, 5]).unwrap_or(length),
-    }
+/// The size of the convolution by which Bluestein's algorithm transforms `length` points.
+pub fn bluestein_size(length: usize) -> usize {
+    least_multiple(2 * length, [1, 3, 5]).unwrap_or(length)
 }
 
-/// The fewest and most even radices of `allowed` whose product is `size`, largest first. Primes may pass `largest`.
+/// The fewest and most even radices whose product is `size`, largest first: primes, and `allowed` up to `largest`.
 pub fn radices(size: usize, allowed: &[usize], largest: usize) -> Vec<usize> {
     fn search(size: usize, allowed: &[usize]) -> Option<Vec<usize>> {
         if size == 1 {
@@ -52,14 +49,16 @@ pub fn radices(size: usize, allowed: &[usize], largest: usize) -> Vec<usize> {
             .filter_map(|(index, &radix)| Some([vec![radix], search(size / radix, &allowed[..=index])?].concat()));
         choices.min_by_key(|radices| (radices.len(), radices.iter().sum::<usize>()))
     }
-    let is_prime = |radix| small_factors(radix).is_some_and(|factors| factors.len() == 1);
-    let allowed: Vec<_> = allowed.iter().copied().filter(|&radix| radix <= largest || is_prime(radix)).collect();
+    let mut allowed: Vec<_> = allowed.iter().copied().filter(|&radix| radix <= largest).collect();
+    allowed.extend(factors_up_to(LARGEST_PRIME, size).unwrap_or_default());
+    allowed.sort_unstable();
+    allowed.dedup();
     search(size, &allowed).filter(|radices| !radices.is_empty()).unwrap_or(vec![1])
 }
 
 /// The lengths of the fewest passes, at least two and about equal, that each `fit` and whose product is `size`.
 pub fn passes(size: usize, fits: impl Fn(usize) -> bool) -> Option<Vec<usize>> {
-    let factors = small_factors(size)?;
+    let factors = factors_up_to(LARGEST_PRIME, size)?;
     (2..=factors.len()).find_map(|count| {
         let mut lengths = vec![1; count];
         for factor in factors.iter().rev() {
@@ -75,7 +74,7 @@ mod tests {
 
     #[test]
     fn a_fast_length_is_the_next_even_one_with_small_factors() {
-        let is_fast = |n: usize| n.is_multiple_of(2) && small_factors(n).is_some_and(|all| all.iter().all(|&f| f <= 7));
+        let is_fast = |n: usize| n.is_multiple_of(2) && factors_up_to(7, n).is_some();
         for length in 2..3000 {
             assert_eq!(Some(next_fast_len(length)), (length..).find(|&n| is_fast(n)));
         }

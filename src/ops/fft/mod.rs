@@ -11,6 +11,7 @@ pub mod convolution;
 mod lengths;
 mod lines;
 mod parameters;
+mod pointwise;
 mod problem;
 mod reference;
 mod tables;

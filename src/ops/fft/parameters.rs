@@ -39,6 +39,14 @@ impl Parameters {
         }
     }
 
+    /// The largest prime that can be a radix.
+    pub fn largest_prime(&self, real: DType) -> usize {
+        match self {
+            Self::Tiled(_) => Tiled::largest_prime(real),
+            Self::Vector(_) => super::lengths::LARGEST_PRIME,
+        }
+    }
+
     /// Whether to transform these lines in one pass.
     pub fn takes_whole(&self, device: &DeviceInfo, real: DType, pass: &Pass) -> bool {
         match self {

@@ -7,6 +7,9 @@ use num_complex::{Complex32, Complex64};
 use crate::dtype::DType;
 use crate::plan::{Buffer, PlanBuilder};
 
+/// A CPU reads this many entries at once.
+const MOST_LANES: usize = 8;
+
 /// exp(-2πi k / length), exact on the axes.
 pub fn root(k: usize, length: usize) -> Complex64 {
     let quarters = 4 * (k % length);
@@ -42,7 +45,7 @@ impl Roots {
 
     /// All roots of `length`, as products from two tables of about its square root.
     pub fn long(plan: &mut PlanBuilder<'_>, length: usize) -> Self {
-        let bits = length.next_power_of_two().trailing_zeros().div_ceil(2);
+        let bits = length.next_power_of_two().trailing_zeros().div_ceil(2).max(MOST_LANES.ilog2());
         let roots: Vec<_> = (0..1 << bits).chain((0..length).step_by(1 << bits)).map(|k| root(k, length)).collect();
         Self { buffer: upload(plan, &roots), fine_bits: Some(bits) }
     }
@@ -68,7 +71,13 @@ impl Bluestein {
         // The filter is symmetric, so the spectrum of its conjugate is the conjugate of its spectrum.
         let tap = |k: usize| chirp.get(k.min(size - k)).map_or(Complex64::ZERO, |z| z / size as f64);
         let filter = spectrum((0..size).map(tap).collect());
-        Self { chirp: upload(plan, &chirp), filter: upload(plan, &filter) }
+        // Whole vectors may be read across either end.
+        let mut with_margins = |values: &[Complex64]| {
+            let margin = [Complex64::ZERO; MOST_LANES];
+            let buffer = upload(plan, &[&margin, values, &margin].concat());
+            buffer.advanced(MOST_LANES * 2 * plan.problem.dtype().accumulator().size())
+        };
+        Self { chirp: with_margins(&chirp), filter: with_margins(&filter) }
     }
 }
 

@@ -54,6 +54,11 @@ impl Tiled {
         }
     }
 
+    /// A butterfly of a larger prime would not stay in registers.
+    pub fn largest_prime(real: DType) -> usize {
+        if real == DType::F64 { 13 } else { 23 }
+    }
+
     pub fn space(real: DType) -> impl Iterator<Item = Self> {
         let untuned = Self::untuned(real);
         let mut space = Vec::new();

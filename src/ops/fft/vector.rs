@@ -10,7 +10,7 @@ use crate::dtype::DType;
 use crate::error::{Result, ensure_fits};
 use crate::plan::{Arg, Kernel, PlanBuilder, cl_source};
 
-const RADICES: &[usize] = &[2, 3, 4, 5, 7, 8, 11, 13, 16];
+const RADICES: &[usize] = &[2, 3, 4, 5, 7, 8, 16];
 const MOST_LINES: usize = 64;
 /// Half of a typical first-level cache.
 const BLOCK_BYTES: usize = 16 << 10;
@@ -24,7 +24,7 @@ const WORTH_SPLITTING: usize = 2048;
 #[serde(deny_unknown_fields)]
 pub struct Vector {
     /// The lines that are transformed at once: 4 or 8.
-    lanes: usize,
+    pub(super) lanes: usize,
     /// Only primes may be larger.
     largest_radix: usize,
     /// The lines that a group takes where they lie side by side.
@@ -101,6 +101,10 @@ impl Vector {
         for &radix in &radices {
             places.extend([radix, span, twiddles.len()]);
             twiddles.extend((0..span).flat_map(|k| (1..radix).map(move |j| root(j * k, span * radix))));
+            if !RADICES.contains(&radix) {
+                let two_results = |k| (1..=radix / 2).flat_map(move |j| [k, k + 1].map(|k| root(j * k, radix)));
+                twiddles.extend((1..=radix / 2).step_by(2).flat_map(two_results));
+            }
             span *= radix;
             if span * self.slot_bytes(real) <= BLOCK_BYTES {
                 (inner_stages, block) = (inner_stages + 1, span);
@@ -127,6 +131,7 @@ impl Vector {
         let kernel = lines
             .kernel(kernel, 3, roots, bluestein.chirp)
             .define("WIDTH", self.lanes)
+            .define("LARGEST_PRIME", lengths::LARGEST_PRIME)
             .define("MOST_LINES", MOST_LINES)
             .buffer(upload(plan, &twiddles))
             .buffer(bluestein.filter)

@@ -7,7 +7,7 @@ use std::ops::Range;
 pub use tiling::{Tiling, cost, tilings};
 
 use super::axis::slice_bytes;
-use super::lengths::small_factors;
+use super::lengths::factors_up_to;
 use super::lines::{COMPLEX, slices};
 use super::transform::{Grid, Kind, Transform};
 use crate::dtype::DType;
@@ -38,7 +38,7 @@ pub struct Filtering {
 pub fn plan(plan: &mut PlanBuilder<'_>, filtering: &Filtering, tiling: &Tiling) -> Result<()> {
     let Filtering { x, w, y, .. } = filtering;
     let (filter, tile) = (&w.spec.shape()[2..], &tiling.tile);
-    let covers = |(&edge, &taps): (&usize, &usize)| edge >= taps.max(1) && small_factors(edge).is_some();
+    let covers = |(&edge, &taps): (&usize, &usize)| edge >= taps.max(1) && factors_up_to(13, edge).is_some();
     ensure_fits!(
         (1..=3).contains(&filter.len()) && tile.len() == filter.len() && tile.iter().zip(filter).all(covers),
         "tile {tile:?} must cover the filter {filter:?}, with no prime factor over 13"
