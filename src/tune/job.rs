@@ -80,19 +80,24 @@ impl Job {
             }
         }
         let mut idle = self.outcome.status == Status::Partial;
+        // However long compiling takes, the candidates that need none get a third of the turn.
+        let mut reserved = end.saturating_sub(start) / 3;
         while !run.is_over() {
             let finals =
                 self.finalists(holder).iter().map(|&(_, time)| rounds(time) as f64 * time.max(2e3) / 1e6).sum::<f64>();
             let closing = run.lab.now().as_secs_f64() + finals + verifying;
-            let spare = run.session.budget.as_secs_f64() - closing - run.compiles.seconds_each / 2.0;
+            let spare = run.session.budget.as_secs_f64() - closing - run.experience.compile_seconds / 2.0;
             let left = end.as_secs_f64() - closing;
             // A compile may run over into the next problem's time, since that problem may use the kernel too.
-            let compiling = if idle { spare } else { spare.min(3.0 * left) };
-            let wanted = left > 0.0 || idle || self.search.ranking().is_empty();
-            let Some(index) = self.search.next(&run.compiles, compiling.max(0.0)).filter(|_| wanted) else { break };
+            let compiling = if idle { spare } else { spare.min(2.0 * left) };
+            let wanted = left > 0.0 || spare > 0.0 && !reserved.is_zero() || idle || self.search.ranking().is_empty();
+            let Some(index) = self.search.next(&run.experience, compiling.max(0.0)).filter(|_| wanted) else { break };
+            let (is_free, before) = (run.experience.compiles_for(&self.search.contenders[index]) == 0, run.lab.now());
             self.screen(run, index)?;
+            reserved = reserved.saturating_sub(if is_free { run.lab.now() - before } else { Duration::ZERO });
             idle = false;
         }
+        run.experience.learn_records(&self.search);
         self.conclude(run, holder)
     }
 
@@ -101,13 +106,13 @@ impl Job {
         let (problem, planner) = (&self.outcome.problem, Planner::new(&run.session.device));
         let enter = |search: &mut Search, parameters: &Parameters| {
             search.position(parameters).or_else(|| {
-                search.contenders.push(Contender::new(planner.plan_with(problem, parameters).ok()?));
+                search.contenders.push(Contender::new(problem, planner.plan_with(problem, parameters).ok()?));
                 Some(search.contenders.len() - 1)
             })
         };
         let search = &mut self.search;
         if search.contenders.is_empty() {
-            search.contenders.extend(planner.plan(problem).map(Contender::new));
+            search.contenders.extend(planner.plan(problem).map(|plan| Contender::new(problem, plan)));
             for (parameters, &done) in self.space.iter().zip(&self.done_before) {
                 if let Some(index) = enter(search, parameters).filter(|&index| done && index != DEFAULT) {
                     search.contenders[index].state = State::Beaten;
@@ -134,7 +139,7 @@ impl Job {
         let fastest = self.search.ranking().first().map(|&(_, time)| time);
         // A long run of compiled kernels has no start-up cost to speak of, so one can settle it.
         let settled =
-            run.compiles.needed_by(&self.search.contenders[index]) == 0 && fastest.is_some_and(|time| time > 5e3);
+            run.experience.compiles_for(&self.search.contenders[index]) == 0 && fastest.is_some_and(|time| time > 5e3);
         let (least_runs, give_up_us) = (if settled { 1 } else { 2 }, fastest.map(|time| time * GIVE_UP_MARGIN));
         let effort = Effort { least_runs, runs: least_runs + 1, span_us: 3e3, give_up_us };
         let start = run.lab.now();
@@ -142,7 +147,8 @@ impl Job {
         self.outcome.tried += 1;
         if let Some(time) = time {
             let contender = &mut self.search.contenders[index];
-            run.compiles.learn(contender, (run.lab.now() - start).as_secs_f64() - effort.runs as f64 * time / 1e6);
+            run.experience
+                .learn_cost(contender, (run.lab.now() - start).as_secs_f64() - effort.runs as f64 * time / 1e6);
             contender.state = State::Timed(time);
         }
         let elapsed = run.lab.now();

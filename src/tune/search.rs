@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::plan::{Parameters, Plan, Schedule};
+use crate::plan::{Parameters, Plan, Problem, Schedule};
 
 /// An algorithm is given up once this many of its candidates have all been this many times slower than the best.
 const HOPELESS: [(usize, f64); 3] = [(1, 6.0), (3, 2.5), (10, 1.6)];
@@ -19,8 +19,9 @@ const HOPELESS: [(usize, f64); 3] = [(1, 6.0), (3, 2.5), (10, 1.6)];
 const DIFFERENCE_WEIGHT: f64 = 1.0;
 const SLOWNESS_WEIGHT: f64 = 5.0;
 const RANK_WEIGHT: f64 = 1.5;
-/// A CPU's schedule seldom wins on a GPU, or a GPU's on a CPU.
-const OTHER_SCHEDULE_WEIGHT: f64 = 4.0;
+/// For an algorithm with the schedule of another kind of device, or one that has always been ALSO_RAN times too slow.
+const UNLIKELY_WEIGHT: f64 = 4.0;
+const ALSO_RAN: f64 = 1.25;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum State {
@@ -37,7 +38,7 @@ pub struct Contender {
     pub is_seed: bool,
     /// The checksum of each kernel's source.
     pub kernels: HashSet<u64>,
-    /// The algorithm and schedule.
+    /// The checksum of the operation, the algorithm and the schedule.
     family: u64,
     schedule: Option<Schedule>,
     /// The checksum of each parameter's path and value.
@@ -45,8 +46,10 @@ pub struct Contender {
 }
 
 impl Contender {
-    pub fn new(plan: Plan) -> Self {
-        let family = xxh3_64(format!("{} {:?}", plan.algorithm, plan.schedule).as_bytes());
+    pub fn new(problem: &Problem, plan: Plan) -> Self {
+        let family = xxh3_64(
+            format!("{:?}", (problem.op(), problem.settings().pass, &plan.algorithm, plan.schedule)).as_bytes(),
+        );
         let mut values = Vec::new();
         flatten(&family.to_string(), &plan.parameters, &mut values);
         let kernels = plan.all_launches().map(|launch| xxh3_64(launch.source.as_bytes())).collect();
@@ -71,28 +74,46 @@ fn flatten(path: &str, value: &Value, values: &mut Vec<u64>) {
     }
 }
 
-/// What compiling costs. It is shared by all the problems of a session.
-pub struct Compiles {
-    done: HashSet<u64>,
-    pub seconds_each: f64,
+/// What the problems of a session learn from each other.
+pub struct Experience {
+    compiled: HashSet<u64>,
+    /// For each algorithm, on how many problems it was timed, and the nearest that it came to the fastest.
+    records: HashMap<u64, (usize, f64)>,
+    pub compile_seconds: f64,
 }
 
-impl Compiles {
+impl Experience {
     pub fn new() -> Self {
-        Self { done: HashSet::new(), seconds_each: 0.0 }
+        Self { compiled: HashSet::new(), records: HashMap::new(), compile_seconds: 0.0 }
     }
 
-    pub fn needed_by(&self, contender: &Contender) -> usize {
-        contender.kernels.difference(&self.done).count()
+    pub fn compiles_for(&self, contender: &Contender) -> usize {
+        contender.kernels.difference(&self.compiled).count()
+    }
+
+    /// Notes how each algorithm has done in `search`.
+    pub fn learn_records(&mut self, search: &Search) {
+        let (ranking, mut seen) = (search.ranking(), HashSet::new());
+        for &(index, time) in &ranking {
+            let family = search.contenders[index].family;
+            if seen.insert(family) {
+                let (problems, ratio) = self.records.entry(family).or_insert((0, f64::INFINITY));
+                (*problems, *ratio) = (*problems + 1, ratio.min(time / ranking[0].1));
+            }
+        }
+    }
+
+    fn always_loses(&self, contender: &Contender) -> bool {
+        self.records.get(&contender.family).is_some_and(|&(problems, ratio)| problems >= 2 && ratio > ALSO_RAN)
     }
 
     /// Notes that the first try of `contender` took `seconds` more than its runs did.
-    pub fn learn(&mut self, contender: &Contender, seconds: f64) {
-        let count = self.needed_by(contender);
+    pub fn learn_cost(&mut self, contender: &Contender, seconds: f64) {
+        let count = self.compiles_for(contender);
         if count > 0 {
-            let weight = if self.done.is_empty() { 1.0 } else { 0.3 };
-            self.seconds_each += weight * (seconds.max(0.0) / count as f64 - self.seconds_each);
-            self.done.extend(&contender.kernels);
+            let weight = if self.compiled.is_empty() { 1.0 } else { 0.3 };
+            self.compile_seconds += weight * (seconds.max(0.0) / count as f64 - self.compile_seconds);
+            self.compiled.extend(&contender.kernels);
         }
     }
 }
@@ -117,7 +138,7 @@ impl Search {
     }
 
     /// The candidates still worth a try, each with its score. The lowest is the most attractive.
-    fn open(&self, compiles: &Compiles) -> Vec<(usize, f64)> {
+    fn open(&self, experience: &Experience) -> Vec<(usize, f64)> {
         let ranking = self.ranking();
         let fastest = ranking.first().map_or(1.0, |&(_, time)| time);
         let (mut families, mut values) = (BTreeMap::new(), HashMap::new());
@@ -131,12 +152,12 @@ impl Search {
         let score = |index: usize, contender: &Contender| {
             let rank = index as f64 / self.contenders.len() as f64;
             let usual_schedule = contender.schedule.is_none() || contender.schedule == self.contenders[0].schedule;
-            let cost = 0.005 + 3e-6 * fastest + compiles.needed_by(contender) as f64 * compiles.seconds_each;
+            let cost = 0.005 + 3e-6 * fastest + experience.compiles_for(contender) as f64 * experience.compile_seconds;
             let base = cost.ln() + RANK_WEIGHT * rank;
             match families.get(&contender.family) {
                 _ if contender.is_seed => Some(rank - 200.0),
-                None if usual_schedule => Some(rank - 100.0),
-                None => Some(base + OTHER_SCHEDULE_WEIGHT),
+                None if usual_schedule && !experience.always_loses(contender) => Some(rank - 100.0),
+                None => Some(base + UNLIKELY_WEIGHT),
                 Some(&(_, ratio, tries)) if HOPELESS.iter().any(|limit| tries >= limit.0 && ratio > limit.1) => None,
                 Some(&(leader, ratio, _)) => {
                     let differences = contender.values.iter().filter(|value| !leader.values.contains(value)).count();
@@ -151,14 +172,14 @@ impl Search {
     }
 
     /// The most attractive candidate that needs no more than `seconds` of compiling.
-    pub fn next(&self, compiles: &Compiles, seconds: f64) -> Option<usize> {
+    pub fn next(&self, experience: &Experience, seconds: f64) -> Option<usize> {
         let affordable = |&(index, _): &(usize, f64)| {
-            compiles.needed_by(&self.contenders[index]) as f64 * compiles.seconds_each <= seconds
+            experience.compiles_for(&self.contenders[index]) as f64 * experience.compile_seconds <= seconds
         };
-        self.open(compiles).into_iter().filter(affordable).min_by(|a, b| a.1.total_cmp(&b.1)).map(|(index, _)| index)
+        self.open(experience).into_iter().filter(affordable).min_by(|a, b| a.1.total_cmp(&b.1)).map(|(index, _)| index)
     }
 
     pub fn still_open(&self) -> HashSet<&Parameters> {
-        self.open(&Compiles::new()).into_iter().map(|(index, _)| &self.contenders[index].parameters).collect()
+        self.open(&Experience::new()).into_iter().map(|(index, _)| &self.contenders[index].parameters).collect()
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::job::Job;
-use super::search::Compiles;
+use super::search::Experience;
 use super::{Failure, Lab, Verdict};
 use crate::device_info::DeviceInfo;
 use crate::error::{Result, ensure};
@@ -66,7 +66,7 @@ pub(super) struct Run<'a> {
     pub session: &'a Session,
     pub lab: &'a mut dyn Lab,
     pub observe: &'a mut dyn FnMut(Event<'_>),
-    pub compiles: Compiles,
+    pub experience: Experience,
     /// As last saved.
     pub profile: Profile,
     library: Library,
@@ -96,7 +96,7 @@ impl Session {
         let tunable = self.tunable(problems, &library)?;
         // Saving at once shows a profile that cannot be written before any time is spent.
         let profile = profile::update(&self.path()?, &identity, |_| Ok(()))?;
-        let mut run = Run { session: self, lab, observe, compiles: Compiles::new(), profile, library };
+        let mut run = Run { session: self, lab, observe, experience: Experience::new(), profile, library };
         run.verify_stale()?;
 
         let mut jobs: Vec<(bool, Job)> = Vec::new();

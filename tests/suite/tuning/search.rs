@@ -113,6 +113,13 @@ fn problems_share_compiled_kernels_and_winners() {
 }
 
 #[test]
+fn compiled_candidates_are_tried_even_when_compiling_took_the_whole_turn() {
+    let problems: Vec<_> = (1..=20).map(|number| toy(number * 1000)).collect();
+    let outcomes = tune(&Home::new(), 12.0, &problems, &mut Fake::new(bowl));
+    assert!(outcomes[19].tried >= 8, "{}", outcomes[19].tried);
+}
+
+#[test]
 fn noise_alone_seldom_replaces_the_default() {
     let problems: Vec<_> = (1..=30).map(toy).collect();
     let outcomes = tune(&Home::new(), 1e3, &problems, &mut Fake { noise: 0.04, ..Fake::new(|_| 1000.0) });
