@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Identity, read_text};
+use super::{Identity, plain, read_text};
 use crate::error::{Result, ensure, invalid};
 use crate::ops;
 use crate::plan::Parameters;
@@ -78,13 +78,11 @@ impl Profile {
         let mut profile: Self = serde_json::from_str(text).map_err(malformed)?;
         let entries = profile.entries.iter_mut().map(|entry| &mut entry.problem);
         for problem in entries.chain(profile.rejected.iter_mut().map(|rejection| &mut rejection.problem)) {
-            // A problem that does not parse stays as it is: it may be a user's kernel, or a later version's.
+            // A problem that does not parse stays as it is, since a later version may have written it.
             match ops::parse(problem) {
                 Ok(parsed) => *problem = parsed.identity(),
-                Err(error) if problem["op"].as_str().is_none_or(|op| ops::entry(op).is_ok()) => {
-                    log::warn!("{file}: skipping the entry for {problem}: {error}");
-                }
-                Err(_) => {}
+                Err(_) if problem["op"] == "user_kernel" => {}
+                Err(error) => log::warn!("{}", plain(&format!("{file}: skipping the entry for {problem}: {error}"))),
             }
         }
         Ok(profile)

@@ -20,7 +20,9 @@ pub fn parse_problems(text: &str, file: &str) -> Result<Vec<Problem>> {
     let mut start = 0;
     while let Some(value) = values.next() {
         let line = || 1 + text[..text.len() - text[start..].trim_start().len()].matches('\n').count();
-        match value.map_err(|error| invalid!("{file}: {error}"))? {
+        let mut value = value.map_err(|error| invalid!("{file}: {error}"))?;
+        drop_decimal_points(&mut value);
+        match value {
             Value::Array(items) => {
                 for (item, number) in items.iter().zip(1..) {
                     problems.push(ops::parse(item).map_err(|error| invalid!("{file}, problem {number}: {error}"))?);
@@ -32,4 +34,18 @@ pub fn parse_problems(text: &str, file: &str) -> Result<Vec<Problem>> {
     }
     ensure!(!problems.is_empty(), "{file} holds no problem");
     Ok(problems)
+}
+
+/// Scripts that compute a size often write it as 56.0.
+fn drop_decimal_points(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_decimal_points),
+        Value::Object(fields) => fields.values_mut().for_each(drop_decimal_points),
+        _ => {
+            let is_whole = |number: &f64| number.fract() == 0.0 && number.abs() < 1e15 && value.to_string() != "-0.0";
+            if let Some(number) = value.as_f64().filter(is_whole) {
+                *value = (number as i64).into();
+            }
+        }
+    }
 }

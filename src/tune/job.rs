@@ -42,7 +42,9 @@ impl Job {
     pub fn new(problem: Problem, run: &Run<'_>) -> Self {
         let (identity, space) = (problem.identity(), problem.space(&run.session.device));
         let (checksum, entry) = (coverage::checksum(&space), run.profile.entry(&identity).cloned());
-        let resumed = entry.as_ref().filter(|_| !run.session.again);
+        let planner = Planner::new(&run.session.device);
+        let resumed =
+            entry.as_ref().filter(|entry| !run.session.again && planner.plan_with(&problem, &entry.parameters).is_ok());
         let done_before = coverage::decode(&checksum, resumed.map_or("", |entry| &entry.searched), space.len());
         let status = match resumed {
             Some(_) if !done_before.contains(&false) => Status::Complete,
@@ -204,7 +206,9 @@ impl Job {
                 .profile
                 .entry(&self.identity)
                 .is_some_and(|entry| entry.parameters == parameters && entry.driver.is_none());
-            if !verified && let Err(failure) = run.verify(&self.outcome.problem, &parameters)? {
+            if (!verified || run.session.again)
+                && let Err(failure) = run.verify(&self.outcome.problem, &parameters)?
+            {
                 self.drop_out(run, index, failure)?;
                 continue;
             }

@@ -54,6 +54,16 @@ fn the_callers_parameters_are_used_or_refused() {
 }
 
 #[test]
+fn a_plan_takes_the_callers_parameters() {
+    let spec = clprim::TensorSpec::new(clprim::DType::F32, &[1, 1, 8, 8]).unwrap();
+    let plan = clprim::Attention::new().plan(device(), &spec, &spec, &spec).unwrap();
+    let own = plan.with_parameters(&plan.parameters()).unwrap();
+    assert_says(&own.to_string(), &format!("{} (caller)", plan.parameters()));
+    let refusal = plan.with_parameters(&plan.parameters().replace("\"splits\":1", "\"splits\":0")).unwrap_err();
+    assert_says(&refusal.to_string(), "splits cannot be 0");
+}
+
+#[test]
 fn bad_arguments_are_refused_by_name() {
     let home = Home::new();
     for (arguments, words) in [

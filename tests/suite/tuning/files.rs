@@ -16,7 +16,7 @@ fn spellings(text: &str) -> Vec<Vec<u8>> {
 #[test]
 fn every_spelling_of_a_file_reads_the_same() {
     let (home, named) = (Home::new(), SMALL.replace("small", "größe 😀"));
-    for text in [format!("{named}\n{SMALL}"), format!("[{named},\n{SMALL}]")] {
+    for text in [format!("{named}\n{SMALL}"), format!("[{named},\n{SMALL}]").replace("16", "16.0")] {
         for bytes in spellings(&text) {
             let problems = read_problems(&home.write("problems", bytes)).unwrap();
             assert_eq!(format!("{problems:?}"), format!("{:?}", [problem(&named), problem(SMALL)]));

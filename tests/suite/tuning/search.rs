@@ -14,11 +14,13 @@ use super::{Home, SMALL, problem};
 
 const COMPILE_SECONDS: f64 = 1.0;
 
+type IsWrong = dyn Fn(&Problem, &Parameters) -> bool + Send;
+
 /// Compiling takes a second, and a run what `cost` says, in microseconds.
 struct Fake {
     cost: fn(&Parameters) -> f64,
     noise: f64,
-    is_wrong: Box<dyn Fn(&Problem, &Parameters) -> bool + Send>,
+    is_wrong: Box<IsWrong>,
     random: Random,
     seconds: f64,
     compiled: HashSet<String>,
