@@ -8,6 +8,7 @@
 // A_TYPE, B_TYPE          the factors' storage types
 // FIRST_ROW_DIGIT, ...    where each index's digits start, innermost first, among all DIGITS; the batch's come first
 // A_FLAT_DEPTH, ...       whether the factor is evenly spaced along the whole depth, whatever its digits
+// WINDOW_DIGITS           a bit for each step in `window_step` that is not zero
 // WINDOWED                the factor that has the window, A or B
 
 #define BATCH 0
@@ -20,6 +21,7 @@
 #define FACTOR_PARAMETERS INPUT(A_TYPE, a), INPUT(B_TYPE, b)
 #define OUTER(factor) ((factor) == A ? ROWS : COLUMNS)
 #define HAS_WINDOW(factor) (WINDOW_AXES > 0 && (factor) == WINDOWED)
+#define MOVES_WINDOW(axis, digit) (((ulong)WINDOW_DIGITS >> ((axis) * DIGITS + (digit))) & 1)
 #define FIRST_DIGIT(index)                                                                      \
     ((index) == BATCH ? 0 : (index) == ROWS ? FIRST_ROW_DIGIT : (index) == COLUMNS ? FIRST_COLUMN_DIGIT \
                           : (index) == DEPTH ? FIRST_DEPTH_DIGIT : DIGITS)
@@ -47,7 +49,7 @@ FUNCTION index_t stride_of(const Sizes* s, const int factor, const int digit) {
 FUNCTION Place stepped(Place place, const Sizes* s, const int factor, const int digit, const index_t steps) {
     place.offset += steps * stride_of(s, factor, digit);
     UNROLL for (int axis = 0; axis < WINDOW_AXES; axis++)
-        if (HAS_WINDOW(factor)) place.at[axis] += steps * s->window_step[axis * DIGITS + digit];
+        if (HAS_WINDOW(factor) && MOVES_WINDOW(axis, digit)) place.at[axis] += steps * s->window_step[axis * DIGITS + digit];
     return place;
 }
 

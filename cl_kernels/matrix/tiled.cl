@@ -31,10 +31,7 @@
 #define QUADS(f) ((f) == A ? A_QUADS : B_QUADS)
 #define OUTER_LANES(f) (QUADS(f) && !ALONG_DEPTH(f) ? 4 : 1)
 #define DEPTH_LANES(f) (QUADS(f) && ALONG_DEPTH(f) ? 4 : 1)
-// Working out a depth of several digits is dear, so then an item takes as few depths as coalescing allows.
-#define MOST_OUTER_ITEMS(f) (IS_FLAT(f, DEPTH) ? GROUP_SIZE : LARGER(32 / OUTER_LANES(f), GROUP_SIZE / TILE_DEPTH))
-#define OUTER_ITEMS(f) \
-    SMALLER(TILE(f) / OUTER_LANES(f), ALONG_DEPTH(f) ? GROUP_SIZE * DEPTH_LANES(f) / 8 : SMALLER(GROUP_SIZE, MOST_OUTER_ITEMS(f)))
+#define OUTER_ITEMS(f) SMALLER(TILE(f) / OUTER_LANES(f), GROUP_SIZE / (ALONG_DEPTH(f) ? 8 / DEPTH_LANES(f) : 1))
 #define DEPTH_ITEMS(f) (ALONG_DEPTH(f) ? 8 / DEPTH_LANES(f) : SMALLER(TILE_DEPTH, GROUP_SIZE / OUTER_ITEMS(f)))
 #define OUTERS(f) (TILE(f) / OUTER_LANES(f) / OUTER_ITEMS(f))
 #define DEPTHS(f) (TILE_DEPTH / DEPTH_LANES(f) / DEPTH_ITEMS(f))
@@ -43,6 +40,31 @@
 
 #define SLICE_QUADS (TILE_DEPTH * (PITCH(A) + PITCH(B)) / 4)
 #define RESULT_QUADS (ITEMS_DOWN * TILE_COLUMNS / 4)
+
+// Where each item would work out the digits of several depths, the group does each once, a slice ahead, and reads
+// them from local memory as broadcasts.
+#define TABULATES(f) (!IS_FLAT(f, DEPTH) && !ALONG_DEPTH(f))
+#define TABLE_ENTRIES ((TABULATES(A) + TABULATES(B)) * TILE_DEPTH)
+#define FIRST_ENTRY(f) ((f) == B && TABULATES(A) ? TILE_DEPTH : 0)
+#define Entry VECTOR(index_t, 4)
+#define AXIS(axis) SMALLER(axis, WINDOW_AXES - !!WINDOW_AXES)
+
+FUNCTION void tabulate(local Entry* table, const Sizes* s, const index_t first_depth) {
+    UNROLL for (int f = A; f <= B; f++) {
+        if (!TABULATES(f) || local_index() >= TILE_DEPTH) continue;
+        const Place place = advanced(NOWHERE, s, f, DEPTH, first_depth + local_index());
+        table[FIRST_ENTRY(f) + local_index()] = (Entry)(place.offset, place.at[0], place.at[AXIS(1)], place.at[AXIS(2)]);
+    }
+}
+
+FUNCTION Place depth_place(const local Entry* table, const Sizes* s, const int f, const index_t first_depth, const int in_slice) {
+    if (!TABULATES(f)) return advanced(NOWHERE, s, f, DEPTH, first_depth + in_slice);
+    const Entry entry = table[FIRST_ENTRY(f) + in_slice];
+    Place place = {entry.x, {entry.y}};
+    if (WINDOW_AXES > 1) place.at[AXIS(1)] = entry.z;
+    if (WINDOW_AXES > 2) place.at[AXIS(2)] = entry.w;
+    return place;
+}
 
 typedef struct {
     bool active;
@@ -59,7 +81,7 @@ FUNCTION void start(Loader* loader, const Sizes* s, const int f, const index_t b
     const uint item = local_index();
     loader->active = OUTER_ITEMS(f) * DEPTH_ITEMS(f) == GROUP_SIZE || item < OUTER_ITEMS(f) * DEPTH_ITEMS(f);
     loader->outer = (ALONG_DEPTH(f) ? item / DEPTH_ITEMS(f) : item % OUTER_ITEMS(f)) * OUTER_LANES(f);
-    loader->depth = (ALONG_DEPTH(f) ? item % DEPTH_ITEMS(f) : item / OUTER_ITEMS(f)) * DEPTH_LANES(f);
+    loader->depth = (ALONG_DEPTH(f) ? item : item / OUTER_ITEMS(f)) % DEPTH_ITEMS(f) * DEPTH_LANES(f);
     const Place corner = batch_place(s, f, batch);
     UNROLL for (int o = 0; o < MOST_OUTERS; o++) {
         // Past the edge, the last row is read again: its results are never stored, and the loop needs no check.
@@ -72,13 +94,13 @@ FUNCTION void start(Loader* loader, const Sizes* s, const int f, const index_t b
     (quads ? LOAD_ALIGNED(type, 4, pointer) : (real4)(LOAD(type, 1, pointer), 0, 0, 0))
 
 FUNCTION void load(Loader* loader, const Sizes* s, const int f, const global A_TYPE* a, const global B_TYPE* b,
-                   const index_t first_depth, const index_t end_depth) {
+                   const local Entry* table, const index_t first_depth, const index_t end_depth) {
     FOR_EACH_LOAD(f) {
-        const index_t depth = first_depth + loader->depth + d * DEPTH_ITEMS(f) * DEPTH_LANES(f);
-        const Place place = advanced(NOWHERE, s, f, DEPTH, depth);
+        const int in_slice = loader->depth + d * DEPTH_ITEMS(f) * DEPTH_LANES(f);
+        const Place place = depth_place(table, s, f, first_depth, in_slice);
         const index_t offset = loader->places[o].offset + place.offset;
         loader->loaded[o][d] = 0;
-        if (loader->active & (depth < end_depth) & is_inside(s, f, loader->places[o], place))
+        if (loader->active & (in_slice < end_depth - first_depth) & is_inside(s, f, loader->places[o], place))
             loader->loaded[o][d] = f == A ? LOAD_FACTOR(A_TYPE, A_QUADS, a + offset) : LOAD_FACTOR(B_TYPE, B_QUADS, b + offset);
     }
 }
@@ -119,6 +141,7 @@ FUNCTION void multiply(real4 sums[ITEM_ROWS][ITEM_COLUMNS / 4], const local real
 
 KERNEL matrix_tiled(FACTOR_PARAMETERS, RESULT_PARAMETERS, const Sizes given) {
     local real4 tiles[LARGER(2 * SLICE_QUADS, RESULT_QUADS)];
+    local Entry tables[LARGER(2 * TABLE_ENTRIES, 1)];
     const Sizes sizes = known(given), *s = &sizes;
     OPEN(a);
     OPEN(b);
@@ -137,18 +160,22 @@ KERNEL matrix_tiled(FACTOR_PARAMETERS, RESULT_PARAMETERS, const Sizes given) {
     Loader a_loader, b_loader;
     start(&a_loader, s, A, share.batch, share.row);
     start(&b_loader, s, B, share.batch, share.column);
-    load(&a_loader, s, A, a, b, share.first_depth, share.end_depth);
-    load(&b_loader, s, B, a, b, share.first_depth, share.end_depth);
+    tabulate(tables + TABLE_ENTRIES, s, share.first_depth);
+    if (TABLE_ENTRIES) barrier(CLK_LOCAL_MEM_FENCE);
+    load(&a_loader, s, A, a, b, tables + TABLE_ENTRIES, share.first_depth, share.end_depth);
+    load(&b_loader, s, B, a, b, tables + TABLE_ENTRIES, share.first_depth, share.end_depth);
     // An empty depth takes one turn on zeros, so that no barrier is conditional.
     index_t depth = share.first_depth;
     int buffer = 0;
     do {
         stage(&a_loader, A, tiles + buffer);
         stage(&b_loader, B, tiles + buffer);
-        barrier(CLK_LOCAL_MEM_FENCE);
+        local Entry* table = tables + (buffer ? TABLE_ENTRIES : 0);
         depth += TILE_DEPTH;
-        load(&a_loader, s, A, a, b, depth, share.end_depth);
-        load(&b_loader, s, B, a, b, depth, share.end_depth);
+        tabulate(table, s, depth);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        load(&a_loader, s, A, a, b, table, depth, share.end_depth);
+        load(&b_loader, s, B, a, b, table, depth, share.end_depth);
         multiply(sums, tiles + buffer, down, across);
         buffer = SLICE_QUADS - buffer;
     } while (depth < share.end_depth);

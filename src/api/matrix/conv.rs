@@ -18,9 +18,9 @@ pub enum ConvAlgorithm {
     ImplicitGemm,
     /// A plain matrix product, for 1×1 filters without padding.
     Pointwise,
-    /// Winograd's F(2×2, 3×3), for 2D 3×3 filters with stride 1 and dilation 1.
+    /// Winograd's tiles of 2×2, for 1D and 2D filters with sides of 1, 3 or 5, stride 1 and dilation 1.
     Winograd2x2,
-    /// Winograd's F(4×4, 3×3), for the same. It multiplies less, and rounds more.
+    /// Winograd's tiles of 4×4, for such filters with sides of 1 or 3. It multiplies less, and rounds more.
     Winograd4x4,
     /// Plain sums, which suit depthwise convolutions and small groups.
     Direct,

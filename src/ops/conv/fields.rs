@@ -153,7 +153,7 @@ impl<const TRANSPOSED: bool> ConvFields<TRANSPOSED> {
 impl<const TRANSPOSED: bool> Fields for ConvFields<TRANSPOSED> {
     const OP: &'static str = if TRANSPOSED { "conv_transpose" } else { "conv" };
     const USES_LAYOUT: bool = true;
-    const ALGORITHMS: &'static [&'static str] = ALGORITHMS;
+    const ALGORITHMS: &'static [&'static str] = ALGORITHMS.split_at(ALGORITHMS.len() - TRANSPOSED as usize).0;
     type Operation = Conv;
 
     fn validate(&mut self, settings: &Settings) -> Result<Conv> {
@@ -189,8 +189,8 @@ impl<const TRANSPOSED: bool> Fields for ConvFields<TRANSPOSED> {
 
     fn sample(random: &mut Random) -> Self {
         let kind = random.u8(..6);
-        let (is_3x3, is_pointwise, is_grouped) = (kind < 2, kind == 2, kind == 3);
-        let axes = if is_3x3 { 2 } else { [1, 2, 2, 2, 3][random.usize(..5)] };
+        let (suits_winograd, is_pointwise, is_grouped) = (kind < 2, kind == 2, kind == 3);
+        let axes = if suits_winograd { [1, 2, 2, 2][random.usize(..4)] } else { [1, 2, 2, 2, 3][random.usize(..5)] };
         let (depthwise, in_eights) = (is_grouped && random.bool(), random.bool());
         let count = |random: &mut Random, most: usize| {
             if in_eights { 8 * random.usize(1..=most / 8) } else { random.usize(1..=most) }
@@ -207,9 +207,13 @@ impl<const TRANSPOSED: bool> Fields for ConvFields<TRANSPOSED> {
         let mut each = |plain: Option<usize>, range: std::ops::RangeInclusive<usize>| -> Vec<usize> {
             (0..axes).map(|_| plain.unwrap_or_else(|| random.usize(range.clone()))).collect()
         };
-        let taps = each(if is_3x3 { Some(3) } else { is_pointwise.then_some(1) }, 1..=4);
-        let (stride, dilation) =
-            (each(is_3x3.then_some(1), 1..=if kind == 5 { 3 } else { 2 }), each((kind < 5).then_some(1), 1..=2));
+        let taps = each(is_pointwise.then_some(1), 1..=4);
+        let taps: Vec<_> =
+            taps.into_iter().map(|taps| if suits_winograd { [3, 3, 3, 5][taps - 1] } else { taps }).collect();
+        let (stride, dilation) = (
+            each(suits_winograd.then_some(1), 1..=if kind == 5 { 3 } else { 2 }),
+            each((kind < 5).then_some(1), 1..=2),
+        );
         let [before, after] = [(); 2].map(|()| each(is_pointwise.then_some(0), 0..=2));
         let sizes = each(None, 3..=[70, 21, 7][axes - 1]);
         let sides = before
@@ -229,7 +233,7 @@ impl<const TRANSPOSED: bool> Fields for ConvFields<TRANSPOSED> {
             residual: random.u8(..4) == 0,
             // A kink would magnify Winograd's rounding of sums near zero.
             activation: Some(sample_activation(random))
-                .filter(|&chosen| !is_3x3 || chosen != Activation::Relu)
+                .filter(|&chosen| !suits_winograd || chosen != Activation::Relu)
                 .unwrap_or_default(),
             direct_sums: false,
         }

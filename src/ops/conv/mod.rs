@@ -24,6 +24,7 @@ use crate::plan::{HostTensors, Operand, Operation, PlanBuilder, Problem, Referen
 
 pub const OPERATIONS: &[Entry] = &[Entry::of::<ConvFields<false>>(), Entry::of::<ConvFields<true>>()];
 
+/// A transposed convolution has all but the last.
 const ALGORITHMS: &[&str] = &["implicit_gemm", "pointwise", "winograd_2x2", "winograd_4x4", "direct", "fft"];
 
 /// An algorithm that is expected to take this many times the best one's time gets a single candidate.
@@ -69,10 +70,11 @@ impl Conv {
                 Err("it needs a 1x1 filter and no padding")
             }
             "winograd_2x2" | "winograd_4x4" | "fft" if self.direct_sums => Err("direct_sums rules it out"),
-            "winograd_2x2" | "winograd_4x4"
-                if !(is_dense && self.geometry.axes == 2 && all(|extent| extent.taps == 3)) =>
-            {
-                Err("it needs a 2D 3x3 filter with stride 1 and dilation 1")
+            "winograd_2x2" if !winograd::applies(&self.geometry, 2) => {
+                Err("it needs a 1D or 2D filter with sides of 1, 3 or 5, stride 1 and dilation 1")
+            }
+            "winograd_4x4" if !winograd::applies(&self.geometry, 4) => {
+                Err("it needs a 1D or 2D filter with sides of 1 or 3, stride 1 and dilation 1")
             }
             "fft" if !is_dense || self.transposed || settings.is_backward() => {
                 Err("it needs the forward pass of a plain convolution with stride 1 and dilation 1")

@@ -259,6 +259,7 @@ impl Contraction {
             .define("DIGITS", self.axes().count())
             .define("A_FLAT_DEPTH", self.has_flat_depth(Side::A))
             .define("B_FLAT_DEPTH", self.has_flat_depth(Side::B))
+            .define("WINDOW_DIGITS", window_steps.iter().rev().fold(0, |bits, &step| 2 * bits + i64::from(step != 0)))
             .define("WINDOW_AXES", windows.len())
             .define("WINDOWED", !self.b.windows.is_empty())
             .sizes("count", &[Index::Batch, Index::Rows, Index::Columns, Index::Depth].map(|index| self.count(index)))

@@ -53,7 +53,8 @@ impl Tiled {
 
     fn local_bytes(&self, real_bytes: usize) -> usize {
         let slices = 2 * self.tile_depth * (self.tile_rows + self.tile_columns + 8);
-        slices.max(self.tile_rows / self.item_rows * self.tile_columns) * real_bytes
+        let depth_tables = 4 * self.tile_depth * size_of::<[i64; 4]>();
+        slices.max(self.tile_rows / self.item_rows * self.tile_columns) * real_bytes + depth_tables
     }
 
     fn grid(&self, contraction: &Contraction) -> Grid {
@@ -67,7 +68,7 @@ impl Tiled {
                 && is_side(self.tile_columns)
                 && [8, 16, 32].contains(&self.tile_depth)
                 && [self.item_rows, self.item_columns].iter().all(|side| [4, 8].contains(side))
-                && self.group_size() >= 8,
+                && self.group_size() >= self.tile_depth,
             "{self:?} is not a tile that the kernel can divide"
         );
         ensure_fits!(!contraction.a.in_panels && !contraction.b.in_panels, "the tiled core does not read panels");
@@ -108,12 +109,11 @@ impl Loading {
     fn of(contraction: &Contraction, side: Side) -> Self {
         let lanes = if contraction.has_aligned_vectors(side, 4) { 4 } else { 1 };
         let (windows, grain) = (contraction.factor(side).windows.len(), contraction.grain(side));
-        let is_flat = grain.along_depth || contraction.has_flat_depth(side);
-        let digits = if is_flat { 0 } else { contraction.digits(Index::Depth).len() - 1 };
+        let looks_up = usize::from(!grain.along_depth && !contraction.has_flat_depth(side));
         let uncoalesced = if grain.step == 1 { 0 } else { 4 };
         let instructions =
-            (8 + 4 * windows + 4 * digits + uncoalesced + if grain.along_depth { lanes } else { 1 }) as f64;
-        Self { lanes, instructions, registers: lanes + if grain.along_depth || digits > 0 { 2 + windows } else { 1 } }
+            (8 + 3 * windows + 4 * looks_up + uncoalesced + if grain.along_depth { lanes } else { 1 }) as f64;
+        Self { lanes, instructions, registers: lanes + if grain.along_depth { 2 + windows } else { 1 } }
     }
 }
 
@@ -132,7 +132,7 @@ pub fn candidates(contraction: &Contraction, machine: &Machine, transposed: bool
             // Room for a second resident group lets one multiply while the other waits at its barrier.
             let fits = whole.group_size() <= machine.max_group_size
                 && whole.local_bytes(machine.real_bytes)
-                    <= (machine.local_bytes / 2).max(12 << 10).min(machine.local_bytes)
+                    <= (machine.local_bytes / 2).max(14 << 10).min(machine.local_bytes)
                 && sums <= budget
                 && (sums + held <= budget + 36 || sums == 16 && tile_depth == 8 && tile_rows == tile_columns);
             if !fits || contraction.a.in_panels || contraction.b.in_panels {

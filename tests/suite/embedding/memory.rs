@@ -74,7 +74,9 @@ fn a_callers_scratch_stands_in_for_the_devices() {
     for (start, words) in [(512, "needs"), (16, "boundary")] {
         assert_refused(plan.run_with_scratch(FftArgs::new(&x, &ours), &scratch.slice(0, start..).unwrap()), words);
     }
-    let shared = Tensor::empty(&device, &TensorSpec::new(DType::ComplexF32, &[spec.len() + plan.scratch_bytes()]).unwrap()).unwrap();
+    let shared =
+        Tensor::empty(&device, &TensorSpec::new(DType::ComplexF32, &[spec.len() + plan.scratch_bytes()]).unwrap())
+            .unwrap();
     let y = shared.slice(0, ..spec.len()).unwrap();
     assert_refused(plan.run_with_scratch(FftArgs::new(&x, &y), &shared), "overlaps y");
 }

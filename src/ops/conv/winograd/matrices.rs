@@ -1,14 +1,14 @@
-//! The matrices of F(m x m, 3 x 3), by Cook and Toom's construction: y = Aᵀ [(G w Gᵀ) ⊙ (Bᵀ x B)] A.
+//! Winograd's matrices for one axis, by Cook and Toom's construction: y = Aᵀ [(G w) ⊙ (Bᵀ x)].
 
-pub const TAPS: usize = 3;
+/// F(results, taps) along one axis.
+#[derive(Clone, Copy, Debug)]
+pub struct Scheme {
+    pub results: usize,
+    pub taps: usize,
+}
 
 #[derive(Clone, Debug)]
 pub struct Matrix(Vec<Vec<f64>>);
-
-/// The finite points of evaluation; infinity is the last. For m = 4 these round several times less than ±1 and ±2.
-fn points(side: usize) -> &'static [f64] {
-    if side == 2 { &[0.0, 1.0, -1.0] } else { &[0.0, 0.625, -0.625, 1.5, -1.5] }
-}
 
 /// The coefficients, lowest first and padded to `length`, of the monic polynomial with these roots.
 fn polynomial(roots: impl Iterator<Item = f64>, length: usize) -> Vec<f64> {
@@ -23,35 +23,53 @@ fn polynomial(roots: impl Iterator<Item = f64>, length: usize) -> Vec<f64> {
     coefficients
 }
 
-fn others(side: usize, point: f64) -> impl Iterator<Item = f64> {
-    points(side).iter().copied().filter(move |&other| other != point)
-}
+impl Scheme {
+    /// The scheme for tiles of `side`, unless it would round too much. An axis with one tap is left as it is.
+    pub fn new(side: usize, taps: usize) -> Option<Self> {
+        let scheme = Self { results: if taps == 1 { 1 } else { side }, taps };
+        [1, 4, 6].contains(&scheme.elements()).then_some(scheme)
+    }
 
-/// Evaluates a polynomial of `length` coefficients at each point, and divides by `scale` of the finite ones.
-fn evaluation(side: usize, length: usize, scale: impl Fn(f64) -> f64) -> Matrix {
-    let powers = |&point: &f64| (0..length).map(|power| point.powi(power as i32) / scale(point)).collect();
-    let leading = (0..length).map(|power| f64::from(power + 1 == length)).collect();
-    Matrix(points(side).iter().map(powers).chain([leading]).collect())
-}
+    /// The length of a transformed tile.
+    pub fn elements(self) -> usize {
+        self.results + self.taps - 1
+    }
 
-impl Matrix {
+    /// The finite points of evaluation; infinity is the last. The five round several times less than 0, ±1 and ±2.
+    fn points(self) -> impl Iterator<Item = f64> {
+        let points: &[f64] = if self.elements() == 6 { &[0.0, 0.625, -0.625, 1.5, -1.5] } else { &[0.0, 1.0, -1.0] };
+        points.iter().copied().take(self.elements() - 1)
+    }
+
+    fn others(self, point: f64) -> impl Iterator<Item = f64> {
+        self.points().filter(move |&other| other != point)
+    }
+
+    /// Evaluates a polynomial of `length` coefficients at each point, and divides by `scale` of the finite ones.
+    fn evaluation(self, length: usize, scale: impl Fn(f64) -> f64) -> Matrix {
+        let powers = |point: f64| (0..length).map(|power| point.powi(power as i32) / scale(point)).collect();
+        let leading = (0..length).map(|power| f64::from(power + 1 == length)).collect();
+        Matrix(self.points().map(powers).chain([leading]).collect())
+    }
+
     /// Bᵀ
-    pub fn input(side: usize) -> Self {
-        let length = side + TAPS - 1;
-        let rows = points(side).iter().map(|&point| polynomial(others(side, point), length));
-        Self(rows.chain([polynomial(points(side).iter().copied(), length)]).collect())
+    pub fn input(self) -> Matrix {
+        let rows = self.points().map(|point| polynomial(self.others(point), self.elements()));
+        Matrix(rows.chain([polynomial(self.points(), self.elements())]).collect())
     }
 
     /// G
-    pub fn filter(side: usize) -> Self {
-        evaluation(side, TAPS, |point| others(side, point).map(|other| point - other).product())
+    pub fn filter(self) -> Matrix {
+        self.evaluation(self.taps, |point| self.others(point).map(|other| point - other).product())
     }
 
     /// A
-    pub fn output(side: usize) -> Self {
-        evaluation(side, side, |_| 1.0)
+    pub fn output(self) -> Matrix {
+        self.evaluation(self.results, |_| 1.0)
     }
+}
 
+impl Matrix {
     pub fn transposed(&self) -> Self {
         Self((0..self.columns()).map(|column| self.0.iter().map(|row| row[column]).collect()).collect())
     }
@@ -83,15 +101,19 @@ mod tests {
 
     #[test]
     fn the_matrices_correlate() {
-        let (filter, input) = ([2.0, -3.0, 5.0], [7.0, 11.0, -13.0, 17.0, 19.0, -23.0]);
-        for side in [2, 4] {
-            let (u, v) = (apply(&Matrix::filter(side), &filter), apply(&Matrix::input(side), &input));
+        let (filter, input) = ([2.0, -3.0, 5.0, 1.0, -1.0], [7.0, 11.0, -13.0, 17.0, 19.0, -23.0]);
+        let cases: [(usize, usize, &[f64]); 4] =
+            [(2, 3, &[-84.0, 146.0]), (4, 3, &[-84.0, 146.0, 18.0, -138.0]), (2, 5, &[-86.0, 188.0]), (4, 1, &[14.0])];
+        for (side, taps, expected) in cases {
+            let scheme = Scheme::new(side, taps).unwrap();
+            let (u, v) = (apply(&scheme.filter(), &filter), apply(&scheme.input(), &input));
             let products: Vec<_> = u.iter().zip(v).map(|(u, v)| u * v).collect();
-            let results = apply(&Matrix::output(side).transposed(), &products);
-            assert_eq!(results.len(), side);
-            for (got, want) in results.iter().zip([-84.0, 146.0, 18.0, -138.0]) {
-                assert!((got - want).abs() < 1e-10, "F({side}): {results:?}");
-            }
+            let results = apply(&scheme.output().transposed(), &products);
+            assert_eq!(results.len(), expected.len());
+            assert!(
+                results.iter().zip(expected).all(|(got, want)| (got - want).abs() < 1e-10),
+                "{scheme:?}: {results:?}"
+            );
         }
     }
 }

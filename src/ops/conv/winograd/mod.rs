@@ -1,4 +1,4 @@
-//! Winograd's F(2x2, 3x3) and F(4x4, 3x3): transform, one batch of matrix products, transform back.
+//! Winograd's F(2x2, 3x3), F(4x4, 3x3) and their kin: transform, one batch of matrix products, transform back.
 //!
 //! The tiles are taken a slice at a time, which bounds the scratch and keeps it in a CPU's cache.
 
@@ -7,7 +7,7 @@ mod transform;
 
 use serde::{Deserialize, Serialize};
 
-use self::matrices::{Matrix, TAPS};
+use self::matrices::{Matrix, Scheme};
 use self::transform::{Domain, Tiles, Transform};
 use super::geometry::{GROUP, Geometry, Z};
 use super::job::Job;
@@ -40,7 +40,8 @@ struct Work {
     epilogue: Epilogue,
     is_filter_gradient: bool,
     is_packed_once: bool,
-    side: usize,
+    /// Along y and along x.
+    schemes: [Scheme; 2],
 }
 
 /// The three tensors in the transformed domain.
@@ -48,6 +49,18 @@ struct Domains {
     input: Domain,
     output: Domain,
     filter: Domain,
+}
+
+/// The schemes along y and x, if tiles of `side` suit the filter.
+fn schemes(geometry: &Geometry, side: usize) -> Option<[Scheme; 2]> {
+    let [_, y, x] = geometry.extents;
+    let is_dense = geometry.extents.iter().all(|extent| extent.stride == 1 && extent.dilation == 1);
+    (is_dense && geometry.axes <= 2 && y.taps * x.taps > 1)
+        .then_some([Scheme::new(side, y.taps)?, Scheme::new(side, x.taps)?])
+}
+
+pub fn applies(geometry: &Geometry, side: usize) -> bool {
+    schemes(geometry, side).is_some()
 }
 
 impl Work {
@@ -71,7 +84,7 @@ impl Work {
             epilogue,
             is_filter_gradient: matches!(job, Job::FilterGradient(_)),
             is_packed_once: matches!(job, Job::Filtering(filtering) if filtering.is_packed_once),
-            side,
+            schemes: schemes(geometry, side)?,
         })
     }
 
@@ -80,7 +93,7 @@ impl Work {
     }
 
     fn tiles(&self) -> Tiles {
-        Tiles::covering(&self.output().shape, self.side)
+        Tiles::covering(&self.output().shape, self.schemes.map(|scheme| scheme.results))
     }
 
     fn channels(&self) -> (usize, usize) {
@@ -88,7 +101,7 @@ impl Work {
     }
 
     fn elements(&self) -> usize {
-        (self.side + TAPS - 1).pow(2)
+        self.schemes.iter().map(|scheme| scheme.elements()).product()
     }
 
     fn domains(&self, slice_tiles: usize, width: usize, panel_columns: Option<usize>) -> Domains {
@@ -187,7 +200,7 @@ impl Winograd {
     }
 
     fn plan_group(&self, plan: &mut PlanBuilder<'_>, work: &Work) -> Result<()> {
-        let (all, side, width) = (work.tiles(), work.side, self.width);
+        let (all, width, taps) = (work.tiles(), self.width, work.schemes.map(|scheme| scheme.taps));
         let slices = all.range.len().div_ceil(self.slice_tiles).max(1);
         ensure_fits!(slices <= MAX_SLICES, "Winograd takes at most {MAX_SLICES} slices, not {slices}");
         let slice_tiles = all.range.len().div_ceil(slices);
@@ -201,30 +214,41 @@ impl Winograd {
         if work.is_filter_gradient {
             filter = filter.allocated(plan)?;
         } else {
-            let tiles = &Tiles::covering(&work.second.shape, TAPS);
+            let tiles = &Tiles::covering(&work.second.shape, taps);
             let transformed = plan.prepared(DType::F32, &filter.shape(), |plan, view| {
                 let domain = &Domain { buffer: view.buffer, ..filter };
-                Transform { matrix: Matrix::filter(side), tiles, domain, width }.into_domain(plan, &work.second, [0; 2])
+                Transform { matrices: work.schemes.map(Scheme::filter), tiles, domain, width }.into_domain(
+                    plan,
+                    &work.second,
+                    [0; 2],
+                )
             })?;
             filter.buffer = transformed.buffer;
         }
         let domains = Domains { input: input.allocated(plan)?, output: output.allocated(plan)?, filter };
         for first in (0..slices).map(|slice| slice * slice_tiles) {
             let tiles = &Tiles { range: first..all.range.end.min(first + slice_tiles), ..all.clone() };
-            let transform = |matrix, domain| Transform { matrix, tiles, domain, width };
-            transform(Matrix::input(side), &domains.input).into_domain(plan, &work.input, work.corner)?;
+            let transform = |matrix: fn(Scheme) -> Matrix, domain| Transform {
+                matrices: work.schemes.map(matrix),
+                tiles,
+                domain,
+                width,
+            };
+            transform(Scheme::input, &domains.input).into_domain(plan, &work.input, work.corner)?;
             if work.is_filter_gradient {
-                transform(Matrix::output(side), &domains.output).into_domain(plan, &work.second, [0; 2])?;
+                transform(Scheme::output, &domains.output).into_domain(plan, &work.second, [0; 2])?;
             }
             let adds = work.is_filter_gradient && first > 0;
             self.core.plan(plan, &work.products(&domains, tiles.range.len(), panel_columns.is_some(), adds)?)?;
             if !work.is_filter_gradient {
-                transform(Matrix::output(side).transposed(), &domains.output).out_of_domain(plan, &work.epilogue)?;
+                transform(|scheme| scheme.output().transposed(), &domains.output)
+                    .out_of_domain(plan, &work.epilogue)?;
             }
         }
         if work.is_filter_gradient {
-            let (matrix, tiles) = (Matrix::filter(side).transposed(), &Tiles::covering(&work.epilogue.y().shape, TAPS));
-            Transform { matrix, tiles, domain: &domains.filter, width }.out_of_domain(plan, &work.epilogue)?;
+            let matrices = work.schemes.map(|scheme| scheme.filter().transposed());
+            let tiles = &Tiles::covering(&work.epilogue.y().shape, taps);
+            Transform { matrices, tiles, domain: &domains.filter, width }.out_of_domain(plan, &work.epilogue)?;
         }
         Ok(())
     }

@@ -72,21 +72,22 @@ impl Domain {
 /// Some of the tiles that cover images.
 #[derive(Clone, Debug)]
 pub struct Tiles {
-    pub step: usize,
+    pub step: [usize; 2],
     pub down: usize,
     pub across: usize,
     pub range: Range<usize>,
 }
 
 impl Tiles {
-    pub fn covering(shape: &[usize], step: usize) -> Self {
-        let (down, across) = (shape[2].div_ceil(step), shape[3].div_ceil(step));
+    pub fn covering(shape: &[usize], step: [usize; 2]) -> Self {
+        let (down, across) = (shape[2].div_ceil(step[0]), shape[3].div_ceil(step[1]));
         Self { step, down, across, range: 0..shape[0] * down * across }
     }
 }
 
 pub struct Transform<'a> {
-    pub matrix: Matrix,
+    /// Along y and along x.
+    pub matrices: [Matrix; 2],
     pub tiles: &'a Tiles,
     pub domain: &'a Domain,
     pub width: usize,
@@ -119,7 +120,7 @@ impl Transform<'_> {
     }
 
     fn launch(&self, plan: &mut PlanBuilder<'_>, kernel: Kernel, image: &Strided) -> Result<()> {
-        let Self { ref matrix, tiles, domain, width } = *self;
+        let Self { matrices: [ref down, ref across], tiles, domain, width } = *self;
         let (panel_vectors, is_cpu) = (domain.panel_channels / width, plan.device.is_cpu());
         // On a CPU, reading channels that lie far apart goes best with few of them at a time.
         let in_lines = is_cpu && image.strides[1] != 1 && domain.panel_channels.is_multiple_of(LINE);
@@ -130,10 +131,13 @@ impl Transform<'_> {
             false => (1, plan.device.max_group_size.min(128)),
         };
         let kernel = kernel
-            .text("MATRIX", &matrix.source())
-            .define("IN_SIDE", matrix.columns())
-            .define("OUT_SIDE", matrix.rows())
-            .define("STEP", tiles.step)
+            .text("DOWN", &down.source())
+            .text("ACROSS", &across.source())
+            .define("IN_ROWS", down.columns())
+            .define("OUT_ROWS", down.rows())
+            .define("IN_COLUMNS", across.columns())
+            .define("OUT_COLUMNS", across.rows())
+            .sizes("step", &tiles.step)
             .sizes("shape", &image.shape)
             .divisor("inner_vectors", inner_vectors)
             .divisor("tiles", tiles.range.len())
