@@ -66,6 +66,7 @@ RUNS = [
 
 def complaints(messages: str) -> list[str]:
     """All that is not the name of a case, each under the case that caused it. Oclgrind exits with 0 after its own."""
+    messages = re.sub(r"\d+ warnings? generated\.\n", "", messages)
     cases = (
         case.strip().partition("\n") for case in re.split(r"^(?=case: )", "case: none\n" + messages, flags=re.MULTILINE)
     )

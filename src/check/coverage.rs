@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashSet};
 use super::{Case, random_problem};
 use crate::device_info::DeviceInfo;
 use crate::error::Result;
-use crate::ops::Entry;
-use crate::plan::{Plan, Problem, Random};
+use crate::ops::{self, Entry};
+use crate::plan::{Plan, Problem, Random, Settings};
 
 /// The problems drawn for each operation, and the most that are drawn while one of its algorithms has not come up.
 const DRAWS: usize = 60;
@@ -43,13 +43,21 @@ impl<'a> Coverage<'a> {
     pub fn extend(&mut self, entry: &Entry, depth: Depth) -> Result<Vec<Case>> {
         let mut drawn = Vec::new();
         let mut missing: BTreeSet<_> = entry.algorithms.iter().filter(|_| depth == Depth::Kernels).collect();
+        let enough = if depth == Depth::Operations { 1 } else { DRAWS };
         for draw in 0..MOST_DRAWS {
-            if drawn.len() >= if depth == Depth::Operations { 1 } else { DRAWS } && missing.is_empty() {
+            if drawn.len() >= enough && missing.is_empty() {
                 break;
             }
-            let problem = random_problem(entry, self.device, self.random.u64(..))?;
+            let mut problem = random_problem(entry, self.device, self.random.u64(..))?;
             if work(&problem) > self.most_work {
                 continue;
+            }
+            // An algorithm that never pays on small problems is only offered when it is asked for.
+            let forced = self.random.choice(&missing).filter(|_| drawn.len() >= enough).map(|name| name.to_string());
+            if forced.is_some() {
+                let settings = Settings { algorithm: forced.clone(), ..problem.settings().clone() };
+                let Ok(applicable) = ops::with_settings(&problem, settings) else { continue };
+                problem = applicable;
             }
             let variant = if depth == Depth::Operations || draw % 3 == 0 { 0 } else { self.random.u64(1..1_000_000) };
             let case = Case { problem, variant };
@@ -59,6 +67,7 @@ impl<'a> Coverage<'a> {
                     missing.retain(|algorithm| **algorithm != plan.algorithm);
                     drawn.push((features(&case.problem, &plan, depth), case));
                 }
+                Err(_) if forced.is_some() => {}
                 // Running it will report why it cannot be planned.
                 Err(_) => drawn.push((vec![format!("{} refused", entry.op)], case)),
             }
