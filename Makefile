@@ -3,7 +3,7 @@
 # Unpinned, PoCL often runs a short kernel on one core.
 demo: export POCL_AFFINITY ?= 1
 
-.PHONY: demo test lint test-package test-drivers gpu-lint
+.PHONY: demo test lint test-resnet test-package test-drivers gpu-lint
 
 # Tunes ResNet-18's problems for a minute, then classifies the bundled photo.
 demo:
@@ -17,6 +17,10 @@ test:
 	scripts/setup test
 	cargo test --locked
 	target/debug/examples/interop
+
+# ResNet-18's logits against PyTorch's. It downloads the weights, 47 MB.
+test-resnet:
+	cargo test --locked --example resnet18
 
 # The packaged crate, from a project outside the checkout.
 test-package:

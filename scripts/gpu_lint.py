@@ -157,7 +157,9 @@ def lint(target: str, plans: list[Plan], pool: ThreadPoolExecutor) -> int:
 def main() -> int:
     workloads = sorted(file.stem for file in (ROOT / "tuning/workloads").glob("*.jsonl"))
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", nargs="*", default=workloads, help="problem files or workloads; all built-in ones")
+    usual = [*workloads, str(ROOT / "scripts/gpu_lint.jsonl")]
+    explanation = "problem files or workloads; by default all built-in ones, and some backward and 16-bit problems"
+    parser.add_argument("files", nargs="*", default=usual, help=explanation)
     parser.add_argument("--target", action="append", choices=list(TARGETS), help="may be repeated; all by default")
     parser.add_argument("--only", default="", metavar="TEXT", help="only the problems whose name has this text")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())

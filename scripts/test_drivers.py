@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -20,6 +21,8 @@ OUTPUT = ROOT / "target/drivers"
 OCLGRIND = "/usr/lib/oclgrind/liboclgrind-rt-icd.so"
 # Two items that write the same value to one place are a race too.
 STRICT = {"OCLGRIND_DATA_RACES": "1", "OCLGRIND_UNIFORM_WRITES": "1", "OCLGRIND_CHECK_API": "1"}
+# Oclgrind cannot run the marker that LLVM leaves where it inlines a function that returns a struct.
+NOT_INLINED = {"OCLGRIND_BUILD_OPTIONS": "-Dalways_inline=noinline"}
 SIMULATED = ["--most-work", "150000"]
 
 
@@ -56,7 +59,7 @@ RUNS = [
         SIMULATED,
         STRICT | {"OCLGRIND_MAX_WGSIZE": "64", "OCLGRIND_LOCAL_MEM_SIZE": "16384"},
     ),
-    Run("oclgrind-cpu", OCLGRIND, "Oclgrind", "avx2-cpu", SIMULATED, STRICT | {"OCLGRIND_LOCAL_MEM_SIZE": "524288"}),
+    Run("oclgrind-cpu", OCLGRIND, "Oclgrind", "avx2-cpu", SIMULATED, STRICT | NOT_INLINED | {"OCLGRIND_LOCAL_MEM_SIZE": "524288"}),
     Run("rusticl", "libRusticlOpenCL.so.1", "rusticl", "amd-gfx1030", variables={"RUSTICL_ENABLE": "llvmpipe"}),
     Run("pocl", "libpocl.so.2", "Portable Computing Language"),
     Run("pocl7", "pocl-cpu", "Portable Computing Language 7"),
@@ -76,8 +79,10 @@ def complaints(messages: str) -> list[str]:
 def sweep(run: Run, arguments: list[str]) -> bool:
     start, log = time.monotonic(), OUTPUT / f"{run.name}.log"
     command = [CLPRIM, "check", "--json", "--verbose", *run.arguments, *arguments]
-    with log.open("w") as file:
-        done = subprocess.run(command, env=run.environment(), stdout=subprocess.PIPE, stderr=file, check=False)
+    # The kernel cache knows nothing of a driver's variables, so each run has its own.
+    with log.open("w") as file, tempfile.TemporaryDirectory() as cache:
+        variables = run.environment() | ({"CLPRIM_CACHE_DIR": cache} if run.driver == OCLGRIND else {})
+        done = subprocess.run(command, env=variables, stdout=subprocess.PIPE, stderr=file, check=False)
     messages = log.read_text(errors="replace")
     faults = complaints(messages) if done.returncode or run.driver == OCLGRIND else []
     if not done.stdout:

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use super::Trial;
 use crate::device_info::DeviceInfo;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, ensure_fits};
 use crate::plan::{Candidate, Plan, Planner, Problem, Random};
 use crate::runtime::{Device, Executable};
 
@@ -26,8 +26,9 @@ impl Case {
             // Falling back from a kernel that fails to build would hide it.
             let broken = RefCell::new(None);
             let vet = |plan: &Plan| {
+                ensure_fits!(broken.borrow().is_none(), "a kernel has failed to build");
                 (planner.vet)(plan).inspect_err(|error| {
-                    if matches!(error, Error::Build { .. }) {
+                    if !matches!(error, Error::Unsupported(_)) {
                         broken.borrow_mut().get_or_insert(Error::Fault(format!("{error} with {}", plan.parameters)));
                     }
                 })

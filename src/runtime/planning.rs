@@ -1,7 +1,9 @@
 //! Chooses the parameters for a problem on a real device.
 
+use std::borrow::Cow;
+use std::cell::Cell;
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::{Device, DeviceOptions, Executable, lock};
 use crate::device_info::DeviceInfo;
@@ -15,6 +17,8 @@ pub struct ParameterSource {
     choice: Choice,
     library: Mutex<Arc<Library>>,
     recorder: Option<Mutex<Recorder>>,
+    /// The largest work-group of any kernel, once one has turned out to have a limit under the device's.
+    common_group_limit: OnceLock<usize>,
     warned: Mutex<HashSet<String>>,
 }
 
@@ -41,7 +45,14 @@ impl ParameterSource {
         let (identity, choice, library) = options.profiles_for(real)?;
         library.warnings.iter().for_each(|warning| log::warn!("{}", plain(warning)));
         let recorder = options.record.as_deref().map(Recorder::open).transpose()?.map(Mutex::new);
-        Ok(Self { identity, choice, library: Mutex::new(Arc::new(library)), recorder, warned: Mutex::default() })
+        Ok(Self {
+            identity,
+            choice,
+            library: Mutex::new(Arc::new(library)),
+            recorder,
+            common_group_limit: OnceLock::new(),
+            warned: Mutex::default(),
+        })
     }
 
     fn suggest(&self, problem: &Problem) -> Vec<Candidate> {
@@ -117,40 +128,66 @@ impl Executable {
     pub fn planned_by(
         device: &Device,
         problem: &Problem,
-        choose: impl FnOnce(Planner<'_>) -> Result<Plan>,
+        choose: impl Fn(Planner<'_>) -> Result<Plan>,
     ) -> Result<Self> {
         Self::compile(device, problem, true, choose)
     }
 
+    /// Only a compiled kernel tells its own limit on work-groups. If one is under its plan's, everything is planned
+    /// again as for a device with that limit, since helper kernels have no parameters to fall back on.
     fn compile(
         device: &Device,
         problem: &Problem,
         warns: bool,
-        choose: impl FnOnce(Planner<'_>) -> Result<Plan>,
+        choose: impl Fn(Planner<'_>) -> Result<Plan>,
     ) -> Result<Self> {
-        let planner = Planner {
-            suggest: &|problem| device.0.parameters.suggest(problem),
-            vet: &|plan| plan.all_launches().try_for_each(|launch| vet(device, launch, warns)),
-            skipped: &|problem, candidate, error| device.0.parameters.report_skipped(problem, candidate, error),
-            ..Planner::new(device.planning_info())
-        };
-        Self::new(device, problem, choose(planner)?)
+        let (source, mut info) = (&device.0.parameters, Cow::Borrowed(device.planning_info()));
+        let mut limit = source.common_group_limit.get().copied();
+        loop {
+            if let Some(most) = limit.filter(|&most| most < info.max_group_size) {
+                info.to_mut().max_group_size = 1 << most.max(1).ilog2();
+            }
+            let found = Cell::new(None);
+            let vet_launch = |launch: &Launch| {
+                ensure_fits!(found.get().is_none(), "planning again with smaller work-groups");
+                vet(device, launch, &found).inspect_err(|error| {
+                    if warns {
+                        source.warn_once(error.to_string(), format_args!("trying other parameters: {error}"));
+                    }
+                })
+            };
+            let plan = choose(Planner {
+                suggest: &|problem| source.suggest(problem),
+                vet: &|plan| plan.all_launches().try_for_each(vet_launch),
+                skipped: &|problem, candidate, error| {
+                    if found.get().is_none() {
+                        source.report_skipped(problem, candidate, error);
+                    }
+                },
+                ..Planner::new(&info)
+            });
+            limit = found.get();
+            if limit.is_none() || info.max_group_size == 1 {
+                return Self::new(device, problem, plan?);
+            }
+            source.common_group_limit.get_or_init(|| empty_kernel_limit(device));
+        }
     }
 }
 
+/// Some drivers give every kernel a lower limit than the device's. Knowing it saves compiling each kernel twice.
+fn empty_kernel_limit(device: &Device) -> usize {
+    let kernel = device.0.kernels.kernel(&device.0.queue, "kernel void empty(global int* unused) {}", "empty");
+    kernel.map_or(usize::MAX, |kernel| kernel.max_group_size)
+}
+
 /// Compiles a launch's kernel, and checks it against the limits that only the compiled kernel can tell.
-fn vet(device: &Device, launch: &Launch, warns: bool) -> Result<()> {
-    let check = || {
-        let kernel = device.0.kernels.kernel(&device.0.queue, &launch.source, launch.entry)?;
-        let (entry, size, most) = (launch.entry, launch.group_size, kernel.max_group_size);
-        ensure_fits!(size <= most, "kernel {entry} can run in groups of {most}, not {size}");
-        let (needed, limit) = (kernel.local_bytes, device.planning_info().local_bytes);
-        ensure_fits!(needed <= limit, "kernel {entry} takes {needed} bytes of local memory, over the limit of {limit}");
-        Ok(())
-    };
-    check().inspect_err(|error: &Error| {
-        if warns {
-            device.0.parameters.warn_once(error.to_string(), format_args!("trying other parameters: {error}"));
-        }
-    })
+fn vet(device: &Device, launch: &Launch, group_limit: &Cell<Option<usize>>) -> Result<()> {
+    let kernel = device.0.kernels.kernel(&device.0.queue, &launch.source, launch.entry)?;
+    let (entry, size, most) = (launch.entry, launch.group_size, kernel.max_group_size);
+    group_limit.set((size > most).then_some(most));
+    ensure_fits!(size <= most, "kernel {entry} can run in groups of {most}, not {size}");
+    let (needed, limit) = (kernel.local_bytes, device.planning_info().local_bytes);
+    ensure_fits!(needed <= limit, "kernel {entry} takes {needed} bytes of local memory, over the limit of {limit}");
+    Ok(())
 }

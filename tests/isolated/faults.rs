@@ -6,6 +6,7 @@ use clprim::internal::check::Trial;
 use clprim::internal::runtime::Executable;
 use clprim::{Error, Gemm, GemmArgs, Tensor};
 use log::Level;
+use serde_json::json;
 
 use crate::{assert_multiplies, driver, messages, options, twos};
 
@@ -13,19 +14,18 @@ use crate::{assert_multiplies, driver, messages, options, twos};
 fn a_kernel_with_a_low_group_limit_falls_back_and_warns_once() {
     let driver = driver();
     let device = options().plan_as("nvidia-sm80").open().unwrap();
-    let problem = serde_json::json!({"op": "gemm", "a": [1024, 64], "b": [64, 2048]});
+    driver.group_limit.store(48, SeqCst);
+    // Besides its products, this runs helper kernels that have no parameters to fall back on.
+    let problem =
+        json!({"op": "gemm", "a": [70, 9], "b": [9, 90], "bias": true, "pass": "backward", "gradients": ["a", "bias"]});
     let problem = clprim::internal::ops::parse(&problem).unwrap();
-    let default = Executable::recipe_only(&device, &problem).unwrap();
-    let limit = default.launches[0].group_size - 1;
-    driver.group_limit.store(limit as i64, SeqCst);
-    Executable::plan(&device, &problem).unwrap();
+    for _ in 0..2 {
+        let plan = Executable::plan(&device, &problem).unwrap();
+        assert!(plan.recipe().launches.iter().all(|launch| launch.group_size <= 48));
+        assert_eq!(Trial::new(&device, &problem, 0).unwrap().fault(&plan).unwrap(), None);
+    }
     let warnings = messages(Level::Warn);
-    assert!(warnings[0].contains(&format!("groups of {limit}")), "{warnings:#?}");
-    let plan = Executable::plan(&device, &problem).unwrap();
-    assert_eq!(messages(Level::Warn), warnings, "the second plan says nothing");
-    assert!(plan.recipe().launches.iter().all(|launch| launch.group_size <= limit));
-    let trial = Trial::new(&device, &problem, 0).unwrap();
-    assert_eq!(trial.fault(&plan).unwrap(), None);
+    assert!(warnings.len() == 1 && warnings[0].contains("groups of 48"), "{warnings:#?}");
 }
 
 #[test]
