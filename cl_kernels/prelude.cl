@@ -110,7 +110,13 @@ typedef float8 __attribute__((aligned(4))) loose8;
 typedef float16 __attribute__((aligned(4))) loose16;
 #define load_f32(lanes, pointer) CONVERT(real, lanes, whole_vector(loose, lanes, pointer))
 #define store_f32(lanes, pointer, value) (whole_vector(loose, lanes, pointer) = CONVERT(float, lanes, value))
+#define write_bits(lanes, pointer, bits)                                   \
+    ({                                                                     \
+        typedef VECTOR(ushort, lanes) __attribute__((aligned(2))) Loose;   \
+        *(global Loose*)(pointer) = (bits);                                \
+    })
 #else
+#define write_bits write_lanes
 #define load_f32 load_plain
 #define store_f32(lanes, pointer, value) write_lanes(lanes, pointer, CONVERT(float, lanes, value))
 #endif
@@ -139,7 +145,7 @@ DEFINE_F16(4, 4, , FILLED)
 DEFINE_F16(8, 8, , FILLED)
 DEFINE_F16(16, 16, , FILLED)
 #define load_f16(lanes, pointer) CONVERT(real, lanes, JOIN(from_f16_, lanes)(read_lanes(lanes, pointer)))
-#define store_f16(lanes, pointer, value) write_lanes(lanes, pointer, JOIN(to_f16_, lanes)(CONVERT(float, lanes, value)))
+#define store_f16(lanes, pointer, value) write_bits(lanes, pointer, JOIN(to_f16_, lanes)(CONVERT(float, lanes, value)))
 #else
 #define load_f16(lanes, pointer) CONVERT(real, lanes, NAMED(load_half, lanes, )(0, (const global half*)(pointer)))
 #define store_f16(lanes, pointer, value) NAMED(store_half, lanes, _rte)(value, 0, (global half*)(pointer))
@@ -162,7 +168,7 @@ DEFINE_TO_BF16(16)
 #define to_bf16(lanes, value) JOIN(to_bf16_, lanes)(CONVERT(float, lanes, value))
 #define from_bf16(lanes, bits) CONVERT(real, lanes, JOIN(as_float, lanes)(CONVERT(uint, lanes, bits) << 16))
 #define load_bf16(lanes, pointer) from_bf16(lanes, read_lanes(lanes, pointer))
-#define store_bf16(lanes, pointer, value) write_lanes(lanes, pointer, to_bf16(lanes, value))
+#define store_bf16(lanes, pointer, value) write_bits(lanes, pointer, to_bf16(lanes, value))
 #define load_aligned_bf16(lanes, pointer) from_bf16(lanes, whole_vector(ushort, lanes, pointer))
 #define store_aligned_bf16(lanes, pointer, value) (whole_vector(ushort, lanes, pointer) = to_bf16(lanes, value))
 

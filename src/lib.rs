@@ -1,4 +1,38 @@
-//! Deep-learning primitives for any OpenCL 1.2 device.
+//! Deep-learning primitives for any OpenCL 1.2 device: [`Gemm`], [`Conv`], pooling, [`Fft`], [`Attention`] and the
+//! layers between them. Kernels are compiled at run time, with parameters that can be tuned for each device.
+//!
+//! Every operation reads the same way. Its options are a builder, its operands are an `Args` builder, and it runs in
+//! one call or through a [`Plan`]:
+//!
+//! ```
+//! use clprim::ndarray::Array4;
+//! use clprim::{Activation, Conv, ConvArgs, Device, Tensor};
+//!
+//! let device = Device::best()?;
+//! let x = Tensor::from_array(&device, &Array4::<f32>::ones((1, 3, 32, 32)))?;
+//! let w = Tensor::from_array(&device, &Array4::<f32>::ones((8, 3, 7, 7)))?;
+//!
+//! let conv = Conv::new().stride(2).padding(3).activation(Activation::Relu);
+//! let y = conv.apply(&x, &w)?; // plans (cached) and allocates
+//!
+//! let plan = conv.plan(&device, x.spec(), w.spec())?;
+//! plan.run(ConvArgs::new(&x, &w, &y))?; // no allocation, no look-up, no wait
+//!
+//! let result: Array4<f32> = y.to_array()?; // waits
+//! assert_eq!(result[[0, 0, 8, 8]], 147.0);
+//! # Ok::<(), clprim::Error>(())
+//! ```
+//!
+//! | Method | Does |
+//! |---|---|
+//! | `apply` | Runs once on the inputs, and returns a new tensor |
+//! | `run` | Runs once on `Args`, which hold the outputs and any optional operands |
+//! | `plan`, `plan_for` | Makes a [`Plan`] from the inputs' specs, or from `Args` |
+//! | `backward` | Gives the [`Backward`] pass, which has `run` and `plan_for` too |
+//!
+//! Work is queued in order and does not wait; reading a tensor, or [`Device::synchronize`], does. Devices, tensors and
+//! plans are cheap to clone and can be shared among threads. Bad input is an [`Error`] that names the values at fault.
+#![warn(missing_docs)]
 
 mod api;
 mod bench;

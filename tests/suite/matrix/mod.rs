@@ -1,2 +1,4 @@
 mod conv;
+mod fixtures;
 mod gemm;
+mod planning;
