@@ -105,6 +105,7 @@ FUNCTION Complex twiddled(const global Pair* twiddles, Stage stage, uint b, int 
     return j ? times(z, from_pair((twiddles + b % stage.span)[stage.first_twiddle + (j - 1) * stage.span])) : z;
 }
 
+// The first exchange comes before the first twiddles.
 // A span of 1 starts Bluestein's second transform, which the conjugate makes an inverse.
 #define RUN_STAGE(r, span, first_twiddle, across, period, pad, pitch)                                 \
     {                                                                                                 \
@@ -112,9 +113,8 @@ FUNCTION Complex twiddled(const global Pair* twiddles, Stage stage, uint b, int 
         if (span == 1) {                                                                              \
             EACH_POINT(next, v[j] = times(conjugate(v[j]), from_pair(filter[point_of(next, b, j)])))  \
         } else {                                                                                      \
-            EXCHANGE(stage, next, 0, tile_in_use)                                                     \
+            EXCHANGE(stage, next, 0, (STAGED_LOAD || first_twiddle > 0))                              \
             if (HALVES) EXCHANGE(stage, next, 1, true)                                                \
-            tile_in_use = true;                                                                       \
             EACH_POINT(next, v[j] = twiddled(twiddles, next, b, j, v[j]))                             \
         }                                                                                             \
         EACH_BUTTERFLY(next, butterfly_##r(v))                                                        \
@@ -130,7 +130,6 @@ KERNEL fft_tiled(ENDS_ARGUMENTS, INPUT(Pair, twiddles), INPUT(Pair, filter), con
     Complex points[POINTS];
     UNROLL for (int i = 0; i < POINTS; i++) points[i] = zero();
     Stage stage = FIRST_STAGE(STAGE);
-    bool tile_in_use = STAGED_LOAD;
 
     load(&ends, &s, tile, points);
     LATER_STAGES(RUN_STAGE)

@@ -69,10 +69,12 @@ FUNCTION Slot gathered(const local Slot* tile, Stage stage, uint b, int j) {
 #define EACH_POINT(stage, statement) EACH_BUTTERFLY(stage, UNROLL for (int j = 0; j < stage.radix; j++) { statement; })
 
 // The first barrier of a kernel also orders its reads of the source before its writes, which may be in place.
-#define EXCHANGE(from, to, part, tile_in_use)                                                \
-    {                                                                                        \
-        if (tile_in_use) barrier(CLK_LOCAL_MEM_FENCE);                                       \
-        EACH_POINT(from, *written(tile, from, to.input, b, j) = slot_of(v[j], part))         \
-        barrier(tile_in_use ? CLK_LOCAL_MEM_FENCE : CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); \
-        EACH_POINT(to, set_from_slot(v[j], part, gathered(tile, to, b, j)))                  \
+// Intel's compiler needs a barrier's flags to be literal.
+#define EXCHANGE(from, to, part, tile_in_use)                                        \
+    {                                                                                \
+        if (tile_in_use) barrier(CLK_LOCAL_MEM_FENCE);                               \
+        EACH_POINT(from, *written(tile, from, to.input, b, j) = slot_of(v[j], part)) \
+        if (tile_in_use) barrier(CLK_LOCAL_MEM_FENCE);                               \
+        if (!tile_in_use) barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);       \
+        EACH_POINT(to, set_from_slot(v[j], part, gathered(tile, to, b, j)))          \
     }

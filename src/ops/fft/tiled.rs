@@ -13,7 +13,7 @@ use crate::error::{Result, ensure_fits, unsupported};
 use crate::plan::{Kernel, PlanBuilder, cl_source};
 
 const RADICES: &[usize] = &[2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16];
-/// The bytes of points that an item holds with ease. Twice as many still stay in registers.
+/// The bytes of points that an item holds with ease.
 const ITEM_BYTES: usize = 128;
 /// A group size that every desktop GPU's compiler accepts.
 const USUAL_GROUP: usize = 256;
@@ -27,12 +27,14 @@ const RESERVED_BYTES: usize = 64;
 pub struct Tiled {
     /// Only primes may be larger.
     largest_radix: usize,
-    /// Short lines share a group of about this many items. Long ones may take up to 256 anyway.
+    /// Short lines share a group of about this many items. Long ones may take more.
     group_size: usize,
     /// The fewest lines that a group takes where they lie side by side.
     columns: usize,
     /// The longest transform that is not split into passes.
     longest_pass: usize,
+    /// The groups that should fit local memory together, so that one computes while another waits for memory.
+    resident: usize,
 }
 
 /// How a pass is spread over a group.
@@ -51,6 +53,7 @@ impl Tiled {
             group_size: 128,
             columns: 16 / real.size(),
             longest_pass: 16384,
+            resident: 2,
         }
     }
 
@@ -63,9 +66,10 @@ impl Tiled {
         let untuned = Self::untuned(real);
         let mut space = Vec::new();
         for (longest_pass, wider) in [(16384, 1), (16384, 2), (16384, 4), (2048, 2), (256, 4)] {
-            for group_size in [128, 256, 64, 512, 1024] {
-                let columns = untuned.columns * wider;
-                space.extend([16, 8, 4].map(|largest_radix| Self { largest_radix, group_size, columns, longest_pass }));
+            let columns = untuned.columns * wider;
+            for (group_size, resident) in [(128, 2), (256, 1), (256, 4), (64, 4), (512, 1), (512, 2), (1024, 1)] {
+                let with = |largest_radix| Self { largest_radix, group_size, columns, longest_pass, resident };
+                space.extend([16, 8, 4].map(with));
             }
         }
         space.into_iter()
@@ -73,6 +77,7 @@ impl Tiled {
 
     pub(super) fn check(&self) -> Result<()> {
         ensure_fits!(self.columns.is_power_of_two(), "columns must be a power of two, not {}", self.columns);
+        ensure_fits!(self.resident > 0, "resident must be at least 1");
         Ok(())
     }
 
@@ -110,15 +115,21 @@ impl Tiled {
         if size > self.longest_pass || fewest * padded_bytes > 2 * local_bytes {
             return None;
         }
-        let most_items = device.max_group_size.min(self.group_size.max(USUAL_GROUP));
+        // GPUs that issue few items together give each fewer registers, so a long line takes more items there.
+        let easy = ITEM_BYTES / point_bytes;
+        let (usual, most_held) =
+            if device.simd_width < 32 { (2 * USUAL_GROUP, easy * 3 / 2) } else { (USUAL_GROUP, 2 * easy) };
+        let most_items = device.max_group_size.min(self.group_size.max(usual));
         let radices = lengths::radices(size, RADICES, self.largest_radix);
-        let items = items_for(size, &radices, most_items / fewest, ITEM_BYTES / point_bytes)?;
-        let halves = fewest * padded_bytes > local_bytes;
-        if halves && (unfolds || items * point_bytes < SEGMENT_BYTES) {
+        let items = items_for(size, &radices, most_items / fewest, easy, most_held.max(radices[0]))?;
+        // A copy through local memory needs both parts there at once.
+        let parts = if unfolds || items * point_bytes < SEGMENT_BYTES { 1 } else { 2 };
+        if fewest * padded_bytes > parts * local_bytes {
             return None;
         }
 
-        let room = (local_bytes / padded_bytes).min(most_items / items);
+        let share = local_bytes / self.resident;
+        let room = (parts * share / padded_bytes).min(most_items / items);
         let sharing = self.group_size / items;
         let mut lines = match across {
             true => 1 << sharing.max(2 * SEGMENT_BYTES / point_bytes).min(room).max(fewest).ilog2(),
@@ -129,6 +140,7 @@ impl Tiled {
         {
             lines /= 2;
         }
+        let halves = parts == 2 && lines * padded_bytes > share;
         let slot_bytes = if halves { real.size() } else { point_bytes };
         Some(Shape {
             radices,
@@ -192,10 +204,10 @@ fn points_held(size: usize, radices: &[usize], items: usize) -> impl Iterator<It
 }
 
 /// The items for a line that leave the fewest idle, while each holds about `easy` points or fewer.
-fn items_for(size: usize, radices: &[usize], most: usize, easy: usize) -> Option<usize> {
+fn items_for(size: usize, radices: &[usize], most: usize, easy: usize, most_held: usize) -> Option<usize> {
     let held = |items| points_held(size, radices, items).max().unwrap_or(1);
     let candidates = radices.iter().flat_map(|radix| (1..=2 * easy).map(move |turns| (size / radix).div_ceil(turns)));
-    candidates.filter(|&items| items <= most && held(items) <= 2 * easy).min_by_key(|&items| {
+    candidates.filter(|&items| items <= most && held(items) <= most_held).min_by_key(|&items| {
         let work = items * points_held(size, radices, items).sum::<usize>();
         (work * (easy + held(items).max(easy)), std::cmp::Reverse(items))
     })

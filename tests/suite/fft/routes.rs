@@ -62,7 +62,7 @@ fn each_form_of_the_tiled_kernel_matches_the_reference() {
     // Staged at both ends; columns; parts that take turns in local memory; two passes; 16-bit, unaligned and padded.
     check(large, &fft(json!({"x": [70, 12], "inverse": true})), 0);
     check(large, &fft(json!({"x": [102, 21], "axes": [0], "kind": "r2c"})), 0);
-    check(small, &fft(json!({"x": [2, 1024], "dtype": "f64"})), 0);
+    check(large, &fft(json!({"x": [2, 2048], "dtype": "f64"})), 0);
     check(small, &fft(json!({"x": [2, 2520], "in_place": true})), 0);
     check(small, &fft(json!({"x": [5, 99], "kind": "r2c", "lengths": [154], "dtype": "f16", "unaligned": ["x"]})), 0);
     check(large, &fft(json!({"x": [5, 64], "dtype": "bf16"})), 0);
