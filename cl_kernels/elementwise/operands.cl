@@ -52,8 +52,14 @@
 #define SATURATE(type, value) JOIN(JOIN(convert_##type, WIDTH), _sat)(value)
 #endif
 
-FUNCTION realv max_keeping_nan(realv a, realv b) { return a > b || a != a ? a : b; }
-FUNCTION realv min_keeping_nan(realv a, realv b) { return a < b || a != a ? a : b; }
+// All ones is a NaN, and setting them is cheaper on a CPU than a second selection.
+#if WIDTH > 1 && !REAL_IS_DOUBLE
+FUNCTION realv or_nan(realv value, realv source) { return JOIN(as_float, WIDTH)(JOIN(as_int, WIDTH)(value) | (source != source)); }
+#else
+FUNCTION realv or_nan(realv value, realv source) { return source != source ? source : value; }
+#endif
+FUNCTION realv max_keeping_nan(realv a, realv b) { return or_nan(a > b ? a : b, a); }
+FUNCTION realv min_keeping_nan(realv a, realv b) { return or_nan(a < b ? a : b, a); }
 
 #define read_DENSE(into, type, data, at, step) into = LOAD(type, WIDTH, data + (at) + offset);
 #define read_ALIGNED(into, type, data, at, step) into = LOAD_ALIGNED(type, WIDTH, data + (at) + offset);

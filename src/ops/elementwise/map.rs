@@ -34,19 +34,23 @@ impl Formula {
         // An input may have more leading axes of size 1 than the output.
         let rank = self.variables.iter().map(|variable| variable.view.spec.shape().len()).max().unwrap_or(0);
         let shape = [&vec![1; rank - spec.shape().len()], spec.shape()].concat();
-        let walk = Walk::new(self, &shape, &shape)?.cut(split, PIECE);
-        let tasks = walk.count(false);
-        let run = if split.is_tiled() {
-            // A small tensor needs all the groups that it can get, and many operands are loads enough.
-            let is_small = tasks < split.groups(plan.device) * split.group_size * split.batch;
-            split.batch = if is_small { 1 } else { split.batch.min(64 / (walk.width * self.variables.len())).max(1) };
-            split.group_size * split.batch
-        } else {
-            split.run(plan.device, tasks, spec.len())
-        };
-        let parts = [parts, &[cl_source!("elementwise/map.cl")]].concat();
-        let kernel = walk.kernel("map", &parts, split, |n| !split.is_tiled() && walk.inner.strides[n] == 0);
-        plan.launch(define(kernel).size("tasks", tasks).size("run", run), tasks.div_ceil(run), split.group_size)
+        plan.scope(|plan| {
+            let formula = self.clone().with_long_rows(plan, split, &shape)?;
+            let walk = Walk::new(&formula, &shape, &shape)?.cut(split, PIECE);
+            let tasks = walk.count(false);
+            let run = if split.is_tiled() {
+                // A small tensor needs all the groups that it can get, and many operands are loads enough.
+                let is_small = tasks < split.groups(plan.device) * split.group_size * split.batch;
+                split.batch =
+                    if is_small { 1 } else { split.batch.min(64 / (walk.width * self.variables.len())).max(1) };
+                split.group_size * split.batch
+            } else {
+                split.run(plan.device, tasks, spec.len())
+            };
+            let parts = [parts, &[cl_source!("elementwise/map.cl")]].concat();
+            let kernel = walk.kernel("map", &parts, split, |n| !split.is_tiled() && walk.inner.strides[n] == 0);
+            plan.launch(define(kernel).size("tasks", tasks).size("run", run), tasks.div_ceil(run), split.group_size)
+        })
     }
 }
 

@@ -5,6 +5,7 @@ mod expression;
 mod formula;
 mod map;
 pub mod samples;
+mod short_rows;
 mod split;
 mod syntax;
 mod transfer;
@@ -21,6 +22,7 @@ pub use unary::{Function, UnaryFields, UnaryFunction};
 
 pub(super) use formula::Use;
 pub(super) use map::PIECE;
+pub(super) use short_rows::{SHORT_ROW, scratch_in_order};
 pub(super) use split::{floor_power_of_two, tuned_by_split};
 pub(super) use walk::{Axis, LANES_SOURCE, Walk, memory_order};
 

@@ -98,6 +98,15 @@ impl Norm {
         let inputs = self.inputs(plan)?.input_or("bias", bias.as_ref(), 0.0);
         // Folding the mean into the bias would lose the digits of an `x` that is far from 0.
         let value = "(x - centre) * (inverse * weight) + bias";
+        if let Some(var) = self.parameter(plan, "var").filter(|_| self.kind == Kind::Running && !split.is_tiled()) {
+            // A root and a division for each element would take a CPU longer than the memory does.
+            let inverse = plan.scratch(DType::F32, &self.statistics)?;
+            let formula = Formula::default().input("var", &var).constant("eps", self.eps);
+            formula.store("inverse", &inverse, "rsqrt(var + eps)", false).map(plan, split)?;
+            let inputs =
+                inputs.input("inverse", &inverse).input_or("centre", self.parameter(plan, "mean").as_ref(), 0.0);
+            return inputs.store("y", &y, value, false).map(plan, split);
+        }
         if self.kind == Kind::Running {
             return self.known_statistics(plan, inputs).store("y", &y, value, false).map(plan, split);
         }

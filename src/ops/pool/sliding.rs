@@ -1,6 +1,7 @@
 //! Pooling over any windows, with the kernels of `cl_kernels/pool`.
 
 use super::{Kind, Pool, Window};
+use crate::dtype::DType;
 use crate::error::Result;
 use crate::ops::elementwise::{LANES_SOURCE, Split, floor_power_of_two};
 use crate::plan::{Buffer, Kernel, PlanBuilder, cl_source};
@@ -26,14 +27,23 @@ impl Pool {
         let each = |field: fn(&Window) -> usize| windows.iter().map(field).collect::<Vec<_>>();
         let (columns, written_sizes) = (windows[2], each(if backward { |w| w.input } else { |w| w.output }));
         let channels = if settings.layout == Layout::ChannelsLast { self.x[1] } else { 1 };
-        let rows = written.spec.len() / channels / written_sizes[2];
+
         let phased = backward && !adaptive && columns.stride <= MOST_PHASES;
         let phases = if phased { columns.stride } else { 1 };
         let cells = written_sizes[2].div_ceil(phases);
 
         let along_columns = !tiled && channels == 1 && !adaptive && columns.stride <= 2;
-        let lanes = if along_columns { cells } else { channels };
-        let mut width = floor_power_of_two(split.width.min(lanes));
+        // Adding into a 16-bit gradient more than once would round more than once.
+        let may_scatter = settings.dtype == DType::F32 || !adaptive && windows.iter().all(|w| w.span() <= w.stride);
+        let (planes, beats_gathering) = (self.x[0] * self.x[1], self.kind == Kind::Max || !along_columns);
+        let has_planes = channels == 1 && planes >= plan.device.compute_units;
+        let scatters = backward && !tiled && has_planes && may_scatter && beats_gathering;
+        let rows = if scatters { planes } else { written.spec.len() / channels / written_sizes[2] };
+
+        let lanes = if along_columns && !scatters { cells } else { channels };
+        // On a CPU, two registers of channels share the cost of finding a window.
+        let widest = if tiled || along_columns { split.width } else { (2 * split.width).min(16) };
+        let mut width = floor_power_of_two(widest.min(lanes));
         if tiled || settings.accumulate {
             width = width.min(1 << lanes.trailing_zeros());
         }
@@ -54,6 +64,7 @@ impl Pool {
         let counts_padding = self.kind == Kind::Average { counts_padding: true };
         let is_uniform = |w: &Window| (counts_padding || w.padding == 0) && w.reach() <= w.input + 2 * w.padding;
         let (entry, source) = match backward {
+            true if scatters => ("pool_scatter", cl_source!("pool/scatter.cl")),
             true => ("pool_backward", cl_source!("pool/backward.cl")),
             false => ("pool_forward", cl_source!("pool/forward.cl")),
         };

@@ -3,12 +3,9 @@
 use super::launch::Stage;
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
-use crate::ops::elementwise::{Formula, Split, memory_order};
+use crate::ops::elementwise::{Formula, SHORT_ROW, Split, memory_order, scratch_in_order};
 use crate::plan::{Arg, PlanBuilder, View};
 use crate::shape::TensorSpec;
-
-/// A reduced inner axis under this length reads too little of each cache line, so it is reduced last.
-const SHORT_ROW: usize = 32;
 
 /// How terms merge. `cl_kernels/reduce/combine.cl` says which fields of a state each kind uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,29 +60,37 @@ impl Fold {
         if elements == 0 || elements == results {
             return self.without_loop(plan, split);
         }
-        let order = memory_order(&self.term, &self.shape)?;
-        let first_kept = self.keeping_short_rows(&order);
+        plan.scope(|plan| self.in_stages(plan, split))
+    }
+
+    fn in_stages(mut self, plan: &mut PlanBuilder<'_>, split: Split) -> Result<()> {
+        let (order, results) = (memory_order(&self.term, &self.shape)?, self.kept.iter().product::<usize>());
+        let mut first_kept = self.keeping_short_rows(&order);
+        // Each scratch tensor may be padded to an allocation boundary.
+        let (reserved, state_bytes) =
+            (2048 + self.carried.len() * results * 8, self.combine.fields().len() * self.fused().real().size());
+        let affordable = |plan: &PlanBuilder<'_>, kept: &[usize]| {
+            plan.scratch_left().saturating_sub(reserved) / (kept.iter().product::<usize>() * state_bytes)
+        };
+        if affordable(plan, &first_kept) == 0 {
+            first_kept.clone_from(&self.kept);
+        }
+        if first_kept[order[0]] > 1 {
+            self.term = self.term.with_long_rows(plan, split, &self.shape)?;
+        }
         let probe = self.fused();
         let stage = Stage::new(&self, &probe, &first_kept, split)?;
         let (parts, along) = (stage.parts_wanted(plan.device), stage.is_along());
 
-        // Each scratch tensor may be padded to an allocation boundary.
-        let room = plan.scratch_left().saturating_sub(2048 + self.carried.len() * results * 8);
-        let part_bytes = first_kept.iter().product::<usize>() * self.combine.fields().len() * probe.real().size();
-        let parts = parts.min(room / part_bytes);
-        let has_two_stages = parts > 1 || parts == 1 && first_kept != self.kept;
-        let is_along = self.kept[order[0]] == 1;
-        plan.scope(|plan| {
-            let (mut fold, mut later) = (self, None);
-            if has_two_stages || !split.is_tiled() && !is_along {
-                later = fold.detach_spread(plan, &order)?;
-            }
-            if has_two_stages {
-                fold = fold.first_stage(plan, split, &order, &first_kept, parts, along)?;
-            }
-            Stage::new(&fold, &fold.fused(), &fold.kept, split)?.launch(plan, 1, 0)?;
-            later.map_or(Ok(()), |spread| spread.map(plan, split))
-        })
+        let parts = parts.min(affordable(plan, &first_kept)).max(1);
+        let has_two_stages = parts > 1 || first_kept != self.kept;
+        let later =
+            if has_two_stages || !split.is_tiled() && !along { self.detach_spread(plan, &order)? } else { None };
+        if has_two_stages {
+            self = self.first_stage(plan, split, &order, &first_kept, parts, along)?;
+        }
+        Stage::new(&self, &self.fused(), &self.kept, split)?.launch(plan, 1, 0)?;
+        later.map_or(Ok(()), |spread| spread.map(plan, split))
     }
 
     /// `kept`, and the inner axis too if it is short and a kept axis lies between it and another reduced one.
@@ -136,16 +141,6 @@ impl Fold {
         Stage::new(&first, &first.fused(), kept, split)?.launch(plan, parts, part_stride)?;
         Ok(Self::new(&shape, &self.kept, self.combine, load, self.finish))
     }
-}
-
-/// A dense temporary whose strides rise in `order`, which names every axis longer than 1.
-fn scratch_in_order(plan: &mut PlanBuilder<'_>, dtype: DType, shape: &[usize], order: &[usize]) -> Result<View> {
-    let (view, mut strides, mut step) = (plan.scratch(dtype, shape)?, vec![0; shape.len()], 1);
-    for &axis in order {
-        strides[axis] = step;
-        step *= shape[axis];
-    }
-    Ok(View { spec: view.spec.with_strides(&strides)?, ..view })
 }
 
 /// Sums `from` over the axes on which `to` has size 1, times `scale`. It works, more slowly, without scratch.
