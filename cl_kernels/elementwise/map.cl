@@ -20,7 +20,8 @@ KERNEL map(PARAMETERS) {
     Place places[BATCH];
     INPUTS(DECLARE_BATCH)
     UNROLL for (int turn = 0; turn < BATCH; turn++) {
-        const Place place = places[turn] = locate(origin(), 0, RANK, batch_index(first, turn * GROUP_SIZE, s.tasks), &s);
+        places[turn] = locate(origin(), 0, RANK, batch_index(first, turn * GROUP_SIZE, s.tasks), &s);
+        const Place place = places[turn];
         INPUTS(READ_BATCH)
     }
     UNROLL for (int turn = 0; turn < BATCH; turn++) {

@@ -54,7 +54,9 @@
 
 // All ones is a NaN, and setting them is cheaper on a CPU than a second selection.
 #if WIDTH > 1 && !REAL_IS_DOUBLE
-FUNCTION realv or_nan(realv value, realv source) { return JOIN(as_float, WIDTH)(JOIN(as_int, WIDTH)(value) | (source != source)); }
+FUNCTION realv or_nan(realv value, realv source) {
+    return JOIN(as_float, WIDTH)(JOIN(as_int, WIDTH)(value) | (source != source));
+}
 #else
 FUNCTION realv or_nan(realv value, realv source) { return source != source ? source : value; }
 #endif
@@ -91,7 +93,9 @@ FUNCTION realv min_keeping_nan(realv a, realv b) { return or_nan(a < b ? a : b, 
 #define TAKE_FROM_BATCH(name, type, n, access) const LANES_OF(type) name = name##_batch[turn];
 
 // Past the end a work-item loads its first vector again, since loads in branches would not overlap.
-FUNCTION index_t batch_index(index_t first, int steps, index_t end) { return first + steps < end ? first + steps : first; }
+FUNCTION index_t batch_index(index_t first, int steps, index_t end) {
+    return first + steps < end ? first + steps : first;
+}
 
 #define INPUT_PARAMETER(name, type, n, access) INPUT(type, name##_data),
 #define OUTPUT_PARAMETER(name, type, n, access) OUTPUT(type, name##_data),

@@ -46,7 +46,8 @@ FUNCTION int most_covering(const int axis, Span covering, const Sizes* s) {
 FUNCTION void gather_cell(const global DATA* dy, global DATA* dx, const global int* indices, Cell cell,
                           const bool near_ends, const Sizes* s) {
     const Span deep = covering(0, cell.at[0], s), high = covering(1, cell.at[1], s);
-    const Span neighbours = {cell.at[2] + FIRST_NEIGHBOUR, NEIGHBOURS}, wide = PHASED ? neighbours : covering(2, cell.at[2], s);
+    const Span neighbours = {cell.at[2] + FIRST_NEIGHBOUR, NEIGHBOURS};
+    const Span wide = PHASED ? neighbours : covering(2, cell.at[2], s);
     const intv lanes = COLUMN_LANES ? LANE_NUMBERS : (intv)0;
     const intv position = input_position(cell.at[0], cell.at[1], 0, s) + (cell.at[2] + lanes) * PHASES;
     realv sums[PHASES];
@@ -90,7 +91,8 @@ FUNCTION void gather_cell(const global DATA* dy, global DATA* dx, const global i
 FUNCTION bool is_near_ends(Cell cell, const Sizes* s) {
     const Span deep = covering(0, cell.at[0], s), high = covering(1, cell.at[1], s);
     const index_t first = output_offset(cell, deep.first, high.first, FIRST_NEIGHBOUR, s);
-    const index_t last = output_offset(cell, deep.first + deep.count - 1, high.first + high.count - 1, FIRST_NEIGHBOUR, s);
+    const int last_d = deep.first + deep.count - 1, last_h = high.first + high.count - 1;
+    const index_t last = output_offset(cell, last_d, last_h, FIRST_NEIGHBOUR, s);
     return first < 0 || last + NEIGHBOURS - 1 + s->cells.value > s->readable;
 }
 

@@ -35,7 +35,9 @@ KERNEL pool_scatter(INPUT(DATA, dy), OUTPUT(DATA, dx), INPUT(int, indices), cons
             for (int h = 0; h < output_size(1, &s); h++) {
                 for (int w = 0; w < output_size(2, &s); w++) {
                     const Span deep = inside(0, d, &s), high = inside(1, h, &s), wide = inside(2, w, &s);
-                    const real share = LOAD(DATA, 1, from++) / (divisor(0, d, &s) * divisor(1, h, &s) * divisor(2, w, &s));
+                    const real count = divisor(0, d, &s) * divisor(1, h, &s) * divisor(2, w, &s);
+                    const real share = LOAD(DATA, 1, from) / count;
+                    from++;
                     for (int i = 0; i < deep.count; i++) {
                         for (int j = 0; j < high.count; j++) {
                             global DATA* row = into + input_position(deep.first + i, high.first + j, wide.first, &s);

@@ -138,12 +138,16 @@ FUNCTION Cell row_cell(index_t row, const Sizes* s) {
 #endif
 
 FUNCTION index_t input_offset(Cell cell, int d, int h, int w, const Sizes* s) {
-    return (((cell.plane * input_size(0, s) + d) * input_size(1, s) + h) * input_size(2, s) + w) * s->channels + cell.channel;
+    const index_t row = (cell.plane * input_size(0, s) + d) * input_size(1, s) + h;
+    return (row * input_size(2, s) + w) * s->channels + cell.channel;
 }
 
 FUNCTION index_t output_offset(Cell cell, int d, int h, int w, const Sizes* s) {
-    return (((cell.plane * output_size(0, s) + d) * output_size(1, s) + h) * output_size(2, s) + w) * s->channels + cell.channel;
+    const index_t row = (cell.plane * output_size(0, s) + d) * output_size(1, s) + h;
+    return (row * output_size(2, s) + w) * s->channels + cell.channel;
 }
 
 // What `indices` holds: an input's row-major position within its plane.
-FUNCTION int input_position(int d, int h, int w, const Sizes* s) { return (d * input_size(1, s) + h) * input_size(2, s) + w; }
+FUNCTION int input_position(int d, int h, int w, const Sizes* s) {
+    return (d * input_size(1, s) + h) * input_size(2, s) + w;
+}

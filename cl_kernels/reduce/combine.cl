@@ -72,7 +72,8 @@ FUNCTION State merge(State a, const State b) {
 // Merging pairwise rounds less than a chain does, and the merges of a level overlap in time.
 FUNCTION State merge_batch(State* terms) {
     UNROLL for (int level = 0; level < 3; level++) {
-        UNROLL for (int i = 0; i + (1 << level) < BATCH; i += 2 << level) terms[i] = merge(terms[i], terms[i + (1 << level)]);
+        const int gap = 1 << level;
+        UNROLL for (int i = 0; i + gap < BATCH; i += 2 * gap) terms[i] = merge(terms[i], terms[i + gap]);
     }
     return terms[0];
 }

@@ -24,7 +24,7 @@
 #define ADD_ROWS(count, merged)                                                                                  \
     for (; position + count <= end; position += count) {                                                         \
         Place rows[count];                                                                                       \
-        UNROLL for (int turn = 0; turn < count; turn++) rows[turn] = locate(home, 0, REDUCED_RANK, position + turn, &s); \
+        UNROLL for (int i = 0; i < count; i++) rows[i] = locate(home, 0, REDUCED_RANK, position + i, &s);        \
         ROLLED for (uindex_t done = 0; done < size; done += WIDTH) {                                             \
             const index_t offset = min((index_t)done, size - WIDTH);                                             \
             FIXED_INPUTS(DECLARE)                                                                                \
@@ -45,8 +45,10 @@ KERNEL fold_vector(PARAMETERS) {
     const index_t first_task = group_index() * s.run, end_task = min(first_task + s.run, s.tasks);
     for (index_t task = first_task; task < end_task; task++) {
         index_t part = task;
-        const index_t slot = take_digit(&part, s.blocks), first = part * s.share, end = min(first + s.share, s.positions);
-        const Place home = advance(locate(origin(), REDUCED_RANK, RANK - 1, slot, &s), RANK - 1, part, &s), place = home;
+        const index_t slot = take_digit(&part, s.blocks);
+        const index_t first = part * s.share, end = min(first + s.share, s.positions);
+        const Place home = advance(locate(origin(), REDUCED_RANK, RANK - 1, slot, &s), RANK - 1, part, &s);
+        const Place place = home;
         State total = no_elements();
 #if ALONG
         const index_t offset = 0;

@@ -17,7 +17,8 @@ use crate::runtime::{Bindings, Tensor};
 /// ```
 /// # use clprim::{Device, Sgd, SgdArgs, Tensor};
 /// # let device = Device::best()?;
-/// let [w, gradient, velocity] = [8.0f32, 2.0, 0.0].map(|value| Tensor::full(&device, &[1], value).unwrap());
+/// let full = |value: f32| Tensor::full(&device, &[1], value);
+/// let (w, gradient, velocity) = (full(8.0)?, full(2.0)?, full(0.0)?);
 /// for _ in 0..2 {
 ///     Sgd::new(1.0).momentum(0.5).run(SgdArgs::new(&w, &gradient).velocity(&velocity))?;
 /// }
@@ -74,7 +75,8 @@ args! {
 /// # use clprim::{Adam, AdamArgs, Device, Tensor};
 /// # use std::num::NonZeroU64;
 /// # let device = Device::best()?;
-/// let [w, gradient, first, second] = [1.0f32, 40.0, 0.0, 0.0].map(|value| Tensor::full(&device, &[1], value).unwrap());
+/// let full = |value: f32| Tensor::full(&device, &[1], value);
+/// let (w, gradient, first, second) = (full(1.0)?, full(40.0)?, full(0.0)?, full(0.0)?);
 /// let adam_w = Adam::new(0.1).weight_decay(0.5).decoupled(true);
 /// adam_w.run(AdamArgs::new(&w, &gradient, &first, &second, NonZeroU64::MIN))?;
 /// assert!((w.to_vec::<f32>()?[0] - 0.85).abs() < 1e-5);

@@ -73,7 +73,8 @@ impl<'a> Walk<'a> {
         if split.is_tiled() {
             // Vectors that are not single accesses would only spread a warp's addresses apart.
             let suits = |walk: &Self, n| !matches!(walk.access(n, true), "DENSE" | "STRIDED");
-            while self.width > 1 && !(size % self.width == 0 && (0..self.inner.strides.len()).all(|n| suits(&self, n)))
+            while self.width > 1
+                && !(size.is_multiple_of(self.width) && (0..self.inner.strides.len()).all(|n| suits(&self, n)))
             {
                 self.width /= 2;
             }

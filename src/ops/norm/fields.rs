@@ -33,12 +33,13 @@ macro_rules! norm_fields {
         impl $name {
             /// The norm over `statistics` of `x` seen as `shape`, with a weight that broadcasts as `parameters` does.
             fn norm(&mut self, settings: &Settings, kind: Kind, bias: bool, shapes: [Vec<usize>; 3]) -> Result<Norm> {
-                ensure!(self.eps >= 0.0 && self.eps.is_finite(), "eps must be finite and not negative, not {}", self.eps);
+                let Self { eps, weight, .. } = *self;
+                ensure!(eps >= 0.0 && eps.is_finite(), "eps must be finite and not negative, not {eps}");
                 element_count(&self.x)?;
                 self.f32_parameters &= settings.dtype != DType::F32;
                 let parameter_dtype = if self.f32_parameters { DType::F32 } else { settings.dtype };
                 let (x, [shape, statistics, parameters]) = (self.x.clone(), shapes);
-                Ok(Norm { kind, x, shape, statistics, parameters, eps: self.eps, weight: self.weight, bias, parameter_dtype })
+                Ok(Norm { kind, x, shape, statistics, parameters, eps, weight, bias, parameter_dtype })
             }
 
             fn sampled(random: &mut Random, x: Vec<usize>, $($field: $kind),*) -> Self {

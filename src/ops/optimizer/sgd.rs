@@ -70,7 +70,8 @@ impl Operation for SgdFields {
         };
         let accelerate = if state.is_empty() { "" } else { "velocity = momentum * velocity_before + slope;" };
         let step = format!(
-            "const realv slope = gradient + weight_decay * weight; {accelerate} weight -= learning_rate * ({direction});"
+            "const realv slope = gradient + weight_decay * weight; {accelerate} \
+             weight -= learning_rate * ({direction});"
         );
         update(plan, state, &step)?.map(plan, split)
     }

@@ -82,7 +82,7 @@ fn windows(x: &[usize], options: [&mut PerAxis; 4], ceil_mode: bool) -> Result<V
         Ok(Window { input, output, taps, stride, padding, dilation })
     };
     let windows = (0..sizes.len()).map(window).collect::<Result<Vec<_>>>()?;
-    within_reach("the padded x", &windows.iter().map(|window| window.input + 2 * window.padding).collect::<Vec<_>>())?;
+    within_reach("the padded x", &windows.iter().map(|w| w.reach().max(w.input + 2 * w.padding)).collect::<Vec<_>>())?;
     Ok(windows)
 }
 

@@ -54,7 +54,7 @@ impl Pool {
 
         // Outputs from this far before a cell's own, up to the last whose window starts within the cell.
         let first_neighbour = (columns.span() - 1).saturating_sub(columns.padding) / phases;
-        let neighbours = first_neighbour + (phases - 1 + columns.padding) / phases + 1;
+        let neighbours = first_neighbour + columns.padding.div_ceil(phases) + 1;
         let covering_rows = windows[..2].iter().map(|w| w.span().div_ceil(w.stride).min(1 << 8)).product::<usize>();
         let is_bounded = if backward {
             phased && neighbours * covering_rows <= MOST_UNROLLED_TAPS

@@ -18,6 +18,22 @@ fn few_long_sums_are_right_with_and_without_scratch() {
 }
 
 #[test]
+fn narrow_groups_of_channels_are_right_in_channels_last() {
+    let problem = json!({"op": "group_norm", "x": [2, 15, 9, 11], "groups": 5, "layout": "channels_last"});
+    check(device(), &problem, 0);
+}
+
+#[test]
+fn max_pooling_gradients_are_right_when_gathered_and_when_scattered() {
+    for dtype in ["f16", "f32"] {
+        let (x, kernel) = ([2, 40, 5, 37], 3);
+        let problem =
+            json!({"op": "max_pool", "x": x, "kernel": kernel, "stride": 2, "pass": "backward", "dtype": dtype});
+        check(device(), &problem, 0);
+    }
+}
+
+#[test]
 fn an_empty_sum_is_zero() {
     check(device(), &json!({"op": "reduce", "fn": "sum", "x": [3, 0], "axes": [1]}), 0);
 }
