@@ -36,14 +36,14 @@ pub struct Vector {
 impl Vector {
     pub fn untuned(device: &DeviceInfo, real: DType) -> Self {
         let lanes = (device.vector_width * 4 / real.size()).next_power_of_two().clamp(4, 8);
-        Self { lanes, largest_radix: 16, columns: 32, longest_pass: 8192 }
+        Self { lanes, largest_radix: 8, columns: 32, longest_pass: 8192 }
     }
 
     pub fn space(device: &DeviceInfo, real: DType) -> impl Iterator<Item = Self> {
         let untuned = Self::untuned(device, real);
         [8192, 2048, 256].into_iter().flat_map(move |longest_pass| {
             let with = move |largest_radix, columns| Self { largest_radix, columns, longest_pass, ..untuned };
-            [32, 16, 64].into_iter().flat_map(move |columns| [16, 8, 4].map(|radix| with(radix, columns)))
+            [32, 16, 64].into_iter().flat_map(move |columns| [8, 16, 4].map(|radix| with(radix, columns)))
         })
     }
 
