@@ -8,6 +8,7 @@
 #define REPLICATE 2
 #define CIRCULAR 3
 #define MAY_MISS 1
+#define TAPS (!BACKWARD || MODE == CONSTANT)
 
 typedef struct {
     index_t first, count;

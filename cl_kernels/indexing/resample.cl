@@ -3,7 +3,9 @@
 //
 // RANK                    the axes of the target, innermost in memory first
 // AXIS_0, AXIS_1, AXIS_2  which of them are resampled, outermost first, or -1
+// TAPS                    how many each position has along an axis, or 0 if that varies
 // WIDTH                   the lanes along the innermost axis; over 1 only if that is not resampled and is contiguous
+// ACCUMULATE              whether the sum is added to the target
 // ALIGNED                 whether those vectors are aligned
 //
 // A file before this one says which `taps` an output position has along an axis.
@@ -20,12 +22,32 @@
 
 #define AXIS(level) ((level) == 0 ? AXIS_0 : (level) == 1 ? AXIS_1 : AXIS_2)
 
-// Declares `offset` and `share` for each tap of one level, given those of the level outside it.
-#define FOR_EACH_TAP(level, offset, share, outer_offset, outer_share)                                        \
-    for (index_t number = 0; number < (AXIS(level) < 0 ? 1 : taps[level].count); number++) {                 \
-        const Tap tap = AXIS(level) < 0 ? (Tap){0, 1} : tap_of(table, &s, level, taps[level], number);       \
-        if (MAY_MISS && (uindex_t)tap.index >= (uindex_t)s.source_size[level]) continue;                     \
-        const index_t offset = outer_offset + tap.index * s.tap_stride[level];                               \
+// A position's taps along one level. If every position has TAPS of them, they are looked up once, into registers.
+typedef struct {
+    Taps taps;
+    Tap known[TAPS + !TAPS];
+} Level;
+
+FUNCTION Level level_at(const global int* table, const Sizes* s, const int level, const index_t at) {
+    Level found = {taps_of(table, s, level, at)};
+    UNROLL for (int number = 0; number < TAPS; number++) found.known[number] = tap_of(table, s, level, found.taps, number);
+    return found;
+}
+
+#if TAPS
+#define FOR_EACH_NUMBER(level) UNROLL for (int number = 0; number < (AXIS(level) < 0 ? 1 : TAPS); number++)
+#define TAP(level) levels[level].known[number]
+#else
+#define FOR_EACH_NUMBER(level) ROLLED for (index_t number = 0; number < (AXIS(level) < 0 ? 1 : levels[level].taps.count); number++)
+#define TAP(level) tap_of(table, &s, level, levels[level].taps, number)
+#endif
+
+// Declares `pointer` and `share` for each tap of one level, given those of the level outside it.
+#define FOR_EACH_TAP(level, pointer, share, outer_pointer, outer_share)                      \
+    FOR_EACH_NUMBER(level) {                                                                 \
+        const Tap tap = AXIS(level) < 0 ? (Tap){0, 1} : TAP(level);                          \
+        if (MAY_MISS && (uindex_t)tap.index >= (uindex_t)s.source_size[level]) continue;     \
+        const global DATA* pointer = outer_pointer + tap.index * s.tap_stride[level];        \
         const real share = outer_share * tap.weight;
 
 KERNEL resample(INPUT(DATA, source), OUTPUT(DATA, target), INPUT(int, table), const real fill, const Sizes s) {
@@ -33,30 +55,30 @@ KERNEL resample(INPUT(DATA, source), OUTPUT(DATA, target), INPUT(int, table), co
     index_t number = global_index();
     if (number >= s.items) return;
     const index_t first = take_digit(&number, s.extent[0]);
-    Taps taps[3] = {{0}};
+    Level levels[3] = {{{0}}};
     UNROLL for (int axis = 1; axis < RANK; axis++) {
         const index_t at = take_digit(&number, s.extent[axis]);
         source += at * s.source_stride[axis];
         target += at * s.target_stride[axis];
         UNROLL for (int level = 0; level < 3; level++)
-            if (AXIS(level) == axis) taps[level] = taps_of(table, &s, level, at);
+            if (AXIS(level) == axis) levels[level] = level_at(table, &s, level, at);
     }
-    for (index_t at = first * WIDTH; at < s.length; at += s.extent[0].value * WIDTH) {
+    ROLLED for (index_t at = first * WIDTH; at < s.length; at += s.extent[0].value * WIDTH) {
         UNROLL for (int level = 0; level < 3; level++)
-            if (AXIS(level) == 0) taps[level] = taps_of(table, &s, level, at);
+            if (AXIS(level) == 0) levels[level] = level_at(table, &s, level, at);
         // Adding to a negative zero changes no value, not even a zero's sign.
         realv sum = -0.0f;
         bool found = false;
-        FOR_EACH_TAP(0, plane, plane_weight, at * s.source_stride[0], 1)
+        FOR_EACH_TAP(0, plane, plane_weight, source + (AXIS_0 && AXIS_1 && AXIS_2 ? at * s.source_stride[0] : 0), 1)
             FOR_EACH_TAP(1, row, row_weight, plane, plane_weight)
                 FOR_EACH_TAP(2, element, weight, row, row_weight)
-                    sum += weight * READ(source + element);
+                    sum += weight * READ(element);
                     found = true;
                 }
             }
         }
         global DATA* place = target + at * s.target_stride[0];
         sum = found ? sum : (realv)fill;
-        WRITE(place, s.accumulate ? sum + READ(place) : sum);
+        WRITE(place, ACCUMULATE ? sum + READ(place) : sum);
     }
 }

@@ -1,7 +1,5 @@
 // The taps of resample.cl, from a table that the host has worked out in f64.
 //
-// TAPS    how many each position has, or 0 if that varies
-//
 // For each level the table holds where each position's taps start, if TAPS is 0, and pairs of an index and a weight.
 // Neighbouring positions have neighbouring entries, so reads coalesce.
 

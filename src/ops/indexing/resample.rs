@@ -65,7 +65,7 @@ impl Resampling {
             .sizes("source_size", &self.by_level(1, |axis| source.shape()[axis]))
             .size("length", length)
             .size("items", items)
-            .size("accumulate", plan.problem.settings().accumulate);
+            .define("ACCUMULATE", plan.problem.settings().accumulate);
         plan.launch(kernel, items.div_ceil(split.group_size), split.group_size)
     }
 }
