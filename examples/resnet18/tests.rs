@@ -53,7 +53,7 @@ fn the_gradients_are_pytorchs() {
                 |(index, value): (usize, &f64)| value * ((index * index % 10_007 * (direction + 1)) as f64).sin();
             let error = (gradient.iter().enumerate().map(along).sum::<f64>() - want).abs() / length;
             // In f32 a few of ReLU's millions of inputs fall on the other side of zero.
-            assert!(error < 2e-2, "{name} is off by {error:.1e} of its length along direction {direction}");
+            assert!(error < 1e-2, "{name} is off by {error:.1e} of its length along direction {direction}");
             worst = worst.max(error);
         }
     }
