@@ -58,6 +58,57 @@ impl Grid {
     }
 }
 
+/// The scalars that a kernel's first parameters hold, each as its size and bits.
+///
+/// Offsets and scalars seldom change between launches, and setting one costs as much as all of a run's checks. Buffers
+/// are always set, since a freed one's handle can come back as another's.
+#[derive(Debug, Default)]
+pub struct HeldScalars([Option<(u8, u64)>; 32]);
+
+/// Sets a kernel's parameters in order.
+struct Setter<'a> {
+    queue: &'a Queue,
+    kernel: &'a Kernel,
+    held: &'a mut HeldScalars,
+    index: usize,
+}
+
+impl Setter<'_> {
+    fn memory(&mut self, memory: &Memory) -> Result<()> {
+        self.set(size_of::<cl_mem>(), (&raw const memory.handle).cast())
+    }
+
+    fn bytes(&mut self, bytes: &[u8]) -> Result<()> {
+        let scalar = match *bytes {
+            [a, b, c, d] => Some((4, u32::from_ne_bytes([a, b, c, d]).into())),
+            _ => bytes.try_into().ok().map(|bytes| (8, u64::from_ne_bytes(bytes))),
+        };
+        let index = self.index;
+        if scalar.is_some() && self.held.0.get(index) == Some(&scalar) {
+            self.index += 1;
+            return Ok(());
+        }
+        self.set(bytes.len(), bytes.as_ptr())?;
+        self.remember(index, scalar);
+        Ok(())
+    }
+
+    fn set(&mut self, size: usize, pointer: *const u8) -> Result<()> {
+        let index = self.index;
+        self.index += 1;
+        self.remember(index, None);
+        // SAFETY: each pointer given here is null or has `size` readable bytes, which the driver copies at once.
+        unsafe { set_kernel_arg(self.kernel.handle, index as u32, size, pointer.cast()) }
+            .map_err(|code| self.queue.refused_argument(index + 1, size, code))
+    }
+
+    fn remember(&mut self, index: usize, scalar: Option<(u8, u64)>) {
+        if let Some(held) = self.held.0.get_mut(index) {
+            *held = scalar;
+        }
+    }
+}
+
 impl Kernel {
     pub fn parameter_count(&self) -> Result<usize> {
         Ok(get_kernel_info(self.handle, CL_KERNEL_NUM_ARGS).map_err(failed("clGetKernelInfo"))?.to_uint() as usize)
@@ -74,28 +125,20 @@ impl Queue {
         values: impl Iterator<Item = Value<&'a Memory, &'a [u8]>>,
         grid: &Grid,
     ) -> Result<()> {
-        let _alone = self.launching.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut index = 0;
-        let mut set = |size: usize, pointer: *const u8| {
-            index += 1;
-            // SAFETY: each pointer below is null or has `size` readable bytes, which the driver copies at once.
-            unsafe { set_kernel_arg(kernel.handle, index - 1, size, pointer.cast()) }
-                .map_err(|code| (index, size, code))
-        };
+        let mut held = kernel.arguments.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut setter = Setter { queue: self, kernel, held: &mut held, index: 0 };
         for value in values {
-            let handle = |memory: &Memory| (&raw const memory.handle).cast();
-            let outcome = match value {
-                Value::Offset(memory, offset) => set(size_of::<cl_mem>(), handle(memory))
-                    .and_then(|()| set(8, (offset as u64).to_ne_bytes().as_ptr())),
-                Value::Pointer(memory) => set(size_of::<cl_mem>(), handle(memory)),
-                Value::Bytes(bytes) => set(bytes.len(), bytes.as_ptr()),
-                Value::Float(real) => set(4, real.to_ne_bytes().as_ptr()),
-                Value::Bits(bits) => set(8, bits.to_ne_bytes().as_ptr()),
-                Value::Local(bytes) => set(bytes, null()),
-            };
-            if let Err((position, size, code)) = outcome {
-                return Err(self.refused_argument(position, size, code));
-            }
+            match value {
+                Value::Offset(memory, offset) => {
+                    setter.memory(memory)?;
+                    setter.bytes(&(offset as u64).to_ne_bytes())
+                }
+                Value::Pointer(memory) => setter.memory(memory),
+                Value::Bytes(bytes) => setter.bytes(bytes),
+                Value::Float(real) => setter.bytes(&real.to_ne_bytes()),
+                Value::Bits(bits) => setter.bytes(&bits.to_ne_bytes()),
+                Value::Local(bytes) => setter.set(bytes, null()),
+            }?;
         }
         self.call("clEnqueueNDRangeKernel", || {
             // opencl3's own function always asks for an event, which a GPU's driver must then make and signal.
@@ -110,7 +153,7 @@ impl Queue {
     }
 
     #[cold]
-    fn refused_argument(&self, position: u32, size: usize, code: i32) -> Error {
+    fn refused_argument(&self, position: usize, size: usize, code: i32) -> Error {
         match self.call("clSetKernelArg", || Err::<(), _>(code)) {
             Err(error @ (Error::Lost(_) | Error::OutOfMemory(_))) => error,
             _ => {

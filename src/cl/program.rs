@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
+use std::sync::Mutex;
 
 use opencl3::error_codes::CL_BUILD_PROGRAM_FAILURE;
 use opencl3::kernel::{
@@ -13,6 +14,7 @@ use opencl3::program::{
 };
 use opencl3::types::{cl_kernel, cl_program};
 
+use super::launch::HeldScalars;
 use super::{Queue, failed};
 use crate::error::{Error, Result, invalid, unsupported};
 
@@ -22,6 +24,8 @@ pub struct Program(cl_program);
 #[derive(Debug)]
 pub struct Kernel {
     pub(super) handle: cl_kernel,
+    /// Locked from a launch's first argument to its enqueue.
+    pub(super) arguments: Mutex<HeldScalars>,
     /// This kernel's own limit, which registers can push under the device's.
     pub max_group_size: usize,
     /// The local memory that its source declares.
@@ -32,7 +36,7 @@ pub struct Kernel {
 unsafe impl Send for Program {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Program {}
-// SAFETY: only `clSetKernelArg` is not thread-safe, and `Queue::launch` calls it under the queue's lock.
+// SAFETY: only `clSetKernelArg` is not thread-safe, and `Queue::launch` calls it under the lock of `arguments`.
 unsafe impl Send for Kernel {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Kernel {}
@@ -76,7 +80,7 @@ impl Program {
     pub fn kernel(&self, queue: &Queue, entry: &str) -> Result<Kernel> {
         let name = CString::new(entry).map_err(|_| invalid!("kernel name {entry:?} holds a NUL"))?;
         let handle = create_kernel(self.0, &name).map_err(failed("clCreateKernel"))?;
-        let mut kernel = Kernel { handle, max_group_size: 0, local_bytes: 0 };
+        let mut kernel = Kernel { handle, arguments: Mutex::default(), max_group_size: 0, local_bytes: 0 };
         let query =
             |name| get_kernel_work_group_info(handle, queue.device.0, name).map_err(failed("clGetKernelWorkGroupInfo"));
         kernel.max_group_size = query(CL_KERNEL_WORK_GROUP_SIZE)?.to_size();

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 use opencl3::command_queue::{
     CL_QUEUE_CONTEXT, CL_QUEUE_DEVICE, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROPERTIES,
@@ -28,8 +28,6 @@ pub struct Queue {
     pub(super) device: DeviceId,
     pub(super) context: cl_context,
     pub(super) handle: cl_command_queue,
-    /// Held from a launch's first argument to its enqueue.
-    pub(super) launching: Mutex<()>,
     /// The failure after which nothing that this queue did can be trusted.
     lost: OnceLock<String>,
 }
@@ -69,7 +67,7 @@ impl Queue {
     }
 
     fn owning(device: DeviceId, context: cl_context) -> Self {
-        Self { device, context, handle: null_mut(), launching: Mutex::new(()), lost: OnceLock::new() }
+        Self { device, context, handle: null_mut(), lost: OnceLock::new() }
     }
 
     /// The facts of this queue's device. A sub-device has those of the whole, but its own compute units.

@@ -21,14 +21,12 @@ pub(super) type Slots<'a> = SmallVec<[Option<&'a Tensor>; 16]>;
 
 impl<'a> Bindings<'a> {
     pub fn tensor(mut self, name: &'a str, tensor: &'a Tensor) -> Self {
-        self.tensors.retain(|(given, _)| *given != name);
-        self.tensors.push((name, tensor));
+        bind(&mut self.tensors, name, tensor);
         self
     }
 
     pub fn scalar(mut self, name: &'static str, value: Scalar) -> Self {
-        self.scalars.retain(|(given, _)| *given != name);
-        self.scalars.push((name, value));
+        bind(&mut self.scalars, name, value);
         self
     }
 
@@ -61,6 +59,13 @@ impl<'a> Bindings<'a> {
     }
 }
 
+fn bind<'a, T, A: smallvec::Array<Item = (&'a str, T)>>(list: &mut SmallVec<A>, name: &'a str, value: T) {
+    match list.iter_mut().find(|(given, _)| *given == name) {
+        Some((_, old)) => *old = value,
+        None => list.push((name, value)),
+    }
+}
+
 fn check_tensor(operand: &Operand, tensor: &Tensor, device: &Device) -> Result<()> {
     let (name, planned, given) = (&operand.name, &operand.spec, tensor.spec());
     ensure!(
@@ -71,7 +76,9 @@ fn check_tensor(operand: &Operand, tensor: &Tensor, device: &Device) -> Result<(
     );
     ensure!(!(operand.is_written() && tensor.block.memory().read_only), "output {name} is in a read-only buffer");
     let fits = |given: &TensorSpec| {
-        given.dtype == planned.dtype && given.shape == planned.shape && given.has_strides(&planned.strides)
+        given.dtype == planned.dtype
+            && given.shape == planned.shape
+            && (given.strides == planned.strides || given.has_strides(&planned.strides))
     };
     ensure!(fits(given) || fits(&pairs(given)), "{name} is {given}, but the plan is for {planned}");
     ensure!(

@@ -92,7 +92,7 @@ impl Sequence {
 /// The one launch of `sequence` as a bare call of the driver, to measure the library's own cost against.
 ///
 /// # Safety
-/// No other thread may use the device while the result is being called.
+/// The sequence's tensors must not be mapped while the result is being called.
 #[allow(unsafe_code)]
 pub unsafe fn bare_launch(sequence: &Sequence) -> Result<impl Fn() -> Result<()>> {
     let launches: Vec<_> = sequence.runs.iter().flat_map(|run| &run.launches).collect();
@@ -112,7 +112,7 @@ pub unsafe fn bare_launch(sequence: &Sequence) -> Result<impl Fn() -> Result<()>
             _ => return Err(invalid!("a bare launch takes only tensors and values")),
         }
     }
-    // SAFETY: these are the arguments that a plan gave, and `sequence` keeps their buffers. The caller is alone.
+    // SAFETY: these are the arguments that a plan gave, and `sequence` keeps their buffers.
     Ok(move || unsafe { sequence.device.0.queue.launch_bare(kernel, &arguments, grid) })
 }
 

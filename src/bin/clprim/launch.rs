@@ -35,7 +35,7 @@ pub fn execute(options: &DeviceOptions, json: bool) -> Outcome {
     let add = Binary::add();
     let plan = add.plan(&device, a.spec(), b.spec())?;
     let (sequence, ()) = device.record(|| plan.run(BinaryArgs::new(&a, &b, &y)))?;
-    // SAFETY: this is the only thread.
+    // SAFETY: nothing here is mapped.
     let raw = unsafe { bare_launch(&sequence) }?;
 
     let build = |entry| KernelSource::new(entry, KERNELS).group(&[1]).build(&device);

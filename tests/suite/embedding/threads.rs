@@ -50,3 +50,15 @@ fn every_handle_is_send_and_sync() {
     let tensor = square(&super::open(|options| options), 0);
     assert_eq!(std::thread::spawn(move || values(&tensor)).join().unwrap(), super::whole_numbers(64, 0));
 }
+
+#[test]
+fn plans_that_share_a_kernel_each_get_their_own_scalars_and_offsets() {
+    let numbers = super::whole_numbers(3 * 64, 5);
+    let stack = Tensor::from_slice(device(), &[24, 8], &numbers).unwrap();
+    for (row, alpha) in [(0, 1f32), (8, 1.0), (8, 2.0), (8, 2.0), (0, 2.0), (16, 1.0)] {
+        let (a, y) = (stack.slice(0, row..row + 8).unwrap(), square(device(), 0));
+        Gemm::new().run(clprim::GemmArgs::new(&a, &a, &y).alpha(alpha.into())).unwrap();
+        let expected = product(&numbers[8 * row..], &numbers[8 * row..]).into_iter().map(|sum| alpha * sum);
+        assert_eq!(values(&y), expected.collect::<Vec<f32>>());
+    }
+}
