@@ -3,7 +3,8 @@
 // One work-item makes one element. Neighbours take neighbouring elements of a row, so accesses coalesce and the
 // statistics are broadcasts. There is no local memory.
 
-KERNEL attention_join(INPUT(float, parts), INPUT(float, part_statistics), OUTPUT(DATA, y), OUTPUT(float, statistics), const Sizes s) {
+KERNEL attention_join(INPUT(float, parts), INPUT(float, part_statistics), OUTPUT(DATA, y), OUTPUT(float, statistics),
+                      const Sizes s) {
     OPEN(parts), OPEN(part_statistics), OPEN(y), OPEN(statistics);
     index_t query = global_index();
     const index_t depth = take_digit(&query, s.depth);
@@ -20,5 +21,6 @@ KERNEL attention_join(INPUT(float, parts), INPUT(float, part_statistics), OUTPUT
     }
     if (s.keep && depth == 0) statistics[2 * query] = total == 0 ? 0 : largest, statistics[2 * query + 1] = total;
     const index_t position = take_digit(&query, s.positions), head = take_digit(&query, s.heads);
-    STORE(DATA, 1, y + query * s.strides[0] + head * s.strides[1] + position * s.strides[2] + depth, total == 0 ? 0 : sum / total);
+    STORE(DATA, 1, y + query * s.strides[0] + head * s.strides[1] + position * s.strides[2] + depth,
+          total == 0 ? 0 : sum / total);
 }

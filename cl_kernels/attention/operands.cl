@@ -32,7 +32,8 @@
 #define OWN_VALUES (PASS == KEYS ? V : DY)
 #define STREAM_VALUES (PASS == KEYS ? DY : V)
 #define HAS_QUERY_ROWS(tensor) ((tensor) >= FIRST ? PASS != KEYS : (tensor) != K && (tensor) != V)
-#define HAS_VALUE_DEPTH(tensor) ((tensor) == V || (tensor) == DY || (tensor) == SECOND || ((tensor) == FIRST && PASS == FORWARD))
+#define HAS_VALUE_DEPTH(tensor) \
+    ((tensor) == V || (tensor) == DY || (tensor) == SECOND || ((tensor) == FIRST && PASS == FORWARD))
 
 // A forward pass writes each query's largest score and sum of weights to `statistics`. The others read the largest
 // score, the sum's reciprocal and delta there.

@@ -5,7 +5,8 @@
 //
 // A team reads neighbouring vectors of one row, so loads coalesce. Each item then writes its own word of local memory.
 
-KERNEL attention_summarise(INPUT(DATA, y), INPUT(DATA, dy), INPUT(float, statistics), OUTPUT(float, summaries), const Sizes s) {
+KERNEL attention_summarise(INPUT(DATA, y), INPUT(DATA, dy), INPUT(float, statistics), OUTPUT(float, summaries),
+                           const Sizes s) {
     local float partials[GROUP_SIZE];
     OPEN(y), OPEN(dy), OPEN(statistics), OPEN(summaries);
     const index_t query = global_index() / TEAM;
@@ -17,9 +18,11 @@ KERNEL attention_summarise(INPUT(DATA, y), INPUT(DATA, dy), INPUT(float, statist
 
     realv sums = 0;
     const index_t whole = s.depth / WIDTH * WIDTH;
-    for (index_t at = member * WIDTH; at < whole; at += TEAM * WIDTH) sums += LOAD(DATA, WIDTH, y + at) * LOAD(DATA, WIDTH, dy + at);
+    for (index_t at = member * WIDTH; at < whole; at += TEAM * WIDTH)
+        sums += LOAD(DATA, WIDTH, y + at) * LOAD(DATA, WIDTH, dy + at);
     float delta = sum_lanes(sums);
-    ROLLED for (index_t at = whole + member; at < s.depth; at += TEAM) delta += LOAD(DATA, 1, y + at) * LOAD(DATA, 1, dy + at);
+    ROLLED for (index_t at = whole + member; at < s.depth; at += TEAM)
+        delta += LOAD(DATA, 1, y + at) * LOAD(DATA, 1, dy + at);
 #if TEAM > 1
     partials[local_index()] = delta;
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -27,5 +30,6 @@ KERNEL attention_summarise(INPUT(DATA, y), INPUT(DATA, dy), INPUT(float, statist
 #endif
     if (member > 0 || query >= s.queries) return;
     const float total = statistics[2 * query + 1];
-    STORE_ALIGNED(f32, 4, summaries + 4 * query, ((float4)(statistics[2 * query], total == 0 ? 0 : 1 / total, delta, 0)));
+    const float4 summary = (float4)(statistics[2 * query], total == 0 ? 0 : 1 / total, delta, 0);
+    STORE_ALIGNED(f32, 4, summaries + 4 * query, summary);
 }

@@ -76,7 +76,8 @@ FUNCTION void dot_rows(float products[ITEM_ROWS][ITEM_COLUMNS], local float4* ti
             FOR_EACH_ROW a[r] = tiles[MY_ROW(r) * CHUNK_PITCH + quad];
             FOR_EACH_COLUMN {
                 const float4 b = streamed[MY_COLUMN(c) * CHUNK_PITCH + quad];
-                FOR_EACH_ROW products[r][c] = a[r].w * b.w + (a[r].z * b.z + (a[r].y * b.y + (a[r].x * b.x + products[r][c])));
+                FOR_EACH_ROW products[r][c] =
+                    a[r].w * b.w + (a[r].z * b.z + (a[r].y * b.y + (a[r].x * b.x + products[r][c])));
             }
         }
         depth += CHUNK;
@@ -84,20 +85,23 @@ FUNCTION void dot_rows(float products[ITEM_ROWS][ITEM_COLUMNS], local float4* ti
 }
 
 // Adds to `sums` the rows of `stream` from `first` on, weighted by all the group's `mine`.
-FUNCTION void add_weighted(float4 sums[ITEM_ROWS][ITEM_QUADS], float mine[ITEM_ROWS][ITEM_COLUMNS], local float4* weights,
-                           local float4* tiles, const Share* share, const int stream, const index_t first) {
+FUNCTION void add_weighted(float4 sums[ITEM_ROWS][ITEM_QUADS], float mine[ITEM_ROWS][ITEM_COLUMNS],
+                           local float4* weights, local float4* tiles, const Share* share, const int stream,
+                           const index_t first) {
     barrier(CLK_LOCAL_MEM_FENCE);
     FOR_EACH_ROW FOR_EACH_COLUMN ((local float*)weights)[MY_ROW(r) * WEIGHT_PITCH * 4 + MY_COLUMN(c)] = mine[r][c];
     ROLLED for (int band = 0; band < STREAM_ROWS; band += BAND) {
         if (BAND < STREAM_ROWS) barrier(CLK_LOCAL_MEM_FENCE);
-        stage(tiles, SLICE_QUADS, BAND, SLICE_QUADS, share, stream, first + band, share->stream_end, share->slice * SLICE_QUADS * 4);
+        stage(tiles, SLICE_QUADS, BAND, SLICE_QUADS, share, stream, first + band, share->stream_end,
+              share->slice * SLICE_QUADS * 4);
         barrier(CLK_LOCAL_MEM_FENCE);
         ROLLED for (int row = 0; row < BAND; row += 4) {
             float4 w[ITEM_ROWS];
             FOR_EACH_ROW w[r] = weights[MY_ROW(r) * WEIGHT_PITCH + (band + row) / 4];
             FOR_EACH_QUAD {
                 const local float4* column = tiles + row * SLICE_QUADS + MY_COLUMN(c);
-                const float4 x = column[0], y = column[SLICE_QUADS], z = column[2 * SLICE_QUADS], t = column[3 * SLICE_QUADS];
+                const float4 x = column[0], y = column[SLICE_QUADS];
+                const float4 z = column[2 * SLICE_QUADS], t = column[3 * SLICE_QUADS];
                 FOR_EACH_ROW sums[r][c] = w[r].w * t + (w[r].z * z + (w[r].y * y + (w[r].x * x + sums[r][c])));
             }
         }
@@ -105,7 +109,9 @@ FUNCTION void add_weighted(float4 sums[ITEM_ROWS][ITEM_QUADS], float mine[ITEM_R
 }
 
 // Rows past the edge stand in for the last one, and are never stored.
-FUNCTION index_t own_row(const Share* share, const int r) { return min(share->own + (index_t)MY_ROW(r), share->own_end - 1); }
+FUNCTION index_t own_row(const Share* share, const int r) {
+    return min(share->own + (index_t)MY_ROW(r), share->own_end - 1);
+}
 
 FUNCTION index_t query_of(const Share* share, const index_t first, const int r, const int c) {
     return PASS == KEYS ? min(first + (index_t)MY_COLUMN(c), share->stream_end - 1) : own_row(share, r);
@@ -113,7 +119,9 @@ FUNCTION index_t query_of(const Share* share, const index_t first, const int r, 
 
 // Sets the item's number in a way that compilers cannot see through, as `row` is never negative. They then work its
 // addresses out again where they are needed, instead of holding dozens of them in registers throughout.
-FUNCTION void renew_item(Share* share, const index_t row) { share->item = (uint)(local_index() + (row < 0)) % GROUP_SIZE; }
+FUNCTION void renew_item(Share* share, const index_t row) {
+    share->item = (uint)(local_index() + (row < 0)) % GROUP_SIZE;
+}
 
 FUNCTION void score(float scores[ITEM_ROWS][ITEM_COLUMNS], const float scale, const Share* share, const index_t first) {
     FOR_EACH_ROW {
@@ -124,7 +132,8 @@ FUNCTION void score(float scores[ITEM_ROWS][ITEM_COLUMNS], const float scale, co
             const index_t row = first + MY_COLUMN(c);
             const bool seen = (row >= start) & (row < end);
             float bias = 0;
-            if (MASKED && seen) bias = LOAD(DATA, 1, share->inputs[MASK] + mask_part(share, OWN, own) + mask_part(share, STREAM, row));
+            if (MASKED && seen)
+                bias = LOAD(DATA, 1, share->inputs[MASK] + mask_part(share, OWN, own) + mask_part(share, STREAM, row));
             scores[r][c] = seen ? scores[r][c] * scale + bias : -INFINITY;
         }
     }
@@ -144,7 +153,8 @@ FUNCTION void combine_across(float values[ITEM_ROWS], local float4* partials, co
     }
 }
 
-FUNCTION void store_row(const Share* share, const int tensor, const int r, const float4 sums[ITEM_QUADS], const float factor) {
+FUNCTION void store_row(const Share* share, const int tensor, const int r, const float4 sums[ITEM_QUADS],
+                        const float factor) {
     FOR_EACH_QUAD {
         const index_t depth = (share->slice * SLICE_QUADS + MY_COLUMN(c)) * 4, count = depth_of(share, tensor) - depth;
         if (share->own + (index_t)MY_ROW(r) >= share->own_end || count <= 0) continue;
@@ -154,7 +164,8 @@ FUNCTION void store_row(const Share* share, const int tensor, const int r, const
 #if QUADS
         STORE_ALIGNED(RESULT, 4, target, value);
 #else
-        ROLLED for (int lane = 0; lane < min(count, (index_t)4); lane++, value = value.yzwx) STORE(RESULT, 1, target + lane, value.x);
+        ROLLED for (int lane = 0; lane < min(count, (index_t)4); lane++, value = value.yzwx)
+            STORE(RESULT, 1, target + lane, value.x);
 #endif
     }
 }
@@ -192,6 +203,7 @@ KERNEL attention_tiled(ATTENTION_PARAMETERS, const Sizes s) {
             FOR_EACH_QUAD first_sums[r][c] *= factor;
             FOR_EACH_COLUMN total[r] += scores[r][c] = exp_nonpositive(scores[r][c] - shift);
         }
+        renew_item(share, start + 2);
         add_weighted(first_sums, scores, weights, tiles, share, V, start);
 #else
         FOR_EACH_ROW FOR_EACH_COLUMN {
@@ -202,11 +214,13 @@ KERNEL attention_tiled(ATTENTION_PARAMETERS, const Sizes s) {
         float slopes[ITEM_ROWS][ITEM_COLUMNS];
         dot_rows(slopes, tiles, share, OWN_VALUES, STREAM_VALUES, start);
         renew_item(share, start + 2);
-        FOR_EACH_ROW FOR_EACH_COLUMN slopes[r][c] = scores[r][c] * (slopes[r][c] - summary_of(share, query_of(share, start, r, c)).z);
+        FOR_EACH_ROW FOR_EACH_COLUMN
+            slopes[r][c] = scores[r][c] * (slopes[r][c] - summary_of(share, query_of(share, start, r, c)).z);
         add_weighted(first_sums, slopes, weights, tiles, share, STREAM, start);
 #endif
         start += STREAM_ROWS;
     } while (start < share->stream_end);
+    renew_item(share, start + 3);
 
 #if PASS == FORWARD
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -216,6 +230,7 @@ KERNEL attention_tiled(ATTENTION_PARAMETERS, const Sizes s) {
         if (s.wanted[0]) store_row(share, FIRST, r, first_sums[r], PASS == FORWARD ? reciprocal_of(total[r]) : scale);
         if (PASS == KEYS && s.wanted[1]) store_row(share, SECOND, r, second_sums[r], 1);
         const bool keeps = share->slice == 0 && MY_COLUMN(0) == 0 && share->own + (index_t)MY_ROW(r) < share->own_end;
-        if (PASS == FORWARD && s.wanted[1] && keeps) keep_statistics(share, own_row(share, r), shift_for(largest[r]), total[r]);
+        if (PASS == FORWARD && s.wanted[1] && keeps)
+            keep_statistics(share, own_row(share, r), shift_for(largest[r]), total[r]);
     }
 }

@@ -35,19 +35,22 @@ FUNCTION int padded(const Share* share, const int tensor) {
 FUNCTION int pitch(const Share* share, const int tensor) { return (padded(share, tensor) + 15) / 16 * 16 | 16; }
 
 // Copies `count` rows as f32, and zeros up to `rows` and in the padding.
-FUNCTION void copy_rows(local real* block, const Share* share, const int tensor, const index_t first, const int count, const int rows) {
+FUNCTION void copy_rows(local real* block, const Share* share, const int tensor, const index_t first, const int count,
+                        const int rows) {
     ROLLED for (int row = 0; row < rows; row++, block += pitch(share, tensor)) {
         const global DATA* source = share->inputs[tensor] + row_offset(share, tensor, first + (row < count ? row : 0));
         const int depth = row < count ? depth_of(share, tensor) : 0;
         int at = 0;
-        _Pragma("unroll 2") for (; at + WIDTH <= depth; at += WIDTH) *(local realv*)(block + at) = LOAD(DATA, WIDTH, source + at);
+        _Pragma("unroll 2") for (; at + WIDTH <= depth; at += WIDTH)
+            *(local realv*)(block + at) = LOAD(DATA, WIDTH, source + at);
         ROLLED for (int zero = at; zero < padded(share, tensor); zero += WIDTH) *(local realv*)(block + zero) = 0;
         ROLLED for (; at < depth; at++) block[at] = LOAD(DATA, 1, source + at);
     }
 }
 
 // Transposes the strip that starts at `first` into `panel`, by way of WIDTH rows of `block`.
-FUNCTION void load_strip(local realv* panel, local real* block, const Share* share, const int tensor, const index_t first) {
+FUNCTION void load_strip(local realv* panel, local real* block, const Share* share, const int tensor,
+                         const index_t first) {
     ROLLED for (int v = 0; v < VECTORS; v++) {
         const index_t row = first + v * WIDTH;
         copy_rows(block, share, tensor, min(row, share->own_end - 1), min(share->own_end - row, (index_t)WIDTH), WIDTH);
@@ -74,7 +77,8 @@ FUNCTION void store_rows(const Share* share, const int tensor, const index_t fir
         global RESULT* target = share->results[tensor - FIRST] + row_offset(share, tensor, row);
         int at = 0;
         ROLLED for (; at + WIDTH <= depth_of(share, tensor); at += WIDTH)
-            STORE(RESULT, WIDTH, target + at, *(local realv*)(block + at) + (adds ? LOAD(RESULT, WIDTH, target + at) : (realv)0));
+            STORE(RESULT, WIDTH, target + at,
+                  *(local realv*)(block + at) + (adds ? LOAD(RESULT, WIDTH, target + at) : (realv)0));
         ROLLED for (; at < depth_of(share, tensor); at++)
             STORE(RESULT, 1, target + at, block[at] + (adds ? LOAD(RESULT, 1, target + at) : 0));
     }
@@ -113,11 +117,13 @@ FUNCTION void start_strip(const Strip strip, local real* block, const Share* sha
     load_strip(strip.own, block, share, OWN, first);
     if (PASS != FORWARD) load_strip(strip.own_values, block, share, OWN_VALUES, first);
     ROLLED for (int at = 0; at < padded(share, FIRST); at++) FOR_EACH_VECTOR strip.first_sums[at * VECTORS + v] = 0;
-    ROLLED for (int at = 0; PASS == KEYS && at < padded(share, SECOND); at++) FOR_EACH_VECTOR strip.second_sums[at * VECTORS + v] = 0;
+    ROLLED for (int at = 0; PASS == KEYS && at < padded(share, SECOND); at++)
+        FOR_EACH_VECTOR strip.second_sums[at * VECTORS + v] = 0;
 }
 
 // Turns a vector of dot products with the streamed `row` into scores.
-FUNCTION realv score(const realv product, const float scale, const Strip strip, const int v, const Share* share, const index_t row) {
+FUNCTION realv score(const realv product, const float scale, const Strip strip, const int v, const Share* share,
+                     const index_t row) {
     realv scores = product * scale;
 #if MASKED
     const global DATA* mask = share->inputs[MASK] + mask_part(share, STREAM, row);
@@ -186,8 +192,10 @@ KERNEL attention_vector(ATTENTION_PARAMETERS, local realv* workspace, const Size
         ROLLED for (int number = 0; number < strips; number++) {
             const Strip strip = strip_at(workspace + number * s.strip_vectors, share);
             // Only the rows that some lane of this strip meets.
-            const int skipped = PASS == KEYS ? clamp(strip.limits[0] - start, (index_t)0, (index_t)rows) / TILE * TILE : 0;
-            const int count = PASS == KEYS ? rows - skipped : clamp(strip.limits[STRIP - 1] - start, (index_t)0, (index_t)rows);
+            const int skipped =
+                PASS == KEYS ? clamp(strip.limits[0] - start, (index_t)0, (index_t)rows) / TILE * TILE : 0;
+            const int count =
+                PASS == KEYS ? rows - skipped : clamp(strip.limits[STRIP - 1] - start, (index_t)0, (index_t)rows);
             if (count == 0) continue;
             const local real *met = stream + skipped * stream_pitch, *met_values = values + skipped * value_pitch;
             realv factor[VECTORS];
@@ -200,7 +208,8 @@ KERNEL attention_vector(ATTENTION_PARAMETERS, local realv* workspace, const Size
             multiply(slopes, count, 0, met_values, value_pitch, 1, strip.own_values, s.value_depth);
             differentiate(weights, slopes, scale, strip, share, start + skipped, count);
             multiply(strip.first_sums, s.key_depth, factor, met, 1, stream_pitch, slopes, count);
-            if (PASS == KEYS) multiply(strip.second_sums, s.value_depth, factor, met_values, 1, value_pitch, weights, count);
+            if (PASS == KEYS)
+                multiply(strip.second_sums, s.value_depth, factor, met_values, 1, value_pitch, weights, count);
 #endif
         }
     }
@@ -215,6 +224,7 @@ KERNEL attention_vector(ATTENTION_PARAMETERS, local realv* workspace, const Size
         if (PASS != FORWARD || !s.wanted[1]) continue;
         strip.largest[v] = shift_for(strip.largest[v]);
         ROLLED for (int lane = 0; lane < min(share->own_end - row, (index_t)WIDTH); lane++)
-            keep_statistics(share, row + lane, ((local real*)(strip.largest + v))[lane], ((local real*)(strip.total + v))[lane]);
+            keep_statistics(share, row + lane, ((local real*)(strip.largest + v))[lane],
+                            ((local real*)(strip.total + v))[lane]);
     }
 }

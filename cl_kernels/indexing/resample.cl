@@ -30,7 +30,8 @@ typedef struct {
 
 FUNCTION Level level_at(const global int* table, const Sizes* s, const int level, const index_t at) {
     Level found = {taps_of(table, s, level, at)};
-    UNROLL for (int number = 0; number < TAPS; number++) found.known[number] = tap_of(table, s, level, found.taps, number);
+    UNROLL for (int number = 0; number < TAPS; number++)
+        found.known[number] = tap_of(table, s, level, found.taps, number);
     return found;
 }
 
@@ -38,7 +39,8 @@ FUNCTION Level level_at(const global int* table, const Sizes* s, const int level
 #define FOR_EACH_NUMBER(level) UNROLL for (int number = 0; number < (AXIS(level) < 0 ? 1 : TAPS); number++)
 #define TAP(level) levels[level].known[number]
 #else
-#define FOR_EACH_NUMBER(level) ROLLED for (index_t number = 0; number < (AXIS(level) < 0 ? 1 : levels[level].taps.count); number++)
+#define FOR_EACH_NUMBER(level) \
+    ROLLED for (index_t number = 0; number < (AXIS(level) < 0 ? 1 : levels[level].taps.count); number++)
 #define TAP(level) tap_of(table, &s, level, levels[level].taps, number)
 #endif
 
