@@ -59,7 +59,14 @@ RUNS = [
         SIMULATED,
         STRICT | {"OCLGRIND_MAX_WGSIZE": "64", "OCLGRIND_LOCAL_MEM_SIZE": "16384"},
     ),
-    Run("oclgrind-cpu", OCLGRIND, "Oclgrind", "avx2-cpu", SIMULATED, STRICT | NOT_INLINED | {"OCLGRIND_LOCAL_MEM_SIZE": "524288"}),
+    Run(
+        "oclgrind-cpu",
+        OCLGRIND,
+        "Oclgrind",
+        "avx2-cpu",
+        SIMULATED,
+        STRICT | NOT_INLINED | {"OCLGRIND_LOCAL_MEM_SIZE": "524288"},
+    ),
     Run("rusticl", "libRusticlOpenCL.so.1", "rusticl", "amd-gfx1030", variables={"RUSTICL_ENABLE": "llvmpipe"}),
     Run("pocl", "libpocl.so.2", "Portable Computing Language"),
     Run("pocl7", "pocl-cpu", "Portable Computing Language 7"),
@@ -132,8 +139,9 @@ def main() -> int:
 
     simulated = next((run for run in runs if run.driver == OCLGRIND), None)
     can_fail = simulated is None or sees_planted_faults(simulated)
+    arguments = passed_on if "--quick" in passed_on else ["--budget", args.budget, *passed_on]
     with ThreadPoolExecutor(args.jobs) as pool:
-        passed = list(pool.map(lambda run: sweep(run, ["--budget", args.budget, *passed_on]), runs))
+        passed = list(pool.map(lambda run: sweep(run, arguments), runs))
     return 0 if can_fail and all(passed) else 1
 
 
