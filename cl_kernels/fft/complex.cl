@@ -14,7 +14,9 @@ FUNCTION Complex complex_of(realv re, realv im) {
 FUNCTION Complex from_pair(Pair pair) { return complex_of((realv)(pair.x), (realv)(pair.y)); }
 FUNCTION Complex zero(void) { return complex_of((realv)(0), (realv)(0)); }
 FUNCTION Complex conjugate(Complex z) { return complex_of(z.re, -z.im); }
-FUNCTION Complex times(Complex a, Complex b) { return complex_of(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re); }
+FUNCTION Complex times(Complex a, Complex b) {
+    return complex_of(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re);
+}
 
 // WIDTH numbers as they lie in memory, each real part before its imaginary part.
 #if WIDTH == 1

@@ -46,7 +46,7 @@ FUNCTION void fold(Complex* low, Complex* high, Complex root) {
 }
 
 // The arguments that every kernel starts with. `factors` multiply the points as they come in.
-#define ENDS_ARGUMENTS                                                                                  \
+#define ENDS_ARGUMENTS                                                                       \
     INPUT(SOURCE, source), OUTPUT(TARGET, target), INPUT(Pair, roots), INPUT(Pair, factors), \
         const real source_sign, const real scale_re, const real scale_im
 

@@ -51,7 +51,8 @@ FUNCTION Complex entries(const global Pair* table) {
 // k is a multiple of WIDTH, so all lanes share their coarse root.
 FUNCTION Complex roots_from(const Ends* ends, const Sizes* s, index_t k) {
     const index_t fine_count = (index_t)1 << s->fine_bits;
-    return times(entries(ends->roots + (k & (fine_count - 1))), from_pair(ends->roots[fine_count + (k >> s->fine_bits)]));
+    const Pair coarse = ends->roots[fine_count + (k >> s->fine_bits)];
+    return times(entries(ends->roots + (k & (fine_count - 1))), from_pair(coarse));
 }
 
 // Points k onwards times their factors, which are stored with WIDTH zeros on each side.

@@ -20,8 +20,12 @@ KERNEL fft_products(INPUT(float, x), INPUT(float, w), OUTPUT(float, y), const Si
 
     // Blocks that pass the end repeat the last tile or output, and do not store it.
     index_t x_planes[TILES], w_planes[OUTPUTS];
-    UNROLL for (int t = 0; t < TILES; t++) x_planes[t] = (min(first_tile + t, s.tiles - 1) * s.groups.value + group) * s.channels;
-    UNROLL for (int o = 0; o < OUTPUTS; o++) w_planes[o] = (group * s.outputs + min(first_output + o, s.outputs - 1)) * s.channels;
+    UNROLL for (int t = 0; t < TILES; t++) {
+        x_planes[t] = (min(first_tile + t, s.tiles - 1) * s.groups.value + group) * s.channels;
+    }
+    UNROLL for (int o = 0; o < OUTPUTS; o++) {
+        w_planes[o] = (group * s.outputs + min(first_output + o, s.outputs - 1)) * s.channels;
+    }
 
     for (index_t k = first; k < min(first + s.run * WIDTH, s.frequencies); k += WIDTH) {
         Complex sums[TILES][OUTPUTS];

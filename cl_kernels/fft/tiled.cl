@@ -107,18 +107,18 @@ FUNCTION Complex twiddled(const global Pair* twiddles, Stage stage, uint b, int 
 
 // The first exchange comes before the first twiddles.
 // A span of 1 starts Bluestein's second transform, which the conjugate makes an inverse.
-#define RUN_STAGE(r, span, first_twiddle, across, period, pad, pitch)                                 \
-    {                                                                                                 \
-        const Stage next = STAGE(r, span, first_twiddle, across, period, pad, pitch);                 \
-        if (span == 1) {                                                                              \
-            EACH_POINT(next, v[j] = times(conjugate(v[j]), from_pair(filter[point_of(next, b, j)])))  \
-        } else {                                                                                      \
-            EXCHANGE(stage, next, 0, (STAGED_LOAD || first_twiddle > 0))                              \
-            if (HALVES) EXCHANGE(stage, next, 1, true)                                                \
-            EACH_POINT(next, v[j] = twiddled(twiddles, next, b, j, v[j]))                             \
-        }                                                                                             \
-        EACH_BUTTERFLY(next, butterfly_##r(v))                                                        \
-        stage = next;                                                                                 \
+#define RUN_STAGE(r, span, first_twiddle, across, period, pad, pitch)                                \
+    {                                                                                                \
+        const Stage next = STAGE(r, span, first_twiddle, across, period, pad, pitch);                \
+        if (span == 1) {                                                                             \
+            EACH_POINT(next, v[j] = times(conjugate(v[j]), from_pair(filter[point_of(next, b, j)]))) \
+        } else {                                                                                     \
+            EXCHANGE(stage, next, 0, (STAGED_LOAD || first_twiddle > 0))                             \
+            if (HALVES) EXCHANGE(stage, next, 1, true)                                               \
+            EACH_POINT(next, v[j] = twiddled(twiddles, next, b, j, v[j]))                            \
+        }                                                                                            \
+        EACH_BUTTERFLY(next, butterfly_##r(v))                                                       \
+        stage = next;                                                                                \
     }
 
 KERNEL fft_tiled(ENDS_ARGUMENTS, INPUT(Pair, twiddles), INPUT(Pair, filter), const Sizes sizes) {

@@ -42,7 +42,9 @@ FUNCTION index_t row_in(const index_t* strides, Run run) {
 FUNCTION realv load_samples(const global DATA* row, index_t step, index_t at, index_t end) {
     if (WIDTH > 1 && step == 1 && at >= 0 && at + WIDTH <= end) return LOAD(DATA, WIDTH, row + at);
     real samples[WIDTH];
-    UNROLL for (int i = 0; i < WIDTH; i++) samples[i] = at + i >= 0 && at + i < end ? LOAD(DATA, 1, row + (at + i) * step) : 0;
+    UNROLL for (int i = 0; i < WIDTH; i++) {
+        samples[i] = at + i >= 0 && at + i < end ? LOAD(DATA, 1, row + (at + i) * step) : 0;
+    }
     return read_lanes(WIDTH, samples);
 }
 
@@ -71,7 +73,9 @@ KERNEL fft_join_tiles(INPUT(float, planes), OUTPUT(DATA, y), INPUT(DATA, bias), 
     const real offset = HAS_BIAS ? LOAD(DATA, 1, bias + run.channel * s.bias_step) : 0;
     for (index_t at = run.place[2] + run.first; at < end; at += s.spread.value * WIDTH) {
         realv value = LOAD(f32, WIDTH, planes + (run.row + at - run.place[2])) + offset;
-        if (HAS_RESIDUAL) value += load_samples(residual + row_in(s.residual_strides, run), s.residual_strides[4], at, end);
+#if HAS_RESIDUAL
+        value += load_samples(residual + row_in(s.residual_strides, run), s.residual_strides[4], at, end);
+#endif
         if (HAS_KEPT) store_samples(kept + row_in(s.kept_strides, run), s.kept_strides[4], at, end, value);
         store_samples(y + row_in(s.strides, run), s.strides[4], at, end, activate(value));
     }

@@ -3,7 +3,7 @@
 // A group is one item. It loads `panels` panels into local memory (vector_panels.cl), transforms each in place, and
 // stores them. Lengths, radices and symmetries are arguments: one compiled kernel serves every transform of a dtype.
 //
-// Points enter at `entries[k]`, in digit-reversed order, and leave from `exits[k]`. Both leave gaps, so that the
+// Points enter at byte `entries[k]`, in digit-reversed order, and leave from `exits[k]`. Both leave gaps, so that the
 // points of a butterfly fall in different cache sets. `stages` holds each stage's radix, span and first twiddle.
 // The first `inner_stages` run on one `block` of points after another, which stays in the nearest cache.
 //
@@ -17,19 +17,19 @@ BUTTERFLIES
 #define POINTS_AT_A_TIME 16
 #define FINE_TURNS 32
 
-#define RUN_BUTTERFLIES(radix, twiddled)                                                        \
-    ROLLED for (int first = start; first < end; first += span * radix) {                        \
-        const global Pair* twiddle = twiddles;                                                  \
-        ROLLED for (int k = 0; k < (twiddled ? span : 1); k++, twiddle += radix - 1) {          \
-            local Complex* at = &SLOT(panel, exits[first + k]);                                 \
-            Complex v[radix];                                                                   \
-            UNROLL for (int j = 0; j < radix; j++) {                                            \
-                v[j] = SLOT(at, j * pitch);                                                           \
-                if (twiddled && j > 0) v[j] = times(v[j], broadcast(twiddle + j - 1));          \
-            }                                                                                   \
-            butterfly_##radix(v);                                                               \
-            UNROLL for (int j = 0; j < radix; j++) SLOT(at, j * pitch) = v[j];                        \
-        }                                                                                       \
+#define RUN_BUTTERFLIES(radix, twiddled)                                               \
+    ROLLED for (int first = start; first < end; first += span * radix) {               \
+        const global Pair* twiddle = twiddles;                                         \
+        ROLLED for (int k = 0; k < (twiddled ? span : 1); k++, twiddle += radix - 1) { \
+            local Complex* at = &SLOT(panel, exits[first + k]);                        \
+            Complex v[radix];                                                          \
+            UNROLL for (int j = 0; j < radix; j++) {                                   \
+                v[j] = SLOT(at, j * pitch);                                            \
+                if (twiddled && j > 0) v[j] = times(v[j], broadcast(twiddle + j - 1)); \
+            }                                                                          \
+            butterfly_##radix(v);                                                      \
+            UNROLL for (int j = 0; j < radix; j++) SLOT(at, j * pitch) = v[j];         \
+        }                                                                              \
     }
 #define RADIX_CASE(radix)                \
     case radix:                          \
@@ -147,12 +147,16 @@ FUNCTION void prepare(const Ends* ends, const Sizes* s, const global int* entrie
         fold_panel(ends, length, entries, panel);
     } else if (s->symmetry == MIRROR) {
         SLOT(panel, entries[0]).im = 0;
-        ROLLED for (int k = 1; 2 * k < length; k++) SLOT(panel, entries[length - k]) = conjugate(SLOT(panel, entries[k]));
+        ROLLED for (int k = 1; 2 * k < length; k++) {
+            SLOT(panel, entries[length - k]) = conjugate(SLOT(panel, entries[k]));
+        }
     }
     const int filled = s->symmetry == FOLD || s->symmetry == MIRROR ? length : s->source_reals;
     ROLLED for (int k = filled; k < s->size; k++) SLOT(panel, entries[k]) = zero();
     if (s->size == length) return;
-    ROLLED for (int k = 0; k < filled; k++) SLOT(panel, entries[k]) = times(SLOT(panel, entries[k]), broadcast(ends->factors + k));
+    ROLLED for (int k = 0; k < filled; k++) {
+        SLOT(panel, entries[k]) = times(SLOT(panel, entries[k]), broadcast(ends->factors + k));
+    }
 }
 
 // Bluestein's algorithm transforms twice, the second time in `spare`, with a product after each.

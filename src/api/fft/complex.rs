@@ -85,11 +85,16 @@ macro_rules! complex_family {
         impl $options {
             /// Runs once with a cached plan, and returns a new tensor. It does not wait.
             pub fn apply(&self, $($input: &$crate::Tensor),+) -> $crate::Result<$crate::Tensor> {
-                super::complex::apply(self, &$crate::runtime::Bindings::default()$(.tensor(stringify!($input), $input))+)
+                let inputs = $crate::runtime::Bindings::default()$(.tensor(stringify!($input), $input))+;
+                super::complex::apply(self, &inputs)
             }
 
             /// Plans for these inputs and a dense result. For other strides, use `plan_for`.
-            pub fn plan(&self, device: &$crate::Device, $($input: &$crate::TensorSpec),+) -> $crate::Result<$crate::Plan<Self>> {
+            pub fn plan(
+                &self,
+                device: &$crate::Device,
+                $($input: &$crate::TensorSpec),+
+            ) -> $crate::Result<$crate::Plan<Self>> {
                 super::complex::plan(self, device, &[$((stringify!($input), $input)),+])
             }
 
