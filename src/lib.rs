@@ -32,7 +32,6 @@
 //!
 //! Work is queued in order and does not wait; reading a tensor, or [`Device::synchronize`], does. Devices, tensors and
 //! plans are cheap to clone and can be shared among threads. Bad input is an [`Error`] that names the values at fault.
-#![warn(missing_docs)]
 
 mod api;
 mod bench;
