@@ -76,3 +76,7 @@ pub mod internal {
     }
     expose!(bench, check, ops, plan, profile, runtime, shape, tune);
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

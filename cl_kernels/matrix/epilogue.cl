@@ -25,13 +25,13 @@ typedef struct {
 
 #define ORIGIN ((Spot){0, 0, 0, 0, 0})
 
-// `axis` must be a constant.
+// `axis` must be a constant. Every field is touched, or Intel's compiler leaves the unused ones in private memory.
 FUNCTION Spot moved(Spot spot, const Sizes* s, const int axis, const index_t steps) {
     spot.y += steps * s->y_stride[axis];
-    if (HAS_C) spot.c += steps * s->c_stride[HAS_C * axis];
-    if (HAS_BIAS) spot.bias += steps * s->bias_stride[HAS_BIAS * axis];
-    if (HAS_RESIDUAL) spot.residual += steps * s->residual_stride[HAS_RESIDUAL * axis];
-    if (HAS_KEPT) spot.kept += steps * s->kept_stride[HAS_KEPT * axis];
+    spot.c += HAS_C * steps * s->c_stride[HAS_C * axis];
+    spot.bias += HAS_BIAS * steps * s->bias_stride[HAS_BIAS * axis];
+    spot.residual += HAS_RESIDUAL * steps * s->residual_stride[HAS_RESIDUAL * axis];
+    spot.kept += HAS_KEPT * steps * s->kept_stride[HAS_KEPT * axis];
     return spot;
 }
 
