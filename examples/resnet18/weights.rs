@@ -46,7 +46,8 @@ fn cached() -> Result<PathBuf> {
 
 /// Renames the file into place when it is whole, so that a broken download leaves nothing.
 fn download(folder: &Path, path: &Path) -> Result<()> {
-    // It fails only if a provider is already installed.
+    // This builds in seconds, where the default provider takes minutes. It fails only if one is already installed.
+    #[allow(deprecated)]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build();
     let response = ureq::Agent::config_builder().tls_config(tls).build().new_agent().get(URL).call()?;

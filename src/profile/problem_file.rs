@@ -42,7 +42,9 @@ fn drop_decimal_points(value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(drop_decimal_points),
         Value::Object(fields) => fields.values_mut().for_each(drop_decimal_points),
         _ => {
-            let is_whole = |number: &f64| number.fract() == 0.0 && number.abs() < 1e15 && value.to_string() != "-0.0";
+            let is_whole = |number: &f64| {
+                number.fract() == 0.0 && number.abs() < 1e15 && !(*number == 0.0 && number.is_sign_negative())
+            };
             if let Some(number) = value.as_f64().filter(is_whole) {
                 *value = (number as i64).into();
             }

@@ -116,7 +116,7 @@ fn overlap_is_seen_through_separate_wrappings_and_sub_buffers() {
 
 #[test]
 fn host_memory_behind_a_buffer_counts_toward_alignment() {
-    let mut memory = vec![0f32; 16];
+    let mut memory = [0f32; 16];
     let odd = memory.iter().position(|value| std::ptr::from_ref(value).addr() % 16 == 4).unwrap();
     let host = Host::new();
     // SAFETY: `memory` outlives the buffer, and has eight values from `odd` on.
