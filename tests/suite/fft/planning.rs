@@ -60,10 +60,10 @@ fn tables_follow_the_edges_and_not_the_image_or_the_batch() {
 
 #[test]
 fn scratch_keeps_to_its_limit_or_the_plan_says_why_not() {
-    let small = described("small-gpu");
+    let (large, small) = (described("nvidia-sm80"), described("small-gpu"));
     let images = |limit: usize, overwrite| {
         let x = [6, 512, 512];
-        plan_as(&small, json!({"x": x, "axes": [1, 2], "kind": "c2r", "scratch_limit": limit, "overwrite": overwrite}))
+        plan_as(&large, json!({"x": x, "axes": [1, 2], "kind": "c2r", "scratch_limit": limit, "overwrite": overwrite}))
     };
     assert!(images(3 << 19, false).unwrap().scratch_bytes <= 3 << 19);
     assert!(images(1 << 19, false).unwrap_err().to_string().contains("scratch_limit"));
