@@ -7,6 +7,9 @@ use crate::error::{Result, ensure, invalid};
 /// Bounds the recursion of the parser and of the driver's compiler.
 const MOST_TOKENS: usize = 512;
 
+/// Keeps the parser's recursion well inside a thread's stack, even unoptimised.
+const MOST_NESTING: usize = 32;
+
 /// A function's name, its number of arguments, and its meaning.
 type Function = (&'static str, usize, fn(&[f64]) -> f64);
 
@@ -84,7 +87,7 @@ pub enum Node {
 
 impl Node {
     pub fn parse(text: &str, names: &[&str]) -> Result<Self> {
-        let mut parser = Parser { rest: text.trim_start(), names, tokens: 0 };
+        let mut parser = Parser { rest: text.trim_start(), names, tokens: 0, nesting: 0 };
         let node = parser.choice().and_then(|node| {
             ensure!(parser.rest.is_empty(), "expected an operator at `{}`", parser.rest);
             Ok(node)
@@ -135,6 +138,7 @@ struct Parser<'a> {
     rest: &'a str,
     names: &'a [&'a str],
     tokens: usize,
+    nesting: usize,
 }
 
 impl<'a> Parser<'a> {
@@ -181,6 +185,14 @@ impl<'a> Parser<'a> {
 
     fn operand(&mut self) -> Result<Node> {
         ensure!(self.tokens < MOST_TOKENS, "too large: it has over {MOST_TOKENS} tokens");
+        ensure!(self.nesting < MOST_NESTING, "too large: it is nested over {MOST_NESTING} deep");
+        self.nesting += 1;
+        let operand = self.nested_operand();
+        self.nesting -= 1;
+        operand
+    }
+
+    fn nested_operand(&mut self) -> Result<Node> {
         if self.accept("-") {
             Ok(Node::Apply("(-$0)".into(), |x| -x[0], vec![self.operand()?]))
         } else if self.accept("!") {
