@@ -11,7 +11,7 @@ macro_rules! shipped {
 }
 
 /// The name and text of every file in `tuning/profiles/`.
-pub const SHIPPED: &[(&str, &str)] = shipped![];
+pub const SHIPPED: &[(&str, &str)] = shipped!["cpu-pocl_haswell-2cu.json"];
 
 const EXACT: &str = "entry in";
 const NEAREST_TRIED: usize = 3;
