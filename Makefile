@@ -7,7 +7,7 @@ demo: export POCL_AFFINITY ?= 1
 
 # Tunes ResNet-18's problems for a minute, then classifies the bundled photo.
 demo:
-	cargo build --release
+	cargo build --release --bins --example resnet18
 	CLPRIM=target/release/clprim scripts/setup device
 	target/release/clprim tune resnet18 --budget 60s
 	cargo run --release --example resnet18
