@@ -58,7 +58,7 @@ pub fn find_shift(device: &Device, first: &RgbaImage, second: &RgbaImage) -> clp
     let other = forward.apply(&Tensor::from_array(device, &brightness(second))?)?;
 
     // A shift changes only the phases, and their difference is the spectrum of one spike.
-    ComplexBinary::multiply_conjugate().run(ComplexBinaryArgs::new(&spectrum, &other, &spectrum))?;
+    ComplexBinary::mul_conjugate().run(ComplexBinaryArgs::new(&spectrum, &other, &spectrum))?;
     ComplexUnary::normalize().run(ComplexUnaryArgs::new(&spectrum, &spectrum))?;
     let inverse = Fft::complex_to_real(columns).axes(&[0, 1]).overwrite_input(true);
     let correlation: Array2<f32> = inverse.apply(&spectrum)?.to_array()?;

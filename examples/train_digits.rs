@@ -171,7 +171,7 @@ impl Network {
         Gemm::new().trans_b(true).backward().run(args.db(&self.weight.gradient).dbias(&self.bias.gradient))?;
         let (dpooled, dsecond, dfirst) =
             (dfeatures.reshape(indices.shape())?, empty_like(&second.y)?, empty_like(&first.y)?);
-        MaxPool::new(2).backward().run(MaxPoolBackwardArgs::new(&dpooled, indices, &dsecond))?;
+        MaxPool::new(2).backward().run(MaxPoolBackwardArgs::new(indices, &dpooled, &dsecond))?;
         self.blocks[1].backward(second, &dsecond, Some(&dfirst))?;
         self.blocks[0].backward(first, &dfirst, None)?;
         Ok(loss)

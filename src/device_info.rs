@@ -71,25 +71,23 @@ const DESCRIPTIONS: &[(&str, &str)] = descriptions!(
     "intel-xe",
     "intel-arc",
     "apple-m1",
-    "small-gpu"
+    "small-gpu",
+    // Lets a simulator, which claims to be a GPU, check the CPU kernels too.
+    "avx2-cpu"
 );
 
-/// Lets a simulator, which claims to be a GPU, check the CPU kernels too.
-const CPU_DESCRIPTION: &[(&str, &str)] = descriptions!("avx2-cpu");
-
 impl DeviceInfo {
-    /// The GPUs that [`DeviceInfo::described`] and `CLPRIM_AS` accept. They also accept `avx2-cpu`.
+    /// The names that [`DeviceInfo::described`] and `CLPRIM_AS` accept.
     pub fn described_names() -> impl Iterator<Item = &'static str> {
         DESCRIPTIONS.iter().map(|&(name, _)| name)
     }
 
     /// A device that can be planned for without owning it.
     pub fn described(name: &str) -> Result<Self> {
-        let (_, json) =
-            DESCRIPTIONS.iter().chain(CPU_DESCRIPTION).find(|&&(known, _)| known == name).ok_or_else(|| {
-                let known: Vec<_> = Self::described_names().collect();
-                invalid!("no described device is named `{name}`; choose one of {}", known.join(", "))
-            })?;
+        let (_, json) = DESCRIPTIONS.iter().find(|&&(known, _)| known == name).ok_or_else(|| {
+            let known: Vec<_> = Self::described_names().collect();
+            invalid!("no described device is named `{name}`; choose one of {}", known.join(", "))
+        })?;
         serde_json::from_str(json).map_err(|error| invalid!("the description of {name}: {error}"))
     }
 
@@ -120,9 +118,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_description_is_a_gpu() {
+    fn every_description_is_of_the_kind_that_its_name_says() {
         for name in DeviceInfo::described_names() {
-            assert_eq!(DeviceInfo::described(name).unwrap().kind, DeviceKind::Gpu, "{name}");
+            assert_eq!(DeviceInfo::described(name).unwrap().is_cpu(), name.ends_with("cpu"), "{name}");
         }
     }
 

@@ -30,15 +30,23 @@
 //! | `plan`, `plan_for` | Makes a [`Plan`] from the inputs' specs, or from `Args` |
 //! | `backward` | Gives the [`Backward`] pass, which has `run` and `plan_for` too |
 //!
+//! `Args::new` takes the inputs and then the result `y`. For a backward pass it takes what the forward pass read or kept,
+//! then `dy`, then the gradient. Whatever may be left out has a method of its own. An operation's axis is an `isize`, and a negative
+//! one counts from the end.
+//!
 //! Work is queued in order and does not wait; reading a tensor, or [`Device::synchronize`], does. Devices, tensors and
 //! plans are cheap to clone and can be shared among threads. Bad input is an [`Error`] that names the values at fault.
 
+#[warn(missing_docs)]
 mod api;
 mod bench;
 mod check;
 mod cl;
+#[warn(missing_docs)]
 mod device_info;
+#[warn(missing_docs)]
 mod dtype;
+#[warn(missing_docs)]
 mod error;
 mod ops;
 mod plan;

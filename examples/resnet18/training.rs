@@ -158,7 +158,7 @@ pub fn step(weights: &Weights, images: &Tensor, class: i64) -> Result<Step> {
         dx = block.backward(weights, &mut step, &dx)?;
     }
     let dstem = like(&stem.y)?;
-    max_pool.backward().run(MaxPoolBackwardArgs::new(&dx, &indices, &dstem))?;
+    max_pool.backward().run(MaxPoolBackwardArgs::new(&indices, &dx, &dstem))?;
     stem.backward_weights(weights, &mut step, &unrectify(&stem.y, &dstem)?)?;
     Ok(step)
 }

@@ -43,7 +43,7 @@ impl<'a> Specs<'a> {
 
 /// A public options type. Its hash keys the plan cache, so it must cover every field.
 pub trait Describe: Hash + 'static {
-    /// The problem for these operands, with natural strides. `settings` has the first operand's dtype and the pass.
+    /// The problem for these operands, with natural strides. `settings` has the data's dtype and the pass.
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem>;
 }
 
@@ -99,7 +99,8 @@ impl<F: Differentiable> Family for Backward<F> {
 
 /// The problem for operands that lie exactly as `specs` say.
 pub fn problem(family: &impl Describe, specs: Specs<'_>) -> Result<Problem> {
-    let dtype = specs.0.first().map(|(_, spec)| spec.dtype()).unwrap_or_default();
+    let data = specs.0.iter().find(|(name, _)| !["indices", "condition"].contains(name));
+    let dtype = data.map(|(_, spec)| spec.dtype()).unwrap_or_default();
     let mut natural = family.problem(specs, Settings { dtype, ..Settings::default() })?;
     if !natural.settings().is_backward() && specs.0.iter().any(|(name, _)| natural.operand(name).is_none()) {
         natural = ops::with_settings(&natural, Settings { keep: true, ..natural.settings().clone() })?;

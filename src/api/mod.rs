@@ -2,6 +2,7 @@
 
 mod family;
 mod macros;
+mod options;
 mod plan;
 
 pub mod attention;

@@ -1,6 +1,7 @@
 //! A planned operation.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use super::Family;
 use crate::error::{Result, invalid};
@@ -10,12 +11,20 @@ use crate::shape::TensorSpec;
 /// An operation compiled for one device and one set of shapes. Clones are cheap; threads may share it.
 pub struct Plan<F> {
     pub(crate) executable: Executable,
+    /// Each operand as the caller sees it, which differs from the problem's for complex tensors.
+    specs: Arc<[(String, TensorSpec)]>,
     family: PhantomData<fn(F)>,
 }
 
 impl<F: Family> Plan<F> {
     pub(super) fn new(executable: Executable) -> Self {
-        Self { executable, family: PhantomData }
+        let operands = executable.problem().signature().operands.iter();
+        let specs = operands.map(|operand| (operand.name.to_string(), operand.spec.clone())).collect();
+        Self { executable, specs, family: PhantomData }
+    }
+
+    pub(super) fn showing(self, shown: impl Fn(&str, &TensorSpec) -> TensorSpec) -> Self {
+        Self { specs: self.specs.iter().map(|(name, spec)| (name.clone(), shown(name, spec))).collect(), ..self }
     }
 
     /// Enqueues the operation. It neither allocates nor waits. After an error in `args`, nothing has been written.
@@ -37,8 +46,8 @@ impl<F: Family> Plan<F> {
 
     /// The spec that the operand `name` must have, as the `Args` type names it: `y` is the result.
     pub fn spec(&self, name: &str) -> Result<&TensorSpec> {
-        let operand = self.executable.problem().operand(name);
-        operand.map(|operand| &operand.spec).ok_or_else(|| invalid!("this plan has no operand {name}"))
+        let operand = self.specs.iter().find(|(known, _)| known == name);
+        operand.map(|(_, spec)| spec).ok_or_else(|| invalid!("this plan has no operand {name}"))
     }
 
     /// The name of the algorithm that was chosen.
@@ -59,7 +68,7 @@ impl<F: Family> Plan<F> {
 
 impl<F> Clone for Plan<F> {
     fn clone(&self) -> Self {
-        Self { executable: self.executable.clone(), family: PhantomData }
+        Self { executable: self.executable.clone(), specs: self.specs.clone(), family: PhantomData }
     }
 }
 

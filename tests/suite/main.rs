@@ -3,6 +3,7 @@
 mod attention;
 mod common;
 mod embedding;
+mod families;
 mod fft;
 mod indexing;
 mod layers;

@@ -2,6 +2,7 @@
 
 use super::family::{Describe, Specs};
 use super::macros::{args, family};
+use super::options::Number;
 use crate::error::Result;
 use crate::ops::{self, attention::AttentionFields};
 use crate::plan::{Problem, Settings};
@@ -26,9 +27,9 @@ use crate::plan::{Problem, Settings};
 #[derive(Clone, Debug, Default, Hash)]
 #[must_use]
 pub struct Attention {
-    scale_bits: Option<u64>,
+    scale: Option<Number>,
     causal: bool,
-    causal_offset: i64,
+    causal_offset: isize,
 }
 
 impl Attention {
@@ -39,7 +40,7 @@ impl Attention {
 
     /// The factor on the dot products.
     pub fn scale(self, scale: f64) -> Self {
-        Self { scale_bits: Some(scale.to_bits()), ..self }
+        Self { scale: Some(Number(scale)), ..self }
     }
 
     /// Whether query i sees only the keys up to i, plus the offset.
@@ -48,7 +49,7 @@ impl Attention {
     }
 
     /// With [`Attention::causal`], the position of the first query among the keys: the length of a cache of earlier ones.
-    pub fn causal_offset(self, causal_offset: i64) -> Self {
+    pub fn causal_offset(self, causal_offset: isize) -> Self {
         Self { causal_offset, ..self }
     }
 }
@@ -59,9 +60,9 @@ impl Describe for Attention {
             q: specs.shape("q")?,
             k: specs.shape("k")?,
             v: specs.shape("v")?,
-            scale: self.scale_bits.map(f64::from_bits),
+            scale: self.scale.map(|scale| scale.0),
             causal: self.causal,
-            causal_offset: self.causal_offset,
+            causal_offset: self.causal_offset as i64,
             mask: specs.optional("mask").map(|mask| mask.shape().into()),
         };
         ops::problem(fields, settings)

@@ -15,22 +15,22 @@ use crate::plan::{Problem, Settings};
 /// use clprim::{ComplexBinary, Device, Tensor};
 ///
 /// let z = Tensor::from_array(&Device::best()?, &array![Complex::new(3.0f32, 4.0)])?;
-/// let power: Array1<Complex<f32>> = ComplexBinary::multiply_conjugate().apply(&z, &z)?.to_array()?;
+/// let power: Array1<Complex<f32>> = ComplexBinary::mul_conjugate().apply(&z, &z)?.to_array()?;
 /// assert_eq!(power[0], Complex::new(25.0, 0.0));
 /// # Ok::<(), clprim::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Hash)]
 #[must_use]
 pub struct ComplexBinary(ComplexFunction);
 
 impl ComplexBinary {
     /// a·b. Between two transforms, this convolves.
-    pub fn multiply() -> Self {
+    pub fn mul() -> Self {
         Self(ComplexFunction::Multiply)
     }
 
     /// a times the conjugate of b. Between two transforms, this correlates.
-    pub fn multiply_conjugate() -> Self {
+    pub fn mul_conjugate() -> Self {
         Self(ComplexFunction::MultiplyConjugate)
     }
 }
@@ -67,7 +67,7 @@ impl Describe for ComplexBinary {
 /// assert!((size[0] - 5.0).abs() < 1e-5);
 /// # Ok::<(), clprim::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Hash)]
 #[must_use]
 pub struct ComplexUnary(ComplexFunction);
 

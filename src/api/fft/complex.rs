@@ -27,14 +27,16 @@ fn stored(options: &impl OnComplex, name: &str, spec: &TensorSpec) -> Result<Ten
     Ok(pairs(spec))
 }
 
-/// The dense result `y` as the caller sees it.
-fn shown(options: &impl OnComplex, y: &TensorSpec) -> Result<TensorSpec> {
-    let dtype = match y.dtype() {
-        DType::F32 if options.is_complex("y") => DType::ComplexF32,
-        DType::F64 if options.is_complex("y") => DType::ComplexF64,
-        _ => return Ok(y.clone()),
+/// A stored operand as the caller sees it.
+fn shown(options: &impl OnComplex, name: &str, spec: &TensorSpec) -> TensorSpec {
+    let dtype = match spec.dtype() {
+        DType::F32 if options.is_complex(name) => DType::ComplexF32,
+        DType::F64 if options.is_complex(name) => DType::ComplexF64,
+        _ => return spec.clone(),
     };
-    TensorSpec::new(dtype, shape_of_numbers(y))
+    let shape = shape_of_numbers(spec);
+    let strides = spec.strides()[..shape.len()].iter().map(|stride| stride / 2).collect();
+    TensorSpec { dtype, shape: shape.into(), strides, ..spec.clone() }
 }
 
 /// The shape of a stored complex tensor without its last axis.
@@ -64,15 +66,20 @@ pub(super) fn with_tensors<F: OnComplex, T>(
 
 pub(super) fn apply(options: &impl OnComplex, inputs: &Bindings<'_>) -> Result<Tensor> {
     let y = with_tensors(options, inputs, |options, inputs| family::apply(options, inputs.clone()))?;
-    y.reinterpret(&shown(options, y.spec())?, 0)
+    y.reinterpret(&shown(options, "y", y.spec()), 0)
 }
 
 pub(super) fn plan<F: OnComplex>(options: &F, device: &Device, specs: &[(&str, &TensorSpec)]) -> Result<Plan<F>> {
-    with_specs(options, specs, |specs| family::plan(options, device, specs))
+    let plan = with_specs(options, specs, |specs| family::plan(options, device, specs))?;
+    Ok(plan.showing(|name, spec| shown(options, name, spec)))
+}
+
+pub(super) fn plan_for<F: OnComplex>(options: &F, given: &Bindings<'_>) -> Result<Plan<F>> {
+    Ok(with_tensors(options, given, family::plan_for)?.showing(|name, spec| shown(options, name, spec)))
 }
 
 pub(super) fn output_spec(options: &impl OnComplex, specs: &[(&str, &TensorSpec)]) -> Result<TensorSpec> {
-    shown(options, &with_specs(options, specs, |specs| family::output_spec(options, specs))?)
+    Ok(shown(options, "y", &with_specs(options, specs, |specs| family::output_spec(options, specs))?))
 }
 
 /// Gives an options type the methods that `family!` would, for complex tensors.
@@ -110,7 +117,7 @@ macro_rules! complex_family {
 
             /// Plans for tensors that lie as these do.
             pub fn plan_for(&self, args: $args<'_>) -> $crate::Result<$crate::Plan<Self>> {
-                super::complex::with_tensors(self, &args.into(), $crate::api::family::plan_for)
+                super::complex::plan_for(self, &args.into())
             }
         }
     };

@@ -3,6 +3,7 @@
 use super::complex::{OnComplex, complex_family, shape_of_numbers};
 use crate::api::family::{Describe, Specs};
 use crate::api::macros::args;
+use crate::api::options::wide_axes;
 use crate::error::{Result, ensure};
 use crate::ops::fft::{FftFields, FftNorm, Kind};
 use crate::plan::{Problem, Settings};
@@ -28,7 +29,7 @@ use crate::shape::resolve_axis;
 /// assert_eq!(again, array![1.0, 2.0, 3.0, 4.0]);
 /// # Ok::<(), clprim::Error>(())
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, Hash)]
 #[must_use]
 pub struct Fft {
     kind: Kind,
@@ -39,6 +40,7 @@ pub struct Fft {
     lengths: Option<Vec<usize>>,
     in_place: bool,
     overwrite_input: bool,
+    scratch_limit: Option<usize>,
 }
 
 impl Fft {
@@ -61,7 +63,7 @@ impl Fft {
 
     /// The axes to transform; negative ones count from the end. The others are a batch.
     pub fn axes(self, axes: &[isize]) -> Self {
-        Self { axes: Some(axes.iter().map(|&axis| axis as i64).collect()), ..self }
+        Self { axes: Some(wide_axes(axes)), ..self }
     }
 
     /// Makes a complex transform the inverse one.
@@ -87,6 +89,11 @@ impl Fft {
     /// Lets a complex-to-real transform over several axes spoil its input, and so do without scratch of that size.
     pub fn overwrite_input(self, overwrite_input: bool) -> Self {
         Self { overwrite_input, ..self }
+    }
+
+    /// Lets the plan take at most this many bytes of scratch.
+    pub fn scratch_limit(self, bytes: usize) -> Self {
+        Self { scratch_limit: Some(bytes), ..self }
     }
 }
 
@@ -123,7 +130,7 @@ impl Describe for Fft {
                  whose spectrum has {needed}"
             );
         }
-        let lengths = self.lengths.clone();
+        let (lengths, settings) = (self.lengths.clone(), Settings { scratch_limit: self.scratch_limit, ..settings });
         crate::ops::problem(FftFields { x, kind, axes, inverse, norm, lengths, in_place, overwrite }, settings)
     }
 }

@@ -1,5 +1,6 @@
 //! Joins tensors along an axis.
 
+use crate::api::Plan;
 use crate::api::family::{self, Describe, Specs};
 use crate::api::macros::family;
 use crate::error::Result;
@@ -8,7 +9,8 @@ use crate::ops::{
     indexing::{ConcatenateFields, input_name},
 };
 use crate::plan::{Problem, Settings};
-use crate::runtime::{Bindings, Tensor};
+use crate::runtime::{Bindings, Device, Tensor};
+use crate::shape::TensorSpec;
 
 /// Joins up to 256 tensors that match on every other axis. The result has the first one's layout.
 ///
@@ -42,6 +44,16 @@ impl Concatenate {
     pub fn apply(&self, inputs: &[&Tensor]) -> Result<Tensor> {
         family::apply(self, numbered(inputs, false))
     }
+
+    /// Plans for these inputs and a dense result. For other strides, use `plan_for`.
+    pub fn plan(&self, device: &Device, inputs: &[&TensorSpec]) -> Result<Plan<Self>> {
+        family::plan(self, device, &named(inputs, false).collect::<Vec<_>>())
+    }
+
+    /// The spec of the result for these inputs.
+    pub fn output_spec(&self, inputs: &[&TensorSpec]) -> Result<TensorSpec> {
+        family::output_spec(self, &named(inputs, false).collect::<Vec<_>>())
+    }
 }
 
 impl Describe for Concatenate {
@@ -52,9 +64,12 @@ impl Describe for Concatenate {
     }
 }
 
+fn named<'a, T>(inputs: &[&'a T], gradients: bool) -> impl Iterator<Item = (&'a str, &'a T)> {
+    inputs.iter().enumerate().map(move |(number, &input)| (input_name(number, gradients), input))
+}
+
 fn numbered<'a>(tensors: &[&'a Tensor], gradients: bool) -> Bindings<'a> {
-    let named = tensors.iter().enumerate().map(|(number, &tensor)| (input_name(number, gradients), tensor));
-    Bindings { tensors: named.collect(), ..Bindings::default() }
+    Bindings { tensors: named(tensors, gradients).collect(), ..Bindings::default() }
 }
 
 /// The tensors of one run of [`Concatenate`].

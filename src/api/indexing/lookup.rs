@@ -62,7 +62,7 @@ args! {
 
 args! {
     /// The tensors of [`Gather`]'s backward pass. Repeated indices add up, in the same order in every run.
-    GatherBackwardArgs(dy, indices, dx)
+    GatherBackwardArgs(indices, dy, dx)
 }
 
 family!(Gather, GatherArgs, backward GatherBackwardArgs, inputs(x, indices));
@@ -104,7 +104,7 @@ args! {
 
 args! {
     /// The tensors of [`Embedding`]'s backward pass. Repeated indices add up, in the same order in every run.
-    EmbeddingBackwardArgs(dy, indices, dw)
+    EmbeddingBackwardArgs(indices, dy, dw)
 }
 
 family!(Embedding, EmbeddingArgs, backward EmbeddingBackwardArgs, inputs(w, indices));

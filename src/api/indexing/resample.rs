@@ -2,6 +2,7 @@
 
 use crate::api::family::{Describe, Specs};
 use crate::api::macros::{args, family};
+use crate::api::options::Number;
 use crate::error::Result;
 use crate::ops::per_axis::PerAxis;
 use crate::ops::{
@@ -25,13 +26,13 @@ use crate::plan::{Problem, Settings};
 pub struct Pad {
     padding: Vec<[usize; 2]>,
     mode: PadMode,
-    value_bits: u64,
+    value: Number,
 }
 
 impl Pad {
     /// Zeros: `[before, after]` for each of the last axes, in the order of the shape.
     pub fn new(padding: &[[usize; 2]]) -> Self {
-        Self { padding: padding.into(), mode: PadMode::Constant, value_bits: 0 }
+        Self { padding: padding.into(), mode: PadMode::Constant, value: Number(0.0) }
     }
 
     /// What the new elements hold.
@@ -41,13 +42,13 @@ impl Pad {
 
     /// The value of [`PadMode::Constant`]. The other modes do not use it.
     pub fn value(self, value: f64) -> Self {
-        Self { value_bits: value.to_bits(), ..self }
+        Self { value: Number(value), ..self }
     }
 }
 
 impl Describe for Pad {
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
-        let (padding, value) = (self.padding.clone(), f64::from_bits(self.value_bits));
+        let (padding, value) = (self.padding.clone(), self.value.0);
         let fields = PadFields { x: specs.shape("x")?, padding, mode: self.mode, value };
         ops::problem(fields, Settings { layout: specs.layout("x")?, ..settings })
     }

@@ -1,8 +1,8 @@
 //! Functions of each element.
 
-use super::options::{Number, following_layout};
 use crate::api::family::{Describe, Specs};
 use crate::api::macros::{args, family};
+use crate::api::options::{Number, following_layout};
 use crate::error::Result;
 use crate::ops;
 use crate::ops::activation::Activation;
@@ -219,7 +219,7 @@ impl Describe for Select {
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let (condition, a, b) = (specs.shape("condition")?, specs.shape("a")?, specs.shape("b")?);
         let y = broadcast_shapes(&condition, &broadcast_shapes(&a, &b)?)?;
-        let settings = Settings { dtype: specs.get("a")?.dtype(), ..following_layout(specs, settings, &y)? };
+        let settings = following_layout(specs, settings, &y)?;
         ops::problem(SelectFields { condition, a, b }, settings)
     }
 }

@@ -1,15 +1,16 @@
 //! A user's own elementwise arithmetic.
 
-use super::options::following_layout;
+use crate::api::Plan;
 use crate::api::family::{self, Describe, Specs};
 use crate::api::macros::family;
+use crate::api::options::{following_layout, wide_axes};
 use crate::error::{Result, ensure};
 use crate::ops;
 use crate::ops::elementwise::{EXPRESSION_INPUTS, EXPRESSION_SCALARS, ExpressionFields, ExpressionInput};
 use crate::ops::reduce::Reduction;
 use crate::plan::{Problem, Settings};
-use crate::runtime::{Bindings, Tensor};
-use crate::shape::broadcast_shapes;
+use crate::runtime::{Bindings, Device, Tensor};
+use crate::shape::{TensorSpec, broadcast_shapes};
 
 /// An OpenCL C expression over up to eight named tensors and eight named scalars, optionally reduced.
 ///
@@ -51,13 +52,23 @@ impl Expression {
     }
 
     /// Reduces the values over `axes`, which may count from the end and stay with size 1.
-    pub fn reduce(self, reduction: Reduction, axes: &[i64]) -> Self {
-        Self { reduce: Some(reduction), axes: axes.into(), ..self }
+    pub fn reduce(self, reduction: Reduction, axes: &[isize]) -> Self {
+        Self { reduce: Some(reduction), axes: wide_axes(axes), ..self }
     }
 
     /// Runs once with a cached plan, and returns a new tensor with the first float input's dtype. It does not wait.
     pub fn apply(&self, inputs: &[&Tensor]) -> Result<Tensor> {
         family::apply(self, bind(inputs))
+    }
+
+    /// Plans for these inputs and a dense result. For other strides or another dtype, use `plan_for`.
+    pub fn plan(&self, device: &Device, inputs: &[&TensorSpec]) -> Result<Plan<Self>> {
+        family::plan(self, device, &named(inputs).collect::<Vec<_>>())
+    }
+
+    /// The spec of the result for these inputs.
+    pub fn output_spec(&self, inputs: &[&TensorSpec]) -> Result<TensorSpec> {
+        family::output_spec(self, &named(inputs).collect::<Vec<_>>())
     }
 }
 
@@ -70,8 +81,12 @@ fn slots<'a>(names: &'a [&'a str], surplus: &'a str) -> impl Iterator<Item = &'a
     names.iter().copied().chain([surplus])
 }
 
+fn named<'a, T>(inputs: &[&'a T]) -> impl Iterator<Item = (&'a str, &'a T)> {
+    slots(EXPRESSION_INPUTS, "x8").zip(inputs.iter().copied())
+}
+
 fn bind<'a>(inputs: &[&'a Tensor]) -> Bindings<'a> {
-    Bindings { tensors: slots(EXPRESSION_INPUTS, "x8").zip(inputs.iter().copied()).collect(), ..Bindings::default() }
+    Bindings { tensors: named(inputs).collect(), ..Bindings::default() }
 }
 
 /// The tensors and scalars of one run of an [`Expression`].

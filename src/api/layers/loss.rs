@@ -2,9 +2,9 @@
 
 use std::convert::identity;
 
-use super::options::setters;
 use crate::api::family::{Describe, Specs};
 use crate::api::macros::{args, family};
+use crate::api::options::setters;
 use crate::error::Result;
 use crate::ops;
 use crate::ops::loss::{ClassLossFields, LossReduction, MseFields};

@@ -5,7 +5,6 @@ mod expression;
 mod loss;
 mod norm;
 mod optimizer;
-mod options;
 mod pool;
 mod reduce;
 mod transfer;

@@ -2,9 +2,9 @@
 
 use std::convert::identity;
 
-use super::options::{Number, default_by_new, setters};
 use crate::api::family::{Describe, Specs};
 use crate::api::macros::{args, family};
+use crate::api::options::{Number, default_by_new, setters};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::ops;

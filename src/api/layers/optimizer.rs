@@ -3,9 +3,9 @@
 use std::convert::identity;
 use std::num::NonZeroU64;
 
-use super::options::{Number, setters};
 use crate::api::family::{Describe, Specs};
 use crate::api::macros::{args, family};
+use crate::api::options::{Number, setters};
 use crate::error::Result;
 use crate::ops;
 use crate::ops::optimizer::{AdamFields, SgdFields};

@@ -2,9 +2,9 @@
 
 use std::convert::identity;
 
-use super::options::setters;
 use crate::api::family::{Describe, Specs};
 use crate::api::macros::{args, family};
+use crate::api::options::setters;
 use crate::error::Result;
 use crate::ops::per_axis::PerAxis;
 use crate::ops::{self, pool};
@@ -123,7 +123,7 @@ args! {
 }
 args! {
     /// The tensors of [`MaxPool`]'s backward pass.
-    MaxPoolBackwardArgs(dy, indices, dx)
+    MaxPoolBackwardArgs(indices, dy, dx)
 }
 args! {
     /// The tensors of one run of [`AvgPool`] or [`AdaptiveAvgPool`].

@@ -2,9 +2,9 @@
 
 use std::convert::identity;
 
-use super::options::{default_by_new, following_layout, setters};
 use crate::api::family::{Describe, Specs};
 use crate::api::macros::{args, family};
+use crate::api::options::{default_by_new, following_layout, setters, wide_axes};
 use crate::error::Result;
 use crate::ops;
 use crate::ops::reduce::{ReduceFields, Reduction};
@@ -29,8 +29,8 @@ pub struct Reduce {
 
 impl Reduce {
     /// `reduction` over `axes`, which may count from the end.
-    pub fn new(reduction: Reduction, axes: &[i64]) -> Self {
-        Self { function: reduction, axes: axes.into() }
+    pub fn new(reduction: Reduction, axes: &[isize]) -> Self {
+        Self { function: reduction, axes: wide_axes(axes) }
     }
 }
 
@@ -46,7 +46,7 @@ impl Reduce {
 #[derive(Clone, Debug, Hash)]
 #[must_use]
 pub struct Softmax {
-    axis: i64,
+    axis: isize,
     log: bool,
 }
 
@@ -58,7 +58,7 @@ impl Softmax {
 
     setters! {
         /// The axis along which the results sum to 1. It may count from the end.
-        axis: i64 => identity;
+        axis: isize => identity;
         /// Whether to give the logarithms.
         log: bool => identity;
     }
@@ -102,6 +102,6 @@ impl Describe for Softmax {
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let x = specs.shape("x")?;
         let settings = following_layout(specs, settings, &x)?;
-        ops::problem(SoftmaxFields { x, axis: self.axis, log: self.log }, settings)
+        ops::problem(SoftmaxFields { x, axis: self.axis as i64, log: self.log }, settings)
     }
 }

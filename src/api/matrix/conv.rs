@@ -151,7 +151,7 @@ impl Conv {
     }
 }
 
-super::fused_options!(Conv, "w");
+super::fused_options!(Conv, x, w);
 
 impl Describe for Conv {
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {

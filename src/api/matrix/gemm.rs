@@ -60,7 +60,7 @@ impl Gemm {
     }
 }
 
-super::fused_options!(Gemm, "b");
+super::fused_options!(Gemm, a, b);
 
 impl Describe for Gemm {
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {

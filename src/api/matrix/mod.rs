@@ -6,10 +6,21 @@ mod gemm;
 pub use conv::{Conv, ConvAlgorithm, ConvArgs, ConvBackwardArgs};
 pub use gemm::{Gemm, GemmArgs, GemmBackwardArgs};
 
-/// The options that GEMM and convolution share. `$weights` names the operand that can be packed.
+/// The options that GEMM and convolution share. `$weights` is the operand that can be packed.
 macro_rules! fused_options {
-    ($options:ident, $weights:literal) => {
+    ($options:ident, $input:ident, $weights:ident) => {
         impl $options {
+            /// As [`apply`](Self::apply), adding a bias.
+            pub fn apply_with_bias(
+                &self,
+                $input: &$crate::Tensor,
+                $weights: &$crate::Tensor,
+                bias: &$crate::Tensor,
+            ) -> $crate::Result<$crate::Tensor> {
+                let inputs = $crate::runtime::Bindings::default().tensor(stringify!($input), $input);
+                $crate::api::family::apply(self, inputs.tensor(stringify!($weights), $weights).tensor("bias", bias))
+            }
+
             /// Makes [`plan`](Self::plan) expect a bias. The other forms see it in their arguments.
             pub fn bias(self, bias: bool) -> Self {
                 Self { bias, ..self }
@@ -41,7 +52,7 @@ macro_rules! fused_options {
             ///
             /// The result may refer to `weights`, so do not change them while it is in use.
             pub fn pack(&self, weights: &$crate::Tensor) -> $crate::Result<$crate::PackedWeights> {
-                self.executable.pack($weights, weights)
+                self.executable.pack(stringify!($weights), weights)
             }
         }
     };

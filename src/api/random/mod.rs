@@ -1,7 +1,9 @@
 //! Seeded random tensors and dropout.
 
+use super::Plan;
 use super::family::{self, Describe, Specs};
 use super::macros::family;
+use super::options::{Number, default_by_new};
 use crate::error::Result;
 use crate::ops::{
     self,
@@ -40,10 +42,26 @@ seeded_args! {
     RandomArgs(y)
 }
 
-fn draw(options: &impl Describe, device: &Device, spec: &TensorSpec, seed: u64) -> Result<Tensor> {
-    let y = Tensor::empty(device, spec)?;
-    family::run(options, &RandomArgs::new(&y, seed).into())?;
-    Ok(y)
+/// Gives a distribution the methods of a family that has no inputs.
+macro_rules! distribution {
+    ($options:ident) => {
+        family!($options, RandomArgs);
+        default_by_new!($options);
+
+        impl $options {
+            /// Runs once with a cached plan, and returns a new tensor. It does not wait.
+            pub fn apply(&self, device: &Device, y: &TensorSpec, seed: u64) -> Result<Tensor> {
+                let y = Tensor::empty(device, y)?;
+                self.run(RandomArgs::new(&y, seed))?;
+                Ok(y)
+            }
+
+            /// Plans for this result.
+            pub fn plan(&self, device: &Device, y: &TensorSpec) -> Result<Plan<Self>> {
+                family::plan(self, device, &[("y", y)])
+            }
+        }
+    };
 }
 
 /// Evenly distributed random numbers.
@@ -61,40 +79,30 @@ fn draw(options: &impl Describe, device: &Device, spec: &TensorSpec, seed: u64) 
 #[derive(Clone, Debug, Hash)]
 #[must_use]
 pub struct Uniform {
-    range_bits: [u64; 2],
-}
-
-impl Default for Uniform {
-    fn default() -> Self {
-        Self::new()
-    }
+    low: Number,
+    high: Number,
 }
 
 impl Uniform {
     /// From 0 to 1.
     pub fn new() -> Self {
-        Self { range_bits: [0.0, 1.0].map(f64::to_bits) }
+        Self { low: Number(0.0), high: Number(1.0) }
     }
 
     /// From `low` up to `high`, which only rounding to the tensor's dtype can reach.
     pub fn range(self, low: f64, high: f64) -> Self {
-        Self { range_bits: [low, high].map(f64::to_bits) }
-    }
-
-    /// Returns a new tensor. It does not wait.
-    pub fn apply(&self, device: &Device, spec: &TensorSpec, seed: u64) -> Result<Tensor> {
-        draw(self, device, spec, seed)
+        Self { low: Number(low), high: Number(high) }
     }
 }
 
 impl Describe for Uniform {
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
-        let [low, high] = self.range_bits.map(f64::from_bits);
+        let Self { low: Number(low), high: Number(high) } = *self;
         ops::problem(UniformFields { y: specs.shape("y")?, low, high, seed: 0 }, settings)
     }
 }
 
-family!(Uniform, RandomArgs);
+distribution!(Uniform);
 
 /// Normally distributed random numbers, repeatable as those of [`Uniform`] are, up to the device's rounding.
 ///
@@ -110,46 +118,35 @@ family!(Uniform, RandomArgs);
 #[derive(Clone, Debug, Hash)]
 #[must_use]
 pub struct Normal {
-    mean_bits: u64,
-    deviation_bits: u64,
-}
-
-impl Default for Normal {
-    fn default() -> Self {
-        Self::new()
-    }
+    mean: Number,
+    deviation: Number,
 }
 
 impl Normal {
     /// With mean 0 and standard deviation 1.
     pub fn new() -> Self {
-        Self { mean_bits: 0, deviation_bits: 1f64.to_bits() }
+        Self { mean: Number(0.0), deviation: Number(1.0) }
     }
 
     /// The mean.
     pub fn mean(self, mean: f64) -> Self {
-        Self { mean_bits: mean.to_bits(), ..self }
+        Self { mean: Number(mean), ..self }
     }
 
     /// The standard deviation.
     pub fn deviation(self, deviation: f64) -> Self {
-        Self { deviation_bits: deviation.to_bits(), ..self }
-    }
-
-    /// Returns a new tensor. It does not wait.
-    pub fn apply(&self, device: &Device, spec: &TensorSpec, seed: u64) -> Result<Tensor> {
-        draw(self, device, spec, seed)
+        Self { deviation: Number(deviation), ..self }
     }
 }
 
 impl Describe for Normal {
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
-        let [mean, deviation] = [self.mean_bits, self.deviation_bits].map(f64::from_bits);
+        let Self { mean: Number(mean), deviation: Number(deviation) } = *self;
         ops::problem(NormalFields { y: specs.shape("y")?, mean, deviation, seed: 0 }, settings)
     }
 }
 
-family!(Normal, RandomArgs);
+distribution!(Normal);
 
 /// Zeroes each element with probability p, and scales the others by 1 / (1 − p).
 ///
@@ -166,24 +163,34 @@ family!(Normal, RandomArgs);
 #[derive(Clone, Debug, Hash)]
 #[must_use]
 pub struct Dropout {
-    p_bits: u64,
+    p: Number,
 }
 
 impl Dropout {
     /// `p` is from 0 to 1.
     pub fn new(p: f64) -> Self {
-        Self { p_bits: p.to_bits() }
+        Self { p: Number(p) }
     }
 
     /// Runs once with a cached plan, and returns a new tensor. It does not wait.
     pub fn apply(&self, x: &Tensor, seed: u64) -> Result<Tensor> {
         family::apply(self, Bindings::default().tensor("x", x).scalar("seed", seed.into()))
     }
+
+    /// Plans for this input and a dense result. For other strides, use `plan_for`.
+    pub fn plan(&self, device: &Device, x: &TensorSpec) -> Result<Plan<Self>> {
+        family::plan(self, device, &[("x", x)])
+    }
+
+    /// The spec of the result for this input.
+    pub fn output_spec(&self, x: &TensorSpec) -> Result<TensorSpec> {
+        family::output_spec(self, &[("x", x)])
+    }
 }
 
 impl Describe for Dropout {
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
-        let fields = DropoutFields { x: specs.shape("x")?, p: f64::from_bits(self.p_bits), seed: 0 };
+        let fields = DropoutFields { x: specs.shape("x")?, p: self.p.0, seed: 0 };
         ops::problem(fields, Settings { layout: specs.layout("x")?, ..settings })
     }
 }

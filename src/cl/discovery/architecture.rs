@@ -55,11 +55,12 @@ const INTEL_CHIPS: &[(&str, &[u32], &[&str])] = &[
     ("gen9", &[0x19, 0x3e, 0x59, 0x87, 0x9b], &["skl", "kbl", "cfl", "cml", "whl", "aml"]),
     ("gen11", &[0x45, 0x4e, 0x8a], &["icl", "ehl", "jsl"]),
     ("xe_lp", &[0x46, 0x49, 0x4c, 0x9a, 0xa7], &["tgl", "rkl", "dg1", "adl", "rpl"]),
-    ("xe_hpg", &[0x56], &["dg2"]),
+    ("xe_hpg", &[0x4f, 0x56], &["dg2"]),
     ("xe_hpc", &[0x0b], &["pvc"]),
     ("xe_lpg", &[0x7d], &["mtl", "arl"]),
     ("xe2_lpg", &[0x64], &["lnl"]),
     ("xe2_hpg", &[0xe2], &["bmg"]),
+    ("xe3_lpg", &[0xb0, 0xfd], &["ptl"]),
 ];
 
 pub fn architecture(device: Reported<'_>) -> Option<String> {

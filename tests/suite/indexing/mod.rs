@@ -63,7 +63,7 @@ fn an_index_out_of_range_is_reported_and_not_followed() {
         for y in [&rows, &picked] {
             assert_eq!(format!("{:?}", y.to_vec::<f32>().unwrap()), "[NaN, 2.0]");
         }
-        Embedding::new().backward().run(EmbeddingBackwardArgs::new(&w, &indices, &rows)).unwrap();
+        Embedding::new().backward().run(EmbeddingBackwardArgs::new(&indices, &w, &rows)).unwrap();
         assert_reported(bad);
         assert_eq!(rows.to_vec::<f32>().unwrap(), [0.0, 2.0]);
     }

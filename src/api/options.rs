@@ -1,4 +1,4 @@
-//! What the layers' options share.
+//! What the families' options share.
 
 use std::hash::{Hash, Hasher};
 
@@ -21,6 +21,11 @@ impl std::fmt::Debug for Number {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.0.fmt(formatter)
     }
+}
+
+/// Axes as problems hold them.
+pub(super) fn wide_axes(axes: &[isize]) -> Vec<i64> {
+    axes.iter().map(|&axis| axis as i64).collect()
 }
 
 /// For operations without a layout of their own: makes `y` channels-last if an input of its shape is.
