@@ -16,6 +16,7 @@
 // - Writing along the depth: 32 items cover 8 depths (a whole 32-byte sector of each row). The pitch is 4 modulo 16,
 //   so 8 depths x 4 rows of scalars fall on banks 4 * depth + row in some order, and for quads the two depths that are
 //   4 apart fall 16 banks apart, with 16 rows each.
+// - Tables: 32 items read one entry, or up to 8 neighbouring ones.
 // Results leave through local memory too, a row of each item at a time, so that stores coalesce whatever the strides.
 
 #define real4 VECTOR(real, 4)
@@ -41,17 +42,18 @@
 #define SLICE_QUADS (TILE_DEPTH * (PITCH(A) + PITCH(B)) / 4)
 #define RESULT_QUADS (ITEMS_DOWN * TILE_COLUMNS / 4)
 
-// Where each item would work out the digits of several depths, the group does each once, a slice ahead, and reads
-// them from local memory as broadcasts.
-#define TABULATES(f) (!IS_FLAT(f, DEPTH) && !ALONG_DEPTH(f))
-#define TABLE_ENTRIES ((TABULATES(A) + TABULATES(B)) * TILE_DEPTH)
-#define FIRST_ENTRY(f) ((f) == B && TABULATES(A) ? TILE_DEPTH : 0)
+// Splitting a depth into digits takes a dozen slow multiplies. So the group does each depth once, TABLE_DEPTH at a time
+// and outside the main loop, into one of two tables in local memory.
+#define TABULATES(f) (!IS_FLAT(f, DEPTH))
+#define TABLE_DEPTH SMALLER(GROUP_SIZE, 32)
+#define TABLE_ENTRIES ((TABULATES(A) + TABULATES(B)) * TABLE_DEPTH)
+#define FIRST_ENTRY(f) ((f) == B && TABULATES(A) ? TABLE_DEPTH : 0)
 #define Entry VECTOR(index_t, 4)
 #define AXIS(axis) SMALLER(axis, WINDOW_AXES - !!WINDOW_AXES)
 
 FUNCTION void tabulate(local Entry* table, const Sizes* s, const index_t first_depth) {
     UNROLL for (int f = A; f <= B; f++) {
-        if (!TABULATES(f) || local_index() >= TILE_DEPTH) continue;
+        if (!TABULATES(f) || local_index() >= TABLE_DEPTH) continue;
         const Place place = advanced(NOWHERE, s, f, DEPTH, first_depth + local_index());
         table[FIRST_ENTRY(f) + local_index()] = (Entry)(place.offset, place.at[0], place.at[AXIS(1)], place.at[AXIS(2)]);
     }
@@ -66,11 +68,41 @@ FUNCTION Place depth_place(const local Entry* table, const Sizes* s, const int f
     return place;
 }
 
+// What has been loaded is held as bits: widening a 16-bit factor at once would wait for memory before the multiplying.
+// They are single words, since compilers clear and move the whole of a vector even where one lane is used.
+#if REAL_IS_DOUBLE
+#define Word ulong
+#else
+#define Word uint
+#endif
+#define ELEMENT_BYTES(f) (uint)((f) == A ? sizeof(A_TYPE) : sizeof(B_TYPE))
+
+FUNCTION void fetch(Word words[4], const int f, const global uchar* source) {
+    if (!QUADS(f)) {
+        words[0] = ELEMENT_BYTES(f) == 2 ? *(const global ushort*)source : *(const global Word*)source;
+    } else if (ELEMENT_BYTES(f) == 2) {
+        const uint2 pairs = whole_vector(uint, 2, source);
+        words[0] = pairs.x, words[1] = pairs.y;
+    } else {
+        const VECTOR(Word, 4) quad = whole_vector(Word, 4, source);
+        words[0] = quad.x, words[1] = quad.y, words[2] = quad.z, words[3] = quad.w;
+    }
+}
+
+#define WIDEN(type, f, words) JOIN(widen_, type)(f, words)
+#define widen_f32(f, words) JOIN(as_, real4)((VECTOR(Word, 4))(words[0], words[1], words[2], words[3]))
+#define widen_f64 widen_f32
+#define widen_f16(f, words) from_halves(HALVES(f, words))
+#define widen_bf16(f, words) from_bf16(4, HALVES(f, words))
+#define HALVES(f, words) (QUADS(f) ? as_ushort4((uint2)(words[0], words[1])) : (ushort4)((ushort)words[0]))
+
+FUNCTION float4 from_halves(const ushort4 halves) { return vload_half4(0, (const half*)&halves); }
+
 typedef struct {
     bool active;
     int outer, depth;
     Place places[MOST_OUTERS];
-    real4 loaded[MOST_OUTERS][MOST_DEPTHS];
+    Word loaded[MOST_OUTERS][MOST_DEPTHS][4];
 } Loader;
 
 #define FOR_EACH_LOAD(f)                                                    \
@@ -90,18 +122,17 @@ FUNCTION void start(Loader* loader, const Sizes* s, const int f, const index_t b
     }
 }
 
-#define LOAD_FACTOR(type, quads, pointer) \
-    (quads ? LOAD_ALIGNED(type, 4, pointer) : (real4)(LOAD(type, 1, pointer), 0, 0, 0))
-
-FUNCTION void load(Loader* loader, const Sizes* s, const int f, const global A_TYPE* a, const global B_TYPE* b,
-                   const local Entry* table, const index_t first_depth, const index_t end_depth) {
+// Loads the first `depths` of a slice, and zeros after them. An unsigned offset in bytes is one that AMD's loads can
+// add for themselves.
+FUNCTION void load(Loader* loader, const Sizes* s, const int f, const global void* factor, const local Entry* table,
+                   const index_t first_depth, const int depths) {
     FOR_EACH_LOAD(f) {
         const int in_slice = loader->depth + d * DEPTH_ITEMS(f) * DEPTH_LANES(f);
         const Place place = depth_place(table, s, f, first_depth, in_slice);
-        const index_t offset = loader->places[o].offset + place.offset;
-        loader->loaded[o][d] = 0;
-        if (loader->active & (in_slice < end_depth - first_depth) & is_inside(s, f, loader->places[o], place))
-            loader->loaded[o][d] = f == A ? LOAD_FACTOR(A_TYPE, A_QUADS, a + offset) : LOAD_FACTOR(B_TYPE, B_QUADS, b + offset);
+        const uindex_t offset = loader->places[o].offset + place.offset;
+        UNROLL for (int word = 0; word < 4; word++) loader->loaded[o][d][word] = 0;
+        if (loader->active & ((depths == TILE_DEPTH) | (in_slice < depths)) & is_inside(s, f, loader->places[o], place))
+            fetch(loader->loaded[o][d], f, (const global uchar*)factor + offset * ELEMENT_BYTES(f));
     }
 }
 
@@ -111,7 +142,8 @@ FUNCTION void stage(const Loader* loader, const int f, local real4* slice) {
         const int depth = loader->depth + d * DEPTH_ITEMS(f) * DEPTH_LANES(f);
         const int outer = loader->outer + o * OUTER_ITEMS(f) * OUTER_LANES(f);
         local real* word = (local real*)slice + (f == A ? 0 : TILE_DEPTH * PITCH(A)) + depth * PITCH(f) + outer;
-        const real4 value = loader->loaded[o][d];
+        const Word* words = loader->loaded[o][d];
+        const real4 value = f == A ? WIDEN(A_TYPE, A, words) : WIDEN(B_TYPE, B, words);
         if (OUTER_LANES(f) == 4) {
             *(local real4*)word = value;
         } else {
@@ -160,25 +192,35 @@ KERNEL matrix_tiled(FACTOR_PARAMETERS, RESULT_PARAMETERS, const Sizes given) {
     Loader a_loader, b_loader;
     start(&a_loader, s, A, share.batch, share.row);
     start(&b_loader, s, B, share.batch, share.column);
+    // The ragged slice comes first, so that the loop loads only whole ones.
+    const index_t depths = share.end_depth - share.first_depth;
+    const int ragged = depths ? (uindex_t)(depths - 1) % TILE_DEPTH + 1 : 0;
     tabulate(tables + TABLE_ENTRIES, s, share.first_depth);
     if (TABLE_ENTRIES) barrier(CLK_LOCAL_MEM_FENCE);
-    load(&a_loader, s, A, a, b, tables + TABLE_ENTRIES, share.first_depth, share.end_depth);
-    load(&b_loader, s, B, a, b, tables + TABLE_ENTRIES, share.first_depth, share.end_depth);
+    load(&a_loader, s, A, a, tables + TABLE_ENTRIES, share.first_depth, ragged);
+    load(&b_loader, s, B, b, tables + TABLE_ENTRIES, share.first_depth, ragged);
     // An empty depth takes one turn on zeros, so that no barrier is conditional.
-    index_t depth = share.first_depth;
-    int buffer = 0;
+    index_t depth = share.first_depth + ragged - TILE_DEPTH;
+    int buffer = 0, table = 0;
     do {
-        stage(&a_loader, A, tiles + buffer);
-        stage(&b_loader, B, tiles + buffer);
-        local Entry* table = tables + (buffer ? TABLE_ENTRIES : 0);
-        depth += TILE_DEPTH;
-        tabulate(table, s, depth);
-        barrier(CLK_LOCAL_MEM_FENCE);
-        load(&a_loader, s, A, a, b, table, depth, share.end_depth);
-        load(&b_loader, s, B, a, b, table, depth, share.end_depth);
-        multiply(sums, tiles + buffer, down, across);
-        buffer = SLICE_QUADS - buffer;
-    } while (depth < share.end_depth);
+        local Entry* entries = tables + table;
+        tabulate(entries, s, depth + TILE_DEPTH);
+        const index_t end_of_table = TABLE_ENTRIES ? min(depth + TABLE_DEPTH, share.end_depth) : share.end_depth;
+        do {
+            stage(&a_loader, A, tiles + buffer);
+            stage(&b_loader, B, tiles + buffer);
+            depth += TILE_DEPTH;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            if (depth < share.end_depth) {
+                load(&a_loader, s, A, a, entries, depth, TILE_DEPTH);
+                load(&b_loader, s, B, b, entries, depth, TILE_DEPTH);
+            }
+            multiply(sums, tiles + buffer, down, across);
+            buffer = SLICE_QUADS - buffer;
+            if (TABLE_ENTRIES) entries += TILE_DEPTH;
+        } while (depth < end_of_table);
+        table = TABLE_ENTRIES - table;
+    } while (TABLE_ENTRIES && depth < share.end_depth);
 
     const Results results = OPEN_RESULTS;
     ROLLED for (int turn = 0; turn < ITEM_ROWS; turn++) {

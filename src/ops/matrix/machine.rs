@@ -1,11 +1,8 @@
 //! A short model of a device: enough to rank parameters without timing them.
 
+use super::gpu_core::GpuCore;
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
-
-const INTEL: u32 = 0x8086;
-const NVIDIA: u32 = 0x10de;
-const AMD: u32 = 0x1002;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Machine {
@@ -22,6 +19,8 @@ pub struct Machine {
     pub local_bytes: usize,
     pub max_group_size: usize,
     pub launch_cycles: f64,
+    /// What the `tiled` core is planned for, on a CPU too.
+    pub gpu: GpuCore,
     bytes_per_cycle: f64,
 }
 
@@ -29,31 +28,22 @@ impl Machine {
     pub fn new(device: &DeviceInfo, dtype: DType) -> Self {
         let (is_cpu, real_bytes) = (device.is_cpu(), dtype.accumulator().size());
         let width = (device.vector_width.max(4) * 4 / real_bytes).min(16);
-        let units = device.compute_units as f64;
-        let (cores, lanes, sum_registers) = match device.vendor_id {
-            // AVX-512 and NEON have 32 vector registers; SSE and AVX have 16.
-            _ if is_cpu => (
-                units,
-                2.0 * width as f64,
-                if device.vector_width == 16 || cfg!(target_arch = "aarch64") { 24 } else { 12 },
-            ),
-            // Intel counts execution units, of which 16 share a group's local memory. An item has 64 to 128 registers.
-            INTEL => ((units / 16.0).max(1.0), 128.0, 32),
-            NVIDIA | AMD => (units, 64.0, 64),
-            // Apple's and mobile GPUs lose occupancy, or spill, sooner.
-            _ => (units, 64.0, 32),
-        };
+        let gpu = GpuCore::of(device);
+        let cores = (device.compute_units as f64 / gpu.compute_units as f64).max(1.0);
+        // AVX-512 and NEON have 32 vector registers; SSE and AVX have 16.
+        let vector_sums = if device.vector_width == 16 || cfg!(target_arch = "aarch64") { 24 } else { 12 };
         Self {
             is_cpu,
             cores,
-            lanes,
+            lanes: if is_cpu { 2 * width } else { gpu.lanes } as f64,
             width,
-            sum_registers: if is_cpu { sum_registers } else { sum_registers * 4 / real_bytes },
+            sum_registers: if is_cpu { vector_sums } else { gpu.sums * 4 / real_bytes },
             real_bytes,
             local_bytes: device.local_bytes,
             max_group_size: device.max_group_size,
             launch_cycles: if is_cpu { 40e3 } else { 5e3 },
-            bytes_per_cycle: cores * if is_cpu { 8.0 } else { 10.0 },
+            gpu,
+            bytes_per_cycle: cores * if is_cpu { 8 } else { gpu.bytes_per_cycle } as f64,
         }
     }
 

@@ -5,6 +5,7 @@
 mod contraction;
 mod epilogue;
 mod fused;
+mod gpu_core;
 mod grid;
 mod machine;
 mod strided;

@@ -46,14 +46,19 @@ const SHAPES: &[[usize; 4]] = &[
     [16, 16, 4, 4],
 ];
 
+/// As in the kernel.
+const TABLE_DEPTH: usize = 32;
+
 impl Tiled {
     fn group_size(&self) -> usize {
         self.tile_rows / self.item_rows * (self.tile_columns / self.item_columns)
     }
 
-    fn local_bytes(&self, real_bytes: usize) -> usize {
+    fn local_bytes(&self, contraction: &Contraction) -> usize {
+        let real_bytes = contraction.a.tensor.dtype.accumulator().size();
         let slices = 2 * self.tile_depth * (self.tile_rows + self.tile_columns + 8);
-        let depth_tables = 4 * self.tile_depth * size_of::<[i64; 4]>();
+        let tabulated = [Side::A, Side::B].into_iter().filter(|&side| tabulates(contraction, side)).count();
+        let depth_tables = (2 * tabulated * TABLE_DEPTH).max(1) * size_of::<[i64; 4]>();
         slices.max(self.tile_rows / self.item_rows * self.tile_columns) * real_bytes + depth_tables
     }
 
@@ -88,7 +93,11 @@ impl Tiled {
                 .define("B_ALONG_DEPTH", product.grain(Side::B).along_depth)
                 .define("A_QUADS", product.has_aligned_vectors(Side::A, 4))
                 .define("B_QUADS", product.has_aligned_vectors(Side::B, 4))
-                .declares_local(self.local_bytes(product.a.tensor.dtype.accumulator().size()))
+                .declares_local(self.local_bytes(product))
+                // It counts offsets in bytes, with 32 bits for up to 2³⁰ words.
+                .reaches(
+                    product.a.tensor.span.max(product.b.tensor.span).saturating_mul(product.a.tensor.dtype.size()) / 4,
+                )
                 .buffer(product.a.tensor.buffer)
                 .buffer(product.b.tensor.buffer);
             product.bind_results(kernel, quads)
@@ -96,75 +105,92 @@ impl Tiled {
     }
 }
 
-/// What loading a factor costs.
-struct Loading {
-    lanes: usize,
-    /// Instructions for each load, with its address, checks and store to local memory.
-    instructions: f64,
-    /// Registers that each of an item's loads holds across the main loop.
+/// Whether the kernel keeps a table of this factor's places along the depth.
+fn tabulates(contraction: &Contraction, side: Side) -> bool {
+    contraction.digits(Index::Depth).len() > 1 && !contraction.has_flat_depth(side)
+}
+
+/// What some part of one slice costs each item.
+#[derive(Clone, Copy)]
+struct Effort {
+    instructions: usize,
     registers: usize,
 }
 
-impl Loading {
-    fn of(contraction: &Contraction, side: Side) -> Self {
+impl Effort {
+    /// Loading one factor: the addresses, checks, loads and stores to local memory.
+    fn of_loading(tiled: &Tiled, contraction: &Contraction, side: Side, words: usize) -> Self {
         let lanes = if contraction.has_aligned_vectors(side, 4) { 4 } else { 1 };
         let (windows, grain) = (contraction.factor(side).windows.len(), contraction.grain(side));
-        let looks_up = usize::from(!grain.along_depth && !contraction.has_flat_depth(side));
+        let outers = if side == Side::A { tiled.tile_rows } else { tiled.tile_columns };
+        let loads = (outers * tiled.tile_depth / lanes).div_ceil(tiled.group_size());
+        // Along the depth, an item's loads differ in their row; otherwise in their depth, which it may have to look up.
+        let looks_up = !grain.along_depth && tabulates(contraction, side);
+        let place = if grain.along_depth || looks_up { 1 + windows } else { 0 };
+        let stores = if grain.along_depth { lanes } else { 1 };
+        let checks = if windows == 0 { 0 } else { 3 + 3 * windows };
         let uncoalesced = if grain.step == 1 { 0 } else { 4 };
-        let instructions =
-            (8 + 3 * windows + 4 * looks_up + uncoalesced + if grain.along_depth { lanes } else { 1 }) as f64;
-        Self { lanes, instructions, registers: lanes + if grain.along_depth { 2 + windows } else { 1 } }
+        Self {
+            instructions: loads * (5 + checks + 2 * usize::from(looks_up) + uncoalesced + stores),
+            registers: loads * (lanes * words + 1 + place),
+        }
+    }
+
+    fn of_slice(tiled: &Tiled, contraction: &Contraction, machine: &Machine) -> Self {
+        let (sums, words) = (tiled.item_rows * tiled.item_columns, machine.real_bytes / 4);
+        let [a, b] = [Side::A, Side::B].map(|side| Self::of_loading(tiled, contraction, side, words));
+        // Local memory gives a core about 16 items' quads in a cycle, however many multiply-adds it can start.
+        let reading = (tiled.item_rows + tiled.item_columns) / 4 * machine.gpu.lanes / 16;
+        let multiplying = tiled.tile_depth * (sums + reading);
+        Self {
+            instructions: multiplying + 24 + a.instructions + b.instructions,
+            registers: sums * words + a.registers + b.registers,
+        }
     }
 }
 
 pub fn candidates(contraction: &Contraction, machine: &Machine, transposed: bool) -> Vec<Estimate<Core>> {
-    let loading = [Side::A, Side::B].map(|side| Loading::of(contraction, side));
     let mut estimates = Vec::new();
     for &[tile_rows, tile_columns, item_rows, item_columns] in SHAPES {
         for tile_depth in [8, 16] {
             let whole = Tiled { transposed, tile_rows, tile_columns, tile_depth, item_rows, item_columns, split: 1 };
-            let loads = [0, 1].map(|side| {
-                ([tile_rows, tile_columns][side] * tile_depth / loading[side].lanes).div_ceil(whole.group_size())
-            });
-            let held = loads[0] * loading[0].registers + loads[1] * loading[1].registers;
-            let sums = item_rows * item_columns;
-            let budget = if machine.is_cpu { 64 } else { machine.sum_registers };
+            let (slice, sums) = (Effort::of_slice(&whole, contraction, machine), item_rows * item_columns);
+            let is_last_resort = sums == 16 && tile_depth == 8 && tile_rows == tile_columns;
             // Room for a second resident group lets one multiply while the other waits at its barrier.
             let fits = whole.group_size() <= machine.max_group_size
-                && whole.local_bytes(machine.real_bytes)
-                    <= (machine.local_bytes / 2).max(14 << 10).min(machine.local_bytes)
-                && sums <= budget
-                && (sums + held <= budget + 36 || sums == 16 && tile_depth == 8 && tile_rows == tile_columns);
+                && whole.local_bytes(contraction) <= (machine.local_bytes / 2).max(14 << 10).min(machine.local_bytes)
+                && sums * machine.real_bytes / 4 <= machine.gpu.tile_sums
+                && (slice.registers <= machine.gpu.tile_registers || is_last_resort);
             if !fits || contraction.a.in_panels || contraction.b.in_panels {
                 continue;
             }
-            let load_instructions =
-                loads[0] as f64 * loading[0].instructions + loads[1] as f64 * loading[1].instructions;
-            // A 128-bit read of local memory takes about four issue slots.
-            let slice_instructions = (tile_depth * (sums + item_rows + item_columns) + 24) as f64 + load_instructions;
             let groups = whole.grid(contraction).groups();
             let wanted = machine.cores * (1024 / whole.group_size()).clamp(2, 8) as f64;
             for split in splits(groups, wanted, contraction.count(Index::Depth), 128) {
                 let tiled = Tiled { split, ..whole };
-                estimates.push(Estimate {
-                    cycles: cycles(&tiled, slice_instructions, contraction, machine),
-                    choice: Core::Tiled(tiled),
-                });
+                estimates
+                    .push(Estimate { cycles: cycles(&tiled, slice, contraction, machine), choice: Core::Tiled(tiled) });
             }
         }
     }
     estimates
 }
 
-fn cycles(tiled: &Tiled, slice_instructions: f64, contraction: &Contraction, machine: &Machine) -> f64 {
+/// How much longer a group takes with no other on its core, which then idles at every barrier.
+const ALONE: f64 = 1.3;
+
+fn cycles(tiled: &Tiled, slice: Effort, contraction: &Contraction, machine: &Machine) -> f64 {
     let grid = tiled.grid(contraction);
-    let (items, sums) = (tiled.group_size() as f64, (tiled.item_rows * tiled.item_columns) as f64);
-    let store_instructions = if grid.parts > 1 || contraction.has_result_runs() { 10.0 } else { 60.0 };
-    let instructions =
-        (grid.part_depth / tiled.tile_depth) as f64 * slice_instructions + sums * store_instructions + 150.0;
-    // With few items resident, a core waits on memory and barriers.
+    let items = tiled.group_size().next_multiple_of(machine.gpu.wave) as f64;
+    let sums = tiled.item_rows * tiled.item_columns;
+    let store_instructions = if grid.parts > 1 || contraction.has_result_runs() { 10 } else { 60 };
+    let instructions = (grid.part_depth / tiled.tile_depth) as f64 * slice.instructions as f64
+        + (sums * store_instructions + 150) as f64;
     let waves = machine.waves(grid.groups());
-    let busy = (waves * items / (waves * items + machine.lanes)).min(0.9) * (items / 32.0).min(1.0);
+    let resident = waves.min(machine.gpu.resident_groups(tiled.group_size(), slice.registers).max(1) as f64);
+    // With few items resident, and few independent sums in each, a core waits on memory.
+    let in_flight = resident * items * (sums as f64 / 16.0).sqrt();
+    let busy = (in_flight / (in_flight + machine.lanes)).min(0.85) / if resident < 2.0 { ALONE } else { 1.0 };
     let compute = waves * items * instructions / machine.lanes / busy;
     let element_bytes = contraction.a.tensor.dtype.size() as f64;
     let loaded = (grid.groups() as f64) * (grid.part_depth * (tiled.tile_rows + tiled.tile_columns)) as f64;
