@@ -10,15 +10,6 @@
 #define MAY_MISS 1
 #define TAPS (!BACKWARD || MODE == CONSTANT)
 
-typedef struct {
-    index_t first, count;
-} Taps;
-
-typedef struct {
-    index_t index;
-    real weight;
-} Tap;
-
 FUNCTION Taps taps_of(const global int* table, const Sizes* s, const int level, const index_t at) {
     const index_t before = s->before[level], last = s->unpadded[level] - 1;
 #if !BACKWARD

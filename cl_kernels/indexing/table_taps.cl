@@ -5,15 +5,6 @@
 
 #define MAY_MISS 0
 
-typedef struct {
-    index_t first, count;
-} Taps;
-
-typedef struct {
-    index_t index;
-    real weight;
-} Tap;
-
 FUNCTION Taps taps_of(const global int* table, const Sizes* s, const int level, const index_t at) {
     const global int* starts = table + s->starts[level] + at;
     return TAPS ? (Taps){at * TAPS, TAPS} : (Taps){starts[0], starts[1] - starts[0]};

@@ -32,8 +32,9 @@
 #define QUADS(f) ((f) == A ? A_QUADS : B_QUADS)
 #define OUTER_LANES(f) (QUADS(f) && !ALONG_DEPTH(f) ? 4 : 1)
 #define DEPTH_LANES(f) (QUADS(f) && ALONG_DEPTH(f) ? 4 : 1)
-#define OUTER_ITEMS(f) SMALLER(TILE(f) / OUTER_LANES(f), GROUP_SIZE / (ALONG_DEPTH(f) ? 8 / DEPTH_LANES(f) : 1))
-#define DEPTH_ITEMS(f) (ALONG_DEPTH(f) ? 8 / DEPTH_LANES(f) : SMALLER(TILE_DEPTH, GROUP_SIZE / OUTER_ITEMS(f)))
+#define SECTOR_ITEMS(f) (ALONG_DEPTH(f) ? 8 / DEPTH_LANES(f) : 1)
+#define OUTER_ITEMS(f) SMALLER(TILE(f) / OUTER_LANES(f), GROUP_SIZE / SECTOR_ITEMS(f))
+#define DEPTH_ITEMS(f) SMALLER(TILE_DEPTH / DEPTH_LANES(f), GROUP_SIZE / OUTER_ITEMS(f))
 #define OUTERS(f) (TILE(f) / OUTER_LANES(f) / OUTER_ITEMS(f))
 #define DEPTHS(f) (TILE_DEPTH / DEPTH_LANES(f) / DEPTH_ITEMS(f))
 #define MOST_OUTERS LARGER(OUTERS(A), OUTERS(B))
@@ -60,7 +61,12 @@ FUNCTION void tabulate(local Entry* table, const Sizes* s, const index_t first_d
 }
 
 FUNCTION Place depth_place(const local Entry* table, const Sizes* s, const int f, const index_t first_depth, const int in_slice) {
-    if (!TABULATES(f)) return advanced(NOWHERE, s, f, DEPTH, first_depth + in_slice);
+    if (!TABULATES(f)) {
+        Place place = advanced(NOWHERE, s, f, DEPTH, first_depth + in_slice);
+        // Quads along the depth mean a stride of 1, which saves a multiply.
+        if (DEPTH_LANES(f) == 4) place.offset = first_depth + in_slice;
+        return place;
+    }
     const Entry entry = table[FIRST_ENTRY(f) + in_slice];
     Place place = {entry.x, {entry.y}};
     if (WINDOW_AXES > 1) place.at[AXIS(1)] = entry.z;
@@ -112,8 +118,9 @@ typedef struct {
 FUNCTION void start(Loader* loader, const Sizes* s, const int f, const index_t batch, const index_t first_outer) {
     const uint item = local_index();
     loader->active = OUTER_ITEMS(f) * DEPTH_ITEMS(f) == GROUP_SIZE || item < OUTER_ITEMS(f) * DEPTH_ITEMS(f);
-    loader->outer = (ALONG_DEPTH(f) ? item / DEPTH_ITEMS(f) : item % OUTER_ITEMS(f)) * OUTER_LANES(f);
-    loader->depth = (ALONG_DEPTH(f) ? item : item / OUTER_ITEMS(f)) % DEPTH_ITEMS(f) * DEPTH_LANES(f);
+    const uint sector = item / SECTOR_ITEMS(f);
+    loader->outer = sector % OUTER_ITEMS(f) * OUTER_LANES(f);
+    loader->depth = (sector / OUTER_ITEMS(f) * SECTOR_ITEMS(f) + item % SECTOR_ITEMS(f)) % DEPTH_ITEMS(f) * DEPTH_LANES(f);
     const Place corner = batch_place(s, f, batch);
     UNROLL for (int o = 0; o < MOST_OUTERS; o++) {
         // Past the edge, the last row is read again: its results are never stored, and the loop needs no check.

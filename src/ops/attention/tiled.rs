@@ -8,6 +8,7 @@ use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
 use crate::error::{Result, ensure_fits};
 use crate::ops::activation::ACTIVATION_SOURCE;
+use crate::ops::matrix::GpuCore;
 use crate::plan::{Kernel, Problem, Schedule, cl_source};
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -53,7 +54,9 @@ impl Tiled {
         while is_wasteful(&choice) && (choice.item_rows > 1 || choice.down * across > 128) {
             if choice.down * across > 128 { choice.down /= 2 } else { choice.item_rows /= 2 }
         }
-        while choice.local_bytes() > device.local_bytes && (choice.item_columns > 1 || choice.chunk > 16) {
+        // Room for a second resident group lets one multiply while the other waits at a barrier.
+        let most_local_bytes = device.local_bytes.min(GpuCore::of(device).local_bytes / 2);
+        while choice.local_bytes() > most_local_bytes && (choice.item_columns > 1 || choice.chunk > 16) {
             if choice.stream_rows() > 32 || choice.chunk == 16 { choice.item_columns /= 2 } else { choice.chunk = 16 }
         }
         Self { splits: attention.splits(problem, blocks(&choice), 4 * device.compute_units, 128), ..choice }

@@ -34,7 +34,8 @@ impl Resampling {
 
     /// A kernel whose taps come from the file `taps`.
     pub fn kernel(&self, taps: &'static str, table: Buffer, fill: Arg) -> Kernel {
-        let kernel = Kernel::new("resample", self.target.spec.dtype(), &[taps, cl_source!("indexing/resample.cl")]);
+        let parts = [cl_source!("indexing/taps.cl"), taps, cl_source!("indexing/resample.cl")];
+        let kernel = Kernel::new("resample", self.target.spec.dtype(), &parts);
         kernel.buffer(self.source.buffer).buffer(self.target.buffer).buffer(table).arg(fill)
     }
 

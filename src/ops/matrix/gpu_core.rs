@@ -19,15 +19,16 @@ pub struct GpuCore {
     pub wave: usize,
     /// Its share of the memory's bandwidth.
     pub bytes_per_cycle: usize,
-    /// The sums of one item in most kernels, and in the matrix core, which needs little beside them.
+    /// The sums that one item can surely keep, and those worth trying in the matrix core, which needs little else.
     pub sums: usize,
     pub tile_sums: usize,
     /// The most that the matrix core's sums and loads may take, beyond which it spills or starves other groups.
     pub tile_registers: usize,
     /// What the compiler takes on top of those, for operands read ahead and for addresses.
     pub spare_registers: usize,
-    /// All that its resident items share.
+    /// What all its resident groups share.
     pub registers: usize,
+    pub local_bytes: usize,
 }
 
 /// Mobile and unknown GPUs, which lose occupancy, or spill, soonest.
@@ -41,26 +42,28 @@ const MODEST: GpuCore = GpuCore {
     tile_registers: 80,
     spare_registers: 32,
     registers: 64 << 10,
+    local_bytes: 64 << 10,
 };
 
 const LARGE: GpuCore = GpuCore { sums: 64, tile_sums: 64, tile_registers: 120, ..MODEST };
 
 /// ptxas reads far ahead: an 8 x 8 tile takes about 135 registers, which leaves no room for two groups of 256.
-const CUDA: GpuCore = GpuCore { lanes: 128, spare_registers: 56, ..LARGE };
+const CUDA: GpuCore = GpuCore { lanes: 128, spare_registers: 56, local_bytes: 96 << 10, ..LARGE };
 
 const GCN: GpuCore = GpuCore { wave: 64, ..LARGE };
 
 /// The driver's unit is a pair of compute units. A large last cache makes up for a narrow bus.
-const RDNA: GpuCore = GpuCore { lanes: 128, bytes_per_cycle: 10, registers: 128 << 10, ..LARGE };
+const RDNA: GpuCore = GpuCore { lanes: 128, bytes_per_cycle: 10, registers: 128 << 10, local_bytes: 128 << 10, ..LARGE };
 
-/// Sixteen execution units. An item has 128 registers at the narrowest width, and one spill there makes the compiler
-/// start again without unrolling, which puts every sum in memory.
+/// Sixteen execution units. An item has 128 registers at the narrowest width. With 64 sums about half of all kernels
+/// spill, and the compiler then starts again without unrolling, which puts every sum in memory.
 const XE: GpuCore = GpuCore {
     compute_units: 16,
     lanes: 128,
     wave: 16,
     bytes_per_cycle: 8,
     tile_sums: 64,
+    tile_registers: 76,
     registers: 112 << 10,
     ..MODEST
 };
@@ -73,7 +76,7 @@ impl GpuCore {
         match (device.vendor_id, architecture) {
             _ if device.is_cpu() => LARGE,
             (NVIDIA, "sm_60" | "sm_70" | "sm_80") => Self { lanes: 64, bytes_per_cycle: 10, ..CUDA },
-            (NVIDIA, "sm_75") => Self { lanes: 64, ..CUDA },
+            (NVIDIA, "sm_75") => Self { lanes: 64, local_bytes: 64 << 10, ..CUDA },
             (NVIDIA, "sm_90" | "sm_100") => Self { bytes_per_cycle: 14, ..CUDA },
             (NVIDIA, _) => CUDA,
             (AMD, _) if architecture.starts_with("gfx1") => RDNA,

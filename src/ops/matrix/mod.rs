@@ -16,6 +16,7 @@ mod vector;
 pub use contraction::{Axis, Contraction, Factor, Index, Window};
 pub use epilogue::Epilogue;
 pub use fused::{FusedReference, fused_operands, plan_factor_gradients, plan_fused_gradients, sample_activation};
+pub use gpu_core::GpuCore;
 pub use machine::Machine;
 pub use strided::Strided;
 pub use vector::panel_shape;

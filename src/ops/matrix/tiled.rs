@@ -179,6 +179,9 @@ pub fn candidates(contraction: &Contraction, machine: &Machine, transposed: bool
 /// How much longer a group takes with no other on its core, which then idles at every barrier.
 const ALONE: f64 = 1.3;
 
+/// Leaves to the tuner the tiles that may spill: they are the fastest where they do not.
+const MAY_SPILL: f64 = 1.5;
+
 fn cycles(tiled: &Tiled, slice: Effort, contraction: &Contraction, machine: &Machine) -> f64 {
     let grid = tiled.grid(contraction);
     let items = tiled.group_size().next_multiple_of(machine.gpu.wave) as f64;
@@ -196,7 +199,8 @@ fn cycles(tiled: &Tiled, slice: Effort, contraction: &Contraction, machine: &Mac
     let loaded = (grid.groups() as f64) * (grid.part_depth * (tiled.tile_rows + tiled.tile_columns)) as f64;
     // Tiles come mostly from the second-level cache, at about three times the speed of memory.
     let traffic = (contraction.a.tensor.span + contraction.b.tensor.span + contraction.results()) as f64 + loaded / 3.0;
-    compute.hypot(machine.memory_cycles(traffic * element_bytes))
+    let risk = if sums * machine.real_bytes / 4 > machine.gpu.sums { MAY_SPILL } else { 1.0 };
+    risk * compute.hypot(machine.memory_cycles(traffic * element_bytes))
         + machine.launch_cycles
         + grid.combining_cycles(contraction, machine)
 }
