@@ -39,6 +39,8 @@ pub struct Operand {
     pub restrided: bool,
     /// The inputs that this output may be exactly.
     pub may_be: &'static [&'static str],
+    /// The same, for this input's gradient.
+    pub gradient_may_be: &'static [&'static str],
 }
 
 impl Operand {
@@ -54,6 +56,7 @@ impl Operand {
             any_strides: false,
             restrided: false,
             may_be: &[],
+            gradient_may_be: &[],
         })
     }
 
@@ -90,12 +93,17 @@ impl Operand {
         Self { may_be: inputs, ..self }
     }
 
+    pub fn gradient_may_be(self, inputs: &'static [&'static str]) -> Self {
+        Self { gradient_may_be: inputs, ..self }
+    }
+
     pub fn is_written(&self) -> bool {
         matches!(self.role, Role::Output | Role::Updated)
     }
 
     fn gradient(&self, role: Role) -> Self {
-        Self { name: format!("d{}", self.name), role, values: Values::Any, may_be: &[], ..self.clone() }
+        let may_be = if role == Role::Output { self.gradient_may_be } else { &[] };
+        Self { name: format!("d{}", self.name), role, values: Values::Any, may_be, ..self.clone() }
     }
 }
 

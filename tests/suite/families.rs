@@ -51,6 +51,26 @@ fn random_plans_draw_what_the_one_call_form_does() {
 }
 
 #[test]
+fn a_gradient_may_overwrite_dy_unless_it_accumulates() {
+    // Ragged rows, long enough to be split between groups.
+    let spec = TensorSpec::new(DType::F32, &[3, 40_001]).unwrap();
+    let random = |seed| Normal::new().apply(device(), &spec, seed).unwrap();
+    let x = random(1);
+    let passes: [&dyn Fn(&Tensor, &Tensor, bool) -> Result<()>; 3] = [
+        &|dy, dx, add| Unary::new(Activation::Gelu).backward().accumulate(add).run(UnaryBackwardArgs::new(&x, dy, dx)),
+        &|dy, dx, add| Softmax::new().backward().accumulate(add).run(SoftmaxBackwardArgs::new(&x, dy, dx)),
+        &|dy, dx, add| Dropout::new(0.5).backward().accumulate(add).run(DropoutBackwardArgs::new(dy, dx, 5)),
+    ];
+    for pass in passes {
+        let (dy, dx) = (random(2), random(3));
+        pass(&dy, &dx, false).unwrap();
+        pass(&dy, &dy, false).unwrap();
+        assert_eq!(values(&dy), values(&dx));
+        assert_eq!(pass(&dy, &dy, true).unwrap_err().to_string(), "output dx overlaps dy in memory");
+    }
+}
+
+#[test]
 fn a_bias_can_be_added_in_one_call() {
     let (x, bias) = (tensor(&[1, 1, 2], &[1.0, 2.0]), tensor(&[1], &[10.0]));
     assert_eq!(values(&Gemm::new().trans_b(true).apply_with_bias(&x, &x, &bias).unwrap()), [15.0]);

@@ -146,11 +146,12 @@ impl Select {
 }
 
 args! {
-    /// The tensors of one run of [`Unary`].
+    /// The tensors of one run of [`Unary`]. `y` may be `x`.
     UnaryArgs(x, y)
 }
 args! {
     /// The tensors of [`Unary`]'s backward pass. For ReLU, the forward pass's result serves as `x` too.
+    /// `dx` may be `dy`.
     UnaryBackwardArgs(x, dy, dx)
 }
 args! {

@@ -81,11 +81,11 @@ args! {
     }
 }
 args! {
-    /// The tensors of one run of [`Softmax`].
+    /// The tensors of one run of [`Softmax`]. `y` may be `x`.
     SoftmaxArgs(x, y)
 }
 args! {
-    /// The tensors of [`Softmax`]'s backward pass, where `y` is the forward pass's result.
+    /// The tensors of [`Softmax`]'s backward pass, where `y` is the forward pass's result. `dx` may be `dy`.
     SoftmaxBackwardArgs(y, dy, dx)
 }
 

@@ -201,7 +201,7 @@ seeded_args! {
 }
 
 seeded_args! {
-    /// The tensors of [`Dropout`]'s backward pass, with the forward pass's seed.
+    /// The tensors of [`Dropout`]'s backward pass, with the forward pass's seed. `dx` may be `dy`.
     DropoutBackwardArgs(dy, dx)
 }
 

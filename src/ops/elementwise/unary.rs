@@ -144,7 +144,7 @@ impl Operation for UnaryFields {
 
     fn signature(&self, settings: &Settings) -> Result<Signature> {
         let positive = matches!(self.function, UnaryFunction::Other(Function::Log | Function::Sqrt));
-        let x = Operand::input("x", settings.dtype, &self.x)?;
+        let x = Operand::input("x", settings.dtype, &self.x)?.gradient_may_be(&["dy"]);
         let x = x.values(if positive { Values::Positive } else { Values::Any });
         let y = Operand::output("y", settings.dtype, &self.x)?.may_be(&["x"]);
         let signature = Signature::new([x, y].map(Operand::any_strides));

@@ -53,7 +53,8 @@ const CUDA: GpuCore = GpuCore { lanes: 128, spare_registers: 56, local_bytes: 96
 const GCN: GpuCore = GpuCore { wave: 64, ..LARGE };
 
 /// The driver's unit is a pair of compute units. A large last cache makes up for a narrow bus.
-const RDNA: GpuCore = GpuCore { lanes: 128, bytes_per_cycle: 10, registers: 128 << 10, local_bytes: 128 << 10, ..LARGE };
+const RDNA: GpuCore =
+    GpuCore { lanes: 128, bytes_per_cycle: 10, registers: 128 << 10, local_bytes: 128 << 10, ..LARGE };
 
 /// Sixteen execution units. An item has 128 registers at the narrowest width. With 64 sums about half of all kernels
 /// spill, and the compiler then starts again without unrolling, which puts every sum in memory.

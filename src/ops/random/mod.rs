@@ -187,7 +187,8 @@ impl Operation for DropoutFields {
 
     fn signature(&self, settings: &Settings) -> Result<Signature> {
         let (x, y) = (Operand::input("x", settings.dtype, &self.x)?, Operand::output("y", settings.dtype, &self.x)?);
-        let operands = [x, y.may_be(&["x"])].map(|operand| operand.layout(settings.layout).any_strides());
+        let operands = [x.gradient_may_be(&["dy"]), y.may_be(&["x"])];
+        let operands = operands.map(|operand| operand.layout(settings.layout).any_strides());
         Ok(Signature::new(operands).scalar("seed", self.seed.into()).scalar("p", self.p.into()))
     }
 

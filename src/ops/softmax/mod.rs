@@ -60,7 +60,7 @@ impl Operation for SoftmaxFields {
     tuned_by_split!();
 
     fn signature(&self, settings: &Settings) -> Result<Signature> {
-        let x = Operand::input("x", settings.dtype, &self.x)?;
+        let x = Operand::input("x", settings.dtype, &self.x)?.gradient_may_be(&["dy"]);
         let y = Operand::output("y", settings.dtype, &self.x)?.may_be(&["x"]);
         Ok(Signature::new([x, y].map(Operand::any_strides)))
     }
