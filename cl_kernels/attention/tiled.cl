@@ -227,7 +227,8 @@ KERNEL attention_tiled(ATTENTION_PARAMETERS, const Sizes s) {
     combine_across(total, weights, share, true);
 #endif
     FOR_EACH_ROW {
-        if (s.wanted[0]) store_row(share, FIRST, r, first_sums[r], PASS == FORWARD ? reciprocal_of(total[r]) : scale);
+        const float factor = PASS == FORWARD ? reciprocal_of(total[r]) : slope_scale(share, scale);
+        if (s.wanted[0]) store_row(share, FIRST, r, first_sums[r], factor);
         if (PASS == KEYS && s.wanted[1]) store_row(share, SECOND, r, second_sums[r], 1);
         const bool keeps = share->slice == 0 && MY_COLUMN(0) == 0 && share->own + (index_t)MY_ROW(r) < share->own_end;
         if (PASS == FORWARD && s.wanted[1] && keeps)

@@ -218,7 +218,7 @@ KERNEL attention_vector(ATTENTION_PARAMETERS, local realv* workspace, const Size
         const Strip strip = strip_at(workspace + vector / VECTORS * s.strip_vectors, share);
         const int v = vector % VECTORS;
         const index_t row = share->own + vector * WIDTH;
-        const realv factor = PASS == FORWARD ? reciprocal_of(strip.total[v]) : (realv)scale;
+        const realv factor = PASS == FORWARD ? reciprocal_of(strip.total[v]) : (realv)slope_scale(share, scale);
         if (s.wanted[0]) store_rows(share, FIRST, row, strip.first_sums + v, factor, stream);
         if (PASS == KEYS && s.wanted[1]) store_rows(share, SECOND, row, strip.second_sums + v, 1, stream);
         if (PASS != FORWARD || !s.wanted[1]) continue;

@@ -170,6 +170,7 @@ impl Attention {
             .size("keys", self.keys)
             .size("split_keys", self.keys.div_ceil(core.splits()).next_multiple_of(division.stream_rows))
             .size("reach", self.reach)
+            .size("most_seen", (self.positions as i64 - 1).saturating_add(self.reach).clamp(0, self.keys as i64))
             .size("key_depth", self.key_depth)
             .size("value_depth", self.value_depth)
             .size("mask_step", mask_step)

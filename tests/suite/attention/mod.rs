@@ -1,6 +1,6 @@
 use clprim::internal::ops;
 use clprim::internal::plan::Planner;
-use clprim::{Attention, AttentionArgs, AttentionBackwardArgs, DType, Device, DeviceInfo, Tensor, TensorSpec};
+use clprim::{Attention, AttentionArgs, AttentionBackwardArgs, DType, Device, DeviceInfo, Normal, Tensor, TensorSpec};
 use serde_json::json;
 
 use crate::common::{DEVICES, check, check_random, device, refusal};
@@ -25,6 +25,28 @@ fn both_schedules_handle_shared_heads_causality_and_a_mask() {
     for device in [&DEVICES[0], &DEVICES[2]] {
         check(device, &forward, 0);
         check(device, &backward, 0);
+    }
+}
+
+#[test]
+fn a_lone_key_gives_no_gradient_of_the_scores() {
+    for device in [&DEVICES[0], &DEVICES[2]] {
+        let random = |rows, seed| {
+            Normal::new().apply(device, &TensorSpec::new(DType::F32, &[1, 1, rows, 67]).unwrap(), seed).unwrap()
+        };
+        // The only key, and the only one that the causal mask leaves.
+        for (queries, keys, causal) in [(200, 1, false), (1, 9, true)] {
+            let (q, k, v, dy) = (random(queries, 1), random(keys, 2), random(keys, 3), random(queries, 4));
+            let (y, dq, dk) = (random(queries, 5), random(queries, 6), random(keys, 7));
+            let statistics = Tensor::full(device, &[1, 1, queries, 2], 0.0f32).unwrap();
+            let attention = Attention::new().causal(causal);
+            attention.run(AttentionArgs::new(&q, &k, &v, &y).statistics(&statistics)).unwrap();
+            let args = AttentionBackwardArgs::new(&q, &k, &v, &y, &statistics, &dy);
+            attention.backward().run(args.dq(&dq).dk(&dk)).unwrap();
+            for gradient in [dq, dk] {
+                assert_eq!(gradient.to_vec::<f32>().unwrap(), vec![0.0; gradient.spec().len()]);
+            }
+        }
     }
 }
 
