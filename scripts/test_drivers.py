@@ -38,6 +38,8 @@ class Run:
     described: str = ""
     arguments: list[str] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
+    # The entry points that the sweep launched.
+    launched: set[str] = field(default_factory=set)
 
     @property
     def from_conda(self) -> bool:
@@ -97,6 +99,7 @@ def sweep(run: Run, arguments: list[str]) -> bool:
         summary = "no findings"
     else:
         findings = json.loads(done.stdout)
+        run.launched.update(findings["kernels"])
         driver = f"{findings['device']['platform']} {findings['device']['driver']}"
         faults += [] if run.proof in driver else [f"it ran on {driver}, not {run.proof}"]
         faults += [f"{what} was not reached" for what in findings["unreached"]]
@@ -114,6 +117,15 @@ def sees_planted_faults(run: Run) -> bool:
     seen = done.returncode == 0 and "data race" in done.stderr and "Invalid write" in done.stderr and bool(reported)
     print("oclgrind: the planted race was " + ("reported" if seen else f"MISSED:\n{done.stdout}{done.stderr}"))
     return seen
+
+
+def simulated_every_kernel(runs: list[Run]) -> bool:
+    """Whether Oclgrind's sweeps together launched every kernel of an operation."""
+    files = (file for file in (ROOT / "cl_kernels").rglob("*.cl") if file.parent.name != "bench")
+    kernels = {entry for file in files for entry in re.findall(r"^KERNEL (\w+)", file.read_text(), re.MULTILINE)}
+    missed = sorted(kernels.difference(*(run.launched for run in runs)))
+    print(f"oclgrind: {len(kernels) - len(missed)} of {len(kernels)} kernels ran", *missed, sep="\n  MISSED ")
+    return bool(kernels) and not missed
 
 
 def main() -> int:
@@ -137,11 +149,13 @@ def main() -> int:
             ["micromamba", "create", "-qy", "-p", OUTPUT / package, "-c", "conda-forge", package], check=True
         )
 
-    simulated = next((run for run in runs if run.driver == OCLGRIND), None)
-    can_fail = simulated is None or sees_planted_faults(simulated)
+    simulated = [run for run in runs if run.driver == OCLGRIND]
+    can_fail = not simulated or sees_planted_faults(simulated[0])
     arguments = passed_on if "--quick" in passed_on else ["--budget", args.budget, *passed_on]
     with ThreadPoolExecutor(args.jobs) as pool:
         passed = list(pool.map(lambda run: sweep(run, arguments), runs))
+    if not passed_on and simulated == [run for run in RUNS if run.driver == OCLGRIND]:
+        passed.append(simulated_every_kernel(simulated))
     return 0 if can_fail and all(passed) else 1
 
 
