@@ -109,6 +109,15 @@ def sweep(run: Run, arguments: list[str]) -> bool:
     return not faults
 
 
+def avoids_known_faults(run: Run) -> bool:
+    """Checks the problems that a driver once got wrong, which a sweep may not draw."""
+    command = [CLPRIM, "check", str(ROOT / "scripts/driver_faults.jsonl")]
+    done = subprocess.run(command, env=run.environment(), capture_output=True, text=True, check=False)
+    if done.returncode:
+        print(f"{run.name}: FAILED on a known fault:\n{done.stdout}{done.stderr}")
+    return done.returncode == 0
+
+
 def sees_planted_faults(run: Run) -> bool:
     """Whether Oclgrind, set up as for the sweeps, reports a kernel that races and strays."""
     test = ["cargo", "test", "--locked", "--test", "suite", "--", "--ignored", "--nocapture", "planted_race"]
@@ -154,6 +163,7 @@ def main() -> int:
     arguments = passed_on if "--quick" in passed_on else ["--budget", args.budget, *passed_on]
     with ThreadPoolExecutor(args.jobs) as pool:
         passed = list(pool.map(lambda run: sweep(run, arguments), runs))
+        passed += pool.map(avoids_known_faults, (run for run in runs if run.driver != OCLGRIND))
     if not passed_on and simulated == [run for run in RUNS if run.driver == OCLGRIND]:
         passed.append(simulated_every_kernel(simulated))
     return 0 if can_fail and all(passed) else 1

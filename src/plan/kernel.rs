@@ -181,7 +181,15 @@ impl Kernel {
                 false => words.flat_map(|word| (word as i32).to_ne_bytes()).collect(),
             }));
         }
+        if group_size == 1 {
+            source += cl_source!("lone_item.cl");
+        }
         source.extend(kernel.parts);
+        if group_size == 1
+            && let Some(body) = body_start(&source, kernel.entry)
+        {
+            source.insert_str(body, " LONE_ITEM");
+        }
         let Kernel { entry, local_bytes, args, .. } = kernel;
         Launch { entry, source: source.into(), groups: 0..0, group_size, local_bytes, args }
     }
@@ -198,6 +206,12 @@ impl Size {
         let magic = (((1 << shift) - divisor) << 32) / divisor + 1;
         vec![divisor as i64, i64::from(magic as i32), shift.into()]
     }
+}
+
+/// The place just inside the opening brace of the kernel `entry`.
+fn body_start(source: &str, entry: &str) -> Option<usize> {
+    let head = source.find(&format!("KERNEL {entry}("))?;
+    Some(head + source[head..].find('{')? + 1)
 }
 
 /// The struct `Sizes`, and `known`, which overwrites its fixed fields with constants.

@@ -7,6 +7,7 @@ mod families;
 mod fft;
 mod indexing;
 mod layers;
+mod lone_item;
 mod matrix;
 mod random;
 mod tuning;
