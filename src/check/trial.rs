@@ -1,6 +1,6 @@
 //! One problem with random operands and the results that they should give.
 
-use super::{Operands, decode};
+use super::{Operands, decode, encode};
 use crate::error::{Result, invalid};
 use crate::plan::{HostTensors, Problem, Random, Role};
 use crate::runtime::{Device, Executable};
@@ -69,8 +69,11 @@ impl Trial {
         {
             let got = decode(tensor.dtype(), &tensor.to_bytes()?);
             let allowed = problem.tolerance(tensor.dtype()) * expected.scale;
-            let agrees =
-                |got: f64, want: f64| got == want || (got - want).abs() <= allowed || got.is_nan() && want.is_nan();
+            let rounded = |value: f64| decode(tensor.dtype(), &encode(tensor.dtype(), &[value]))[0];
+            let agrees = |got: f64, want: f64| {
+                let overflows = got.is_infinite() && got == rounded(want + allowed.copysign(want));
+                got == want || (got - want).abs() <= allowed || overflows || got.is_nan() && want.is_nan()
+            };
             if let Some(&(at, want)) = expected.samples.iter().find(|&&(at, want)| !agrees(got[at], want)) {
                 let place = crate::shape::unravel(at, tensor.shape());
                 return Ok(Some(format!("{}{place:?} is {}, not {want} within {allowed:.1e}", operand.name, got[at])));

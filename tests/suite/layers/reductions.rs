@@ -18,6 +18,14 @@ fn few_long_sums_are_right_with_and_without_scratch() {
 }
 
 #[test]
+fn a_sum_beyond_f16_is_infinite_and_the_checker_agrees() {
+    let x = Tensor::full(device(), &[2], 40_000.0f32).unwrap().to_dtype(DType::F16).unwrap();
+    let sum = Reduce::new(Reduction::Sum, &[0]).apply(&x).unwrap();
+    assert_eq!(floats(&sum.to_dtype(DType::F32).unwrap()), [f32::INFINITY]);
+    check(device(), &json!({"op": "reduce", "fn": "l1", "x": [200_000], "axes": [0], "dtype": "f16"}), 0);
+}
+
+#[test]
 fn narrow_groups_of_channels_are_right_in_channels_last() {
     let problem = json!({"op": "group_norm", "x": [2, 15, 9, 11], "groups": 5, "layout": "channels_last"});
     check(device(), &problem, 0);
