@@ -2,6 +2,8 @@
 
 # Unpinned, PoCL often runs a short kernel on one core.
 demo: export POCL_AFFINITY ?= 1
+# The tests run the GPU kernels too, which PoCL 7 can otherwise miscompile.
+test: export POCL_PREGION_VALUE_REMAT ?= 0
 
 .PHONY: demo test lint test-resnet test-package test-drivers gpu-lint
 

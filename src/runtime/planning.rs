@@ -168,11 +168,26 @@ impl Executable {
             });
             limit = found.get();
             if limit.is_none() || info.max_group_size == 1 {
-                return Self::new(device, problem, plan?);
+                let plan = plan?;
+                if warns && may_miscompile(device.info(), &plan) {
+                    source.warn_once(POCL_7_FAULT.into(), format_args!("{POCL_7_FAULT}"));
+                }
+                return Self::new(device, problem, plan);
             }
             source.common_group_limit.get_or_init(|| empty_kernel_limit(device));
         }
     }
+}
+
+const POCL_7_FAULT: &str = "PoCL 7 can miscompile the `tiled` kernels: set POCL_PREGION_VALUE_REMAT=0, \
+    and POCL_CACHE_DIR to a new folder";
+
+/// PoCL 7 may repeat a load after a barrier, when the memory has changed. No default plan for a CPU has a barrier.
+fn may_miscompile(real: &DeviceInfo, plan: &Plan) -> bool {
+    real.platform == "Portable Computing Language"
+        && real.driver.starts_with("7.")
+        && std::env::var_os("POCL_PREGION_VALUE_REMAT").is_none_or(|on| on != "0")
+        && plan.all_launches().any(|launch| launch.group_size > 1 && launch.source.contains("barrier("))
 }
 
 /// Some drivers give every kernel a lower limit than the device's. Knowing it saves compiling each kernel twice.
