@@ -56,7 +56,8 @@ fn a_gradient_may_overwrite_dy_unless_it_accumulates() {
     let spec = TensorSpec::new(DType::F32, &[3, 40_001]).unwrap();
     let random = |seed| Normal::new().apply(device(), &spec, seed).unwrap();
     let x = random(1);
-    let passes: [&dyn Fn(&Tensor, &Tensor, bool) -> Result<()>; 3] = [
+    type Pass<'a> = &'a dyn Fn(&Tensor, &Tensor, bool) -> Result<()>;
+    let passes: [Pass; 3] = [
         &|dy, dx, add| Unary::new(Activation::Gelu).backward().accumulate(add).run(UnaryBackwardArgs::new(&x, dy, dx)),
         &|dy, dx, add| Softmax::new().backward().accumulate(add).run(SoftmaxBackwardArgs::new(&x, dy, dx)),
         &|dy, dx, add| Dropout::new(0.5).backward().accumulate(add).run(DropoutBackwardArgs::new(dy, dx, 5)),
