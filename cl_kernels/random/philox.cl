@@ -31,18 +31,9 @@ FUNCTION realv draw_uniform(const intv position, const ulong seed) {
     return fraction_of(philox(position, seed, &unused));
 }
 
-// cos(2 pi turn) for a turn from 0 to 1, as the series of a sine within a quarter turn of 0. Intel's own `cospi` keeps
-// an array in memory.
-FUNCTION realv cosine_of_turn(const realv turn) {
-    const realv angle = (fabs(turn - 0.5f) - 0.25f) * (2.0f * M_PI_F), square = angle * angle;
-    realv sum = 1.0f;
-    UNROLL for (int power = 13; power > 1; power -= 2) sum = 1.0f - square * sum * (1.0f / (power * (power - 1)));
-    return angle * sum;
-}
-
 // The Box-Muller transform. The radius takes all 32 bits, so the tails reach 6.6 deviations.
 FUNCTION realv draw_normal(const intv position, const ulong seed) {
     uintv angle;
     const realv tail = CONVERT(real, WIDTH, philox(position, seed, &angle) | 1u) * 0x1p-32f;
-    return sqrt(-2.0f * log(tail)) * cosine_of_turn(fraction_of(angle));
+    return sqrt(-2.0f * log(tail)) * cospi(2.0f * fraction_of(angle));
 }

@@ -62,6 +62,8 @@ fn check_count(shape: &[usize]) -> Result<()> {
 /// Writes `value`, which may use the problem's scalars and the element's position `at`, to the operand `output`.
 fn draw(plan: &mut PlanBuilder<'_>, split: &Split, output: &str, value: &str) -> Result<()> {
     let (split, shape) = (split.begin(plan)?, plan.operand(output)?.spec.shape().to_vec());
+    // The generator is long: Intel's compiler will not unroll a batch of it, and then keeps the batch in memory.
+    let split = if split.is_tiled() { Split { batch: 1, ..split } } else { split };
     let formula = Formula::reading(plan, value)?.position("at", &shape)?.gradient(plan, output, value);
     formula.map_with(plan, split, &[cl_source!("random/philox.cl")], |kernel| kernel)
 }
