@@ -102,6 +102,11 @@ impl DeviceInfo {
         self
     }
 
+    /// The units that each run whole work-groups.
+    pub(crate) fn cores(&self) -> usize {
+        self.compute_units.max(1)
+    }
+
     pub(crate) fn is_cpu(&self) -> bool {
         self.kind == DeviceKind::Cpu
     }

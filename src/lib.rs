@@ -46,8 +46,10 @@ mod cl;
 mod device_info;
 #[warn(missing_docs)]
 mod dtype;
+mod engines;
 #[warn(missing_docs)]
 mod error;
+mod machine;
 mod ops;
 mod plan;
 mod profile;
@@ -67,7 +69,7 @@ pub use api::{Backward, Differentiable, Family, Plan};
 pub use device_info::{DeviceInfo, DeviceKind};
 pub use dtype::{DType, Element};
 pub use error::{Error, Result};
-pub use ops::per_axis::PerAxis;
+pub use ops::PerAxis;
 pub use runtime::{Device, DeviceOptions, PackedWeights, Tensor};
 pub use shape::{Layout, TensorSpec};
 pub use {half, ndarray, num_complex};

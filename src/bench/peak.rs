@@ -77,7 +77,7 @@ impl Probe {
     pub fn arithmetic(device: &DeviceInfo) -> Self {
         let (group_size, width) =
             if device.is_cpu() { (1, device.vector_width) } else { (device.max_group_size.min(256), 1) };
-        Self { copy: false, groups: device.compute_units * 32, group_size, width, steps: 64 }
+        Self { copy: false, groups: device.cores() * 32, group_size, width, steps: 64 }
     }
 
     /// Large enough to overflow the last cache.

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use super::Trial;
 use crate::device_info::DeviceInfo;
 use crate::error::{Error, Result, ensure_fits};
-use crate::plan::{Candidate, Plan, Planner, Problem, Random};
+use crate::plan::{Candidate, Planner, Problem, Random, Recipe};
 use crate::runtime::{Device, Executable};
 
 #[derive(Clone, Debug)]
@@ -17,7 +17,7 @@ pub struct Case {
 
 impl Case {
     /// The plan without a profile or a driver, which shows what the case would exercise.
-    pub fn recipe(&self, device: &DeviceInfo) -> Result<Plan> {
+    pub fn recipe(&self, device: &DeviceInfo) -> Result<Recipe> {
         self.plan_by(Planner::new(device))
     }
 
@@ -25,7 +25,7 @@ impl Case {
         Executable::planned_by(device, &self.problem, |planner| {
             // Falling back from a kernel that fails to build would hide it.
             let broken = RefCell::new(None);
-            let vet = |plan: &Plan| {
+            let vet = |plan: &Recipe| {
                 ensure_fits!(broken.borrow().is_none(), "a kernel has failed to build");
                 (planner.vet)(plan).inspect_err(|error| {
                     if !matches!(error, Error::Unsupported(_)) {
@@ -38,7 +38,7 @@ impl Case {
         })
     }
 
-    fn plan_by(&self, planner: Planner<'_>) -> Result<Plan> {
+    fn plan_by(&self, planner: Planner<'_>) -> Result<Recipe> {
         if self.variant == 0 {
             return planner.plan(&self.problem);
         }

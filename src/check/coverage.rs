@@ -6,7 +6,7 @@ use super::{Case, random_problem};
 use crate::device_info::DeviceInfo;
 use crate::error::Result;
 use crate::ops::{self, Entry};
-use crate::plan::{Plan, Problem, Random, Settings};
+use crate::plan::{Problem, Random, Recipe, Settings};
 
 /// The problems drawn for each operation, and the most that are drawn while one of its algorithms has not come up.
 const DRAWS: usize = 60;
@@ -91,7 +91,7 @@ pub(super) fn work(problem: &Problem) -> f64 {
     problem.flops() + problem.signature().operands.iter().map(|operand| operand.spec.len() as f64).sum::<f64>()
 }
 
-fn features(problem: &Problem, plan: &Plan, depth: Depth) -> Vec<String> {
+fn features(problem: &Problem, plan: &Recipe, depth: Depth) -> Vec<String> {
     let (op, settings) = (problem.op(), problem.settings());
     if depth == Depth::Operations {
         return vec![op.into()];

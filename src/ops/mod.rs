@@ -1,6 +1,5 @@
-//! The operations, as pure planning. Each family mirrors a folder of `cl_kernels/`.
+//! The operations, as pure planning: what each one means, and which engines compute it.
 
-pub mod activation;
 pub mod attention;
 pub mod conv;
 pub mod elementwise;
@@ -8,22 +7,21 @@ pub mod fft;
 pub mod gemm;
 pub mod indexing;
 pub mod loss;
-pub mod matrix;
 pub mod norm;
 pub mod optimizer;
-pub mod per_axis;
 pub mod pool;
 pub mod random;
 pub mod reduce;
+mod shared;
 pub mod softmax;
-mod staging;
 
-use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
+pub use shared::{Entry, PerAxis, problem};
 
-use crate::dtype::DType;
+use serde_json::Value;
+
+use self::shared::read;
 use crate::error::{Result, invalid};
-use crate::plan::{Fields, Pass, Problem, Random, Role, Settings};
+use crate::plan::{Pass, Problem, Role, Settings};
 
 const FAMILIES: &[&[Entry]] = &[
     gemm::OPERATIONS,
@@ -41,34 +39,6 @@ const FAMILIES: &[&[Entry]] = &[
     random::OPERATIONS,
 ];
 
-/// One value of `op`, with what generic code needs to make its problems.
-pub struct Entry {
-    pub op: &'static str,
-    pub dtypes: &'static [DType],
-    pub has_backward: bool,
-    pub uses_layout: bool,
-    pub algorithms: &'static [&'static str],
-    /// A small random problem. It fails if the settings do not suit the fields that were drawn.
-    pub sample: fn(&mut Random, Settings) -> Result<Problem>,
-    parse: fn(&Map<String, Value>, Settings) -> Result<Problem>,
-    ragged: fn(&Map<String, Value>, Settings) -> Result<Problem>,
-}
-
-impl Entry {
-    pub const fn of<F: Fields>() -> Self {
-        Self {
-            op: F::OP,
-            dtypes: F::DTYPES,
-            has_backward: F::HAS_BACKWARD,
-            uses_layout: F::USES_LAYOUT,
-            algorithms: F::ALGORITHMS,
-            sample: |random, settings| problem(F::sample(random), settings),
-            parse: |fields, settings| problem(read::<F>(fields)?, settings),
-            ragged: |fields, settings| problem(read::<F>(fields)?.ragged(), settings),
-        }
-    }
-}
-
 pub fn entries() -> impl Iterator<Item = &'static Entry> {
     FAMILIES.iter().copied().flatten()
 }
@@ -78,11 +48,6 @@ pub fn entry(op: &str) -> Result<&'static Entry> {
         let known: Vec<_> = entries().map(|entry| entry.op).collect();
         invalid!("unknown op `{op}`; expected one of {}", known.join(", "))
     })
-}
-
-/// Validates a problem.
-pub fn problem<F: Fields>(fields: F, settings: Settings) -> Result<Problem> {
-    staging::stage_if_needed(Problem::new(fields, settings)?)
 }
 
 /// Validates a problem in its JSON form.
@@ -123,8 +88,4 @@ pub fn forward_of(backward: &Problem) -> Result<Problem> {
         }
     }
     with_settings(backward, settings)
-}
-
-fn read<T: DeserializeOwned>(fields: &Map<String, Value>) -> Result<T> {
-    serde_path_to_error::deserialize(fields).map_err(|error| invalid!("{error}"))
 }

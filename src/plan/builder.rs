@@ -1,10 +1,10 @@
 //! What an operation writes its plan into.
 
-use super::{Arg, Buffer, Kernel, Launch, Parameters, Part, Place, Plan, Planner, Problem, Scalar, Schedule};
+use super::{Arg, Buffer, Kernel, Launch, Parameters, Part, Place, Planner, Problem, Recipe, Scalar, Schedule};
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
 use crate::error::{Result, ensure_fits, invalid};
-use crate::shape::TensorSpec;
+use crate::shape::{Layout, TensorSpec};
 
 /// Scratch and packed allocations start on a boundary that suits every vector type and cache line.
 const ALLOCATION_ALIGNMENT: usize = 256;
@@ -22,11 +22,19 @@ pub struct View {
     pub spec: TensorSpec,
 }
 
+impl View {
+    /// Dense elements of this view as `shape`, starting `skipped` in.
+    pub fn reshaped(&self, skipped: usize, shape: &[usize]) -> View {
+        let spec = TensorSpec { shape: shape.into(), strides: Layout::ChannelsFirst.strides(shape), ..self.spec };
+        View { buffer: self.buffer.advanced(skipped * spec.dtype().size()), spec }
+    }
+}
+
 pub struct PlanBuilder<'a> {
     pub problem: &'a Problem,
     pub device: &'a DeviceInfo,
     planner: Planner<'a>,
-    plan: Plan,
+    plan: Recipe,
     scratch_in_use: usize,
     largest_tensor: usize,
 }
@@ -35,11 +43,11 @@ impl<'a> PlanBuilder<'a> {
     pub(super) fn new(planner: Planner<'a>, problem: &'a Problem, parameters: &Parameters) -> Self {
         let algorithm = parameters["algorithm"].as_str().filter(|&name| name != "parts");
         let algorithm = algorithm.or(problem.settings().algorithm.as_deref());
-        let plan = Plan {
+        let plan = Recipe {
             algorithm: algorithm.unwrap_or(problem.op()).into(),
             parameters: parameters.clone(),
             origin: "caller".into(),
-            ..Plan::default()
+            ..Recipe::default()
         };
         let sizes = problem.signature().operands.iter().map(|operand| operand.spec.span().max(operand.spec.len()));
         let largest_tensor = sizes.max().unwrap_or(0);
@@ -158,7 +166,7 @@ impl<'a> PlanBuilder<'a> {
         }
         let largest = self.largest_tensor.max(groups.saturating_mul(group_size)).max(kernel.largest_size());
         let wide = self.planner.wide_indices || largest > NARROW_INDEX_LIMIT;
-        let flop_limit = LAUNCH_FLOPS * (self.device.compute_units as f64 / 4.0).max(1.0);
+        let flop_limit = LAUNCH_FLOPS * (self.device.cores() as f64 / 4.0).max(1.0);
         let pieces = if self.device.is_cpu() { 1 } else { (kernel.flops / flop_limit).ceil().max(1.0) as usize };
         // Drivers with 32-bit grids take no more than this.
         let step = groups.div_ceil(pieces).min(i32::MAX as usize / group_size);
@@ -225,7 +233,7 @@ impl<'a> PlanBuilder<'a> {
         Ok(())
     }
 
-    pub(super) fn finish(self) -> Plan {
+    pub(super) fn finish(self) -> Recipe {
         self.plan
     }
 }

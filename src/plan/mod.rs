@@ -37,7 +37,7 @@ pub enum Schedule {
 
 /// Everything needed to run one problem on one device.
 #[derive(Clone, Debug, Default)]
-pub struct Plan {
+pub struct Recipe {
     pub algorithm: String,
     pub schedule: Option<Schedule>,
     pub parameters: Parameters,
@@ -122,7 +122,7 @@ pub enum Place {
     Nowhere,
 }
 
-impl Plan {
+impl Recipe {
     pub fn all_launches(&self) -> impl Iterator<Item = &Launch> {
         self.packing.iter().chain(&self.launches)
     }

@@ -1,6 +1,6 @@
 //! Finds parameters that fit, and plans with them.
 
-use super::{Parameters, Plan, PlanBuilder, Problem};
+use super::{Parameters, PlanBuilder, Problem, Recipe};
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
 use crate::error::{Error, Result, ensure_fits};
@@ -18,7 +18,7 @@ pub struct Planner<'a> {
     /// Tuned parameters to try before the defaults, best first.
     pub suggest: &'a dyn Fn(&Problem) -> Vec<Candidate>,
     /// Vets a plan against what only the compiled kernels can tell.
-    pub vet: &'a dyn Fn(&Plan) -> Result<()>,
+    pub vet: &'a dyn Fn(&Recipe) -> Result<()>,
     /// Hears of each candidate that was passed over.
     pub skipped: &'a dyn Fn(&Problem, &Candidate, &Error),
     /// Uses 64-bit indices even for small tensors, so that tests can run those kernels.
@@ -32,10 +32,10 @@ impl<'a> Planner<'a> {
     }
 
     /// Plans with the first parameters that fit: a suggestion, the default, or one from the search space.
-    pub fn plan(&self, problem: &Problem) -> Result<Plan> {
+    pub fn plan(&self, problem: &Problem) -> Result<Recipe> {
         self.check_operands(problem)?;
         let attempt = |candidate: Candidate| match self.plan_with(problem, &candidate.parameters) {
-            Ok(plan) => Ok(Plan { origin: candidate.origin, ..plan }),
+            Ok(plan) => Ok(Recipe { origin: candidate.origin, ..plan }),
             Err(error) => {
                 (self.skipped)(problem, &candidate, &error);
                 Err(error)
@@ -48,13 +48,13 @@ impl<'a> Planner<'a> {
             |refusal| {
                 let mut fallbacks = problem.space(self.device).into_iter();
                 let plan = fallbacks.find_map(|parameters| self.plan_with(problem, &parameters).ok()).ok_or(refusal)?;
-                Ok(Plan { origin: "fallback".into(), ..plan })
+                Ok(Recipe { origin: "fallback".into(), ..plan })
             },
         )
     }
 
     /// Plans with exactly these parameters.
-    pub fn plan_with(&self, problem: &Problem, parameters: &Parameters) -> Result<Plan> {
+    pub fn plan_with(&self, problem: &Problem, parameters: &Parameters) -> Result<Recipe> {
         self.check_operands(problem)?;
         let mut builder = PlanBuilder::new(*self, problem, parameters);
         if problem.signature().operands.iter().any(|operand| operand.is_written() && !operand.spec.is_empty()) {

@@ -8,7 +8,7 @@ use super::stream::RunInfo;
 use super::{Bindings, Device, Tensor};
 use crate::cl::{Grid, Kernel, Value};
 use crate::error::{Result, ensure, invalid};
-use crate::plan::{Arg, Launch, Place, Plan, Problem, Role, Scalar};
+use crate::plan::{Arg, Launch, Place, Problem, Recipe, Role, Scalar};
 use crate::shape::Layout;
 
 /// Plans lay their scratch out from a boundary of this many bytes.
@@ -24,7 +24,7 @@ pub struct Executable {
 /// Holds no handle to the device, so that the device's plan cache makes no cycle.
 pub(super) struct Compiled {
     problem: Problem,
-    plan: Plan,
+    plan: Recipe,
     packing: Stage,
     running: Stage,
     pub tables: Vec<Arc<Block>>,
@@ -61,7 +61,7 @@ impl Stage {
 }
 
 impl Executable {
-    pub(super) fn new(device: &Device, problem: &Problem, plan: Plan) -> Result<Self> {
+    pub(super) fn new(device: &Device, problem: &Problem, plan: Recipe) -> Result<Self> {
         let upload = |table: &Vec<u8>| {
             let block = device.allocate(table.len(), Lifetime::Single)?;
             device.0.queue.write(block.memory(), 0, table, ()).map(|()| block)
@@ -93,7 +93,7 @@ impl Executable {
     }
 
     /// The plan as plain data.
-    pub fn recipe(&self) -> &Plan {
+    pub fn recipe(&self) -> &Recipe {
         &self.compiled.plan
     }
 
@@ -204,7 +204,7 @@ fn place_of(tensor: &Tensor) -> (Option<&Arc<Block>>, usize) {
 }
 
 /// Such as `conv backward f16 [8, 64, 56, 56] [64, 64, 3, 3] by winograd_4x4`.
-fn label(problem: &Problem, plan: &Plan) -> String {
+fn label(problem: &Problem, plan: &Recipe) -> String {
     let mut words = vec![problem.op().to_owned()];
     words.extend(problem.fields().get("fn").and_then(|function| function.as_str()).map(String::from));
     words.extend(problem.settings().is_backward().then(|| "backward".into()));

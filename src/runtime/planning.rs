@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use super::{Device, DeviceOptions, Executable, lock};
 use crate::device_info::DeviceInfo;
 use crate::error::{Error, Result, ensure_fits};
-use crate::plan::{Candidate, Launch, Parameters, Plan, Planner, Problem};
+use crate::plan::{Candidate, Launch, Parameters, Planner, Problem, Recipe};
 use crate::profile::{Choice, Identity, Library, Recorder, is_exact_origin, plain};
 
 /// Where a device's tuned parameters come from, and where its problems are recorded.
@@ -119,7 +119,7 @@ impl Executable {
     }
 
     /// The plan that `problem` would get, without compiling it.
-    pub fn recipe_only(device: &Device, problem: &Problem) -> Result<Plan> {
+    pub fn recipe_only(device: &Device, problem: &Problem) -> Result<Recipe> {
         let suggest = |problem: &Problem| device.0.parameters.suggest(problem);
         Planner { suggest: &suggest, ..Planner::new(device.planning_info()) }.plan(problem)
     }
@@ -128,7 +128,7 @@ impl Executable {
     pub fn planned_by(
         device: &Device,
         problem: &Problem,
-        choose: impl Fn(Planner<'_>) -> Result<Plan>,
+        choose: impl Fn(Planner<'_>) -> Result<Recipe>,
     ) -> Result<Self> {
         Self::compile(device, problem, true, choose)
     }
@@ -139,7 +139,7 @@ impl Executable {
         device: &Device,
         problem: &Problem,
         warns: bool,
-        choose: impl Fn(Planner<'_>) -> Result<Plan>,
+        choose: impl Fn(Planner<'_>) -> Result<Recipe>,
     ) -> Result<Self> {
         let (source, mut info) = (&device.0.parameters, Cow::Borrowed(device.planning_info()));
         let mut limit = source.common_group_limit.get().copied();
@@ -183,7 +183,7 @@ const POCL_7_FAULT: &str = "PoCL 7 can miscompile the `tiled` kernels: set POCL_
     and POCL_CACHE_DIR to a new folder";
 
 /// PoCL 7 may repeat a load after a barrier, when the memory has changed. No default plan for a CPU has a barrier.
-fn may_miscompile(real: &DeviceInfo, plan: &Plan) -> bool {
+fn may_miscompile(real: &DeviceInfo, plan: &Recipe) -> bool {
     real.platform == "Portable Computing Language"
         && real.driver.starts_with("7.")
         && std::env::var_os("POCL_PREGION_VALUE_REMAT").is_none_or(|on| on != "0")

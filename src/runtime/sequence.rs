@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::thread;
 
 use super::pool::Block;
-use super::stream::RunInfo;
+use super::stream::{RecordedLaunch, RecordedRun};
 use super::{Device, lock};
-use crate::cl::{Grid, Kernel, Value};
+use crate::cl::Value;
 use crate::error::{Result, ensure, invalid};
 
 /// Launches that [`Device::record`] has recorded, such as a whole network. Clones are cheap; threads may share it.
@@ -15,20 +15,6 @@ pub struct Sequence {
     runs: Arc<[RecordedRun]>,
     device: Device,
 }
-
-pub(super) struct RecordedRun {
-    pub info: RunInfo,
-    pub launches: Vec<RecordedLaunch>,
-}
-
-pub(super) struct RecordedLaunch {
-    pub entry: Box<str>,
-    pub kernel: Arc<Kernel>,
-    pub arguments: Vec<RecordedArgument>,
-    pub grid: Grid,
-}
-
-type RecordedArgument = Value<Option<Arc<Block>>, Box<[u8]>>;
 
 /// Ends this thread's recording, even if its steps fail or panic.
 struct Recorder<'a>(&'a Device);

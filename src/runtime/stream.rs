@@ -5,7 +5,6 @@ use std::thread::{self, ThreadId};
 use std::time::Instant;
 
 use super::pool::{Block, Lifetime};
-use super::sequence::{RecordedLaunch, RecordedRun};
 use super::{Device, Trace, lock};
 use crate::cl::{Grid, Kernel, Value};
 use crate::error::{Error, Result, ensure};
@@ -34,6 +33,20 @@ pub(super) struct RunInfo {
     pub scratch_bytes: usize,
     pub can_fault: bool,
 }
+
+pub(super) struct RecordedRun {
+    pub info: RunInfo,
+    pub launches: Vec<RecordedLaunch>,
+}
+
+pub(super) struct RecordedLaunch {
+    pub entry: Box<str>,
+    pub kernel: Arc<Kernel>,
+    pub arguments: Vec<RecordedArgument>,
+    pub grid: Grid,
+}
+
+type RecordedArgument = Value<Option<Arc<Block>>, Box<[u8]>>;
 
 /// The sole right to queue work on a device.
 pub(super) struct Turn<'a> {

@@ -4,12 +4,12 @@ use std::cell::RefCell;
 
 use crate::device_info::DeviceInfo;
 use crate::error::{Error, Result};
-use crate::plan::{Candidate, Plan, Planner, Problem};
+use crate::plan::{Candidate, Planner, Problem, Recipe};
 use crate::profile::{DiskCache, Library};
 use crate::runtime::{Device, DeviceOptions, Executable};
 
 pub struct Explanation {
-    pub plan: Plan,
+    pub plan: Recipe,
     /// Each candidate that came before the one chosen, with the reason why it was passed over.
     pub skipped: Vec<(Candidate, String)>,
 }
@@ -35,7 +35,7 @@ pub fn chosen_device(devices: &[DeviceInfo], options: &DeviceOptions) -> Result<
 }
 
 /// The plans that `problems` would get, without compiling them. For a described device, no driver is needed.
-pub fn recipes(problems: &[Problem], options: &DeviceOptions) -> Result<Vec<Plan>> {
+pub fn recipes(problems: &[Problem], options: &DeviceOptions) -> Result<Vec<Recipe>> {
     match (options.open(), &options.plan_as) {
         (Err(Error::NoLibrary | Error::NoDriver | Error::NoDevice(_)), Some(name)) => {
             let device = DeviceInfo::described(name)?;

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::plan::{Parameters, Plan, Problem, Schedule};
+use crate::plan::{Parameters, Problem, Recipe, Schedule};
 
 /// An algorithm is given up once this many of its candidates have all been this many times slower than the best.
 const HOPELESS: [(usize, f64); 3] = [(1, 6.0), (3, 2.5), (10, 1.6)];
@@ -46,14 +46,14 @@ pub struct Contender {
 }
 
 impl Contender {
-    pub fn new(problem: &Problem, plan: Plan) -> Self {
+    pub fn new(problem: &Problem, plan: Recipe) -> Self {
         let family = xxh3_64(
             format!("{:?}", (problem.op(), problem.settings().pass, &plan.algorithm, plan.schedule)).as_bytes(),
         );
         let mut values = Vec::new();
         flatten(&family.to_string(), &plan.parameters, &mut values);
         let kernels = plan.all_launches().map(|launch| xxh3_64(launch.source.as_bytes())).collect();
-        let Plan { parameters, schedule, .. } = plan;
+        let Recipe { parameters, schedule, .. } = plan;
         Self { parameters, state: State::Untried, is_seed: false, kernels, family, schedule, values }
     }
 

@@ -4,8 +4,9 @@ use super::complex::{OnComplex, complex_family, shape_of_numbers};
 use crate::api::family::{Describe, Specs};
 use crate::api::macros::args;
 use crate::api::options::wide_axes;
+use crate::engines::fft::Kind;
 use crate::error::{Result, ensure};
-use crate::ops::fft::{FftFields, FftNorm, Kind};
+use crate::ops::fft::{FftFields, FftNorm};
 use crate::plan::{Problem, Settings};
 use crate::runtime::Bindings;
 use crate::shape::resolve_axis;
@@ -142,5 +143,5 @@ impl Describe for Fft {
 /// assert_eq!(clprim::next_fast_len(1025), 1050);
 /// ```
 pub fn next_fast_len(length: usize) -> usize {
-    crate::ops::fft::next_fast_len(length)
+    crate::engines::fft::next_fast_len(length)
 }

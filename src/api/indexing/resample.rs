@@ -4,7 +4,7 @@ use crate::api::family::{Describe, Specs};
 use crate::api::macros::{args, family};
 use crate::api::options::Number;
 use crate::error::Result;
-use crate::ops::per_axis::PerAxis;
+use crate::ops::PerAxis;
 use crate::ops::{
     self,
     indexing::{InterpolateFields, Interpolation, PadFields, PadMode},

@@ -3,9 +3,9 @@
 use crate::api::family::{Describe, Specs};
 use crate::api::macros::{args, family};
 use crate::api::options::{Number, following_layout};
+use crate::engines::activation::Activation;
 use crate::error::Result;
 use crate::ops;
-use crate::ops::activation::Activation;
 use crate::ops::elementwise::{BinaryFields, BinaryFunction, Function, SelectFields, UnaryFields, UnaryFunction};
 use crate::plan::{Problem, Settings};
 use crate::shape::broadcast_shapes;

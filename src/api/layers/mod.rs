@@ -17,6 +17,6 @@ pub use optimizer::*;
 pub use pool::*;
 pub use reduce::*;
 
-pub use crate::ops::activation::Activation;
+pub use crate::engines::activation::Activation;
+pub use crate::engines::fold::Reduction;
 pub use crate::ops::loss::LossReduction;
-pub use crate::ops::reduce::Reduction;

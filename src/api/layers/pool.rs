@@ -6,7 +6,7 @@ use crate::api::family::{Describe, Specs};
 use crate::api::macros::{args, family};
 use crate::api::options::setters;
 use crate::error::Result;
-use crate::ops::per_axis::PerAxis;
+use crate::ops::PerAxis;
 use crate::ops::{self, pool};
 use crate::plan::{Problem, Settings};
 

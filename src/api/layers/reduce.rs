@@ -5,9 +5,10 @@ use std::convert::identity;
 use crate::api::family::{Describe, Specs};
 use crate::api::macros::{args, family};
 use crate::api::options::{default_by_new, following_layout, setters, wide_axes};
+use crate::engines::fold::Reduction;
 use crate::error::Result;
 use crate::ops;
-use crate::ops::reduce::{ReduceFields, Reduction};
+use crate::ops::reduce::ReduceFields;
 use crate::ops::softmax::SoftmaxFields;
 use crate::plan::{Problem, Settings};
 

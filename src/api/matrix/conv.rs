@@ -2,11 +2,11 @@
 
 use crate::api::family::{Describe, Specs};
 use crate::api::macros::{args, family};
+use crate::engines::activation::Activation;
 use crate::error::Result;
 use crate::ops;
-use crate::ops::activation::Activation;
+use crate::ops::PerAxis;
 use crate::ops::conv::{ConvFields, Padding, Sides};
-use crate::ops::per_axis::PerAxis;
 use crate::plan::{Problem, Settings};
 use crate::runtime::{Bindings, PackedWeights, Tensor};
 

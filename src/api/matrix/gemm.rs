@@ -2,8 +2,8 @@
 
 use crate::api::family::{Describe, Specs};
 use crate::api::macros::{args, family};
+use crate::engines::activation::Activation;
 use crate::error::Result;
-use crate::ops::activation::Activation;
 use crate::ops::gemm::GemmFields;
 use crate::plan::{Problem, Settings};
 use crate::runtime::{Bindings, PackedWeights, Tensor};

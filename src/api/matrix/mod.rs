@@ -32,7 +32,7 @@ macro_rules! fused_options {
             }
 
             /// Applies `activation` to the result.
-            pub fn activation(self, activation: $crate::ops::activation::Activation) -> Self {
+            pub fn activation(self, activation: $crate::engines::activation::Activation) -> Self {
                 Self { activation, ..self }
             }
 

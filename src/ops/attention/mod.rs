@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use self::tiled::Tiled;
 use self::vector::Vector;
-use super::Entry;
+use super::shared::Entry;
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
 use crate::error::{Result, ensure};

@@ -6,9 +6,9 @@ use super::Attention;
 use super::passes::{Core, Division, OPERANDS_SOURCE, Pass};
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
+use crate::engines::activation::ACTIVATION_SOURCE;
 use crate::error::{Result, ensure_fits};
-use crate::ops::activation::ACTIVATION_SOURCE;
-use crate::ops::matrix::GpuCore;
+use crate::machine::GpuCore;
 use crate::plan::{Kernel, Problem, Schedule, cl_source};
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -48,7 +48,7 @@ impl Tiled {
         let heads = attention.batches.saturating_mul(attention.key_heads);
         let blocks = |choice: &Self| rows.div_ceil(choice.own_rows());
         let is_wasteful = |choice: &Self| {
-            let starves = heads.saturating_mul(blocks(choice)) < device.compute_units && choice.own_rows() > 16;
+            let starves = heads.saturating_mul(blocks(choice)) < device.cores() && choice.own_rows() > 16;
             starves || choice.own_rows() >= 2 * rows
         };
         while is_wasteful(&choice) && (choice.item_rows > 1 || choice.down * across > 128) {
@@ -59,7 +59,7 @@ impl Tiled {
         while choice.local_bytes() > most_local_bytes && (choice.item_columns > 1 || choice.chunk > 16) {
             if choice.stream_rows() > 32 || choice.chunk == 16 { choice.item_columns /= 2 } else { choice.chunk = 16 }
         }
-        Self { splits: attention.splits(problem, blocks(&choice), 4 * device.compute_units, 128), ..choice }
+        Self { splits: attention.splits(problem, blocks(&choice), 4 * device.cores(), 128), ..choice }
     }
 
     pub fn variations(self, attention: &Attention) -> Vec<Self> {

@@ -6,8 +6,8 @@ use super::Attention;
 use super::passes::{Core, Division, LANES_SOURCE, OPERANDS_SOURCE, Pass};
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
+use crate::engines::activation::ACTIVATION_SOURCE;
 use crate::error::{Result, ensure_fits};
-use crate::ops::activation::ACTIVATION_SOURCE;
 use crate::plan::{Arg, Kernel, Problem, Schedule, cl_source};
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -34,9 +34,9 @@ impl Vector {
         // Enough work-items to keep every core busy to the end, with as many strips as that leaves.
         let all_strips = rows.div_ceil(vectors * width).max(1);
         let heads = attention.batches.saturating_mul(attention.key_heads).max(1);
-        let items = all_strips.div_ceil(8).max((4 * device.compute_units).div_ceil(heads));
+        let items = all_strips.div_ceil(8).max((4 * device.cores()).div_ceil(heads));
         let strips = all_strips.div_ceil(items);
-        let splits = attention.splits(problem, all_strips.div_ceil(strips), 2 * device.compute_units, 256);
+        let splits = attention.splits(problem, all_strips.div_ceil(strips), 2 * device.cores(), 256);
         let mut choice = Self { width, vectors, tile, strips, block: 64, splits };
         let pass = if backward { Pass::Keys } else { Pass::Forward };
         while choice.local_bytes(attention, pass) > device.local_bytes {

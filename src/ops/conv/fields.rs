@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::geometry::{Extent, Geometry};
 use super::{ALGORITHMS, Conv};
+use crate::engines::activation::Activation;
 use crate::error::{Result, ensure, invalid};
-use crate::ops::activation::Activation;
-use crate::ops::matrix::sample_activation;
-use crate::ops::per_axis::PerAxis;
+use crate::ops::shared::PerAxis;
+use crate::ops::shared::fused::sample_activation;
 use crate::plan::{Fields, Random, Settings};
 use crate::shape::element_count;
 

@@ -1,6 +1,6 @@
 //! A convolution's sizes, always on three spatial axes.
 
-use crate::ops::matrix::Strided;
+use crate::engines::matrix::Strided;
 
 pub const SPATIAL_AXES: usize = 3;
 

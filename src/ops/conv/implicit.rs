@@ -3,8 +3,9 @@
 use super::geometry::{CHANNEL, GROUP, Geometry, IMAGE, SPATIAL_AXES, Z};
 use super::job::{Correlation, FIRST_PHASE, FilterGradient, Job, Walk};
 use crate::device_info::DeviceInfo;
+use crate::engines::matrix::{Axis, Contraction, Core, Epilogue, Factor, Index, Strided, Window};
 use crate::error::{Result, ensure_fits};
-use crate::ops::matrix::{Axis, Contraction, Core, Epilogue, Estimate, Factor, Index, Strided, Window};
+use crate::machine::Estimate;
 use crate::plan::PlanBuilder;
 
 /// More phases than this come only from absurd strides and dilations.

@@ -1,7 +1,7 @@
 //! Reduces every pass of a plain or transposed convolution to two kinds of work, which the algorithms take.
 
 use super::geometry::{CHANNEL, Extent, Geometry, SPATIAL_AXES, Z};
-use crate::ops::matrix::{Epilogue, Strided};
+use crate::engines::matrix::{Epilogue, Strided};
 use crate::plan::View;
 
 /// Where an axis of the input is read: at `corner + stride * result + dilation * tap`.

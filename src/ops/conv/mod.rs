@@ -15,11 +15,13 @@ use serde::{Deserialize, Serialize};
 
 use self::geometry::{Extent, Geometry};
 use self::job::{FilterGradient, Filtering, Job};
-use super::Entry;
-use super::activation::Activation;
-use super::matrix::{Core, Epilogue, Estimate, fused_operands, plan_factor_gradients, plan_fused_gradients, ranked};
+use super::shared::Entry;
 use crate::device_info::DeviceInfo;
+use crate::engines::activation::Activation;
+use crate::engines::matrix::{Core, Epilogue};
 use crate::error::{Result, ensure_fits, unsupported};
+use crate::machine::{Estimate, ranked};
+use crate::ops::shared::fused::{fused_operands, plan_factor_gradients, plan_fused_gradients};
 use crate::plan::{HostTensors, Operand, Operation, PlanBuilder, Problem, Reference, Settings, Signature};
 
 pub const OPERATIONS: &[Entry] = &[Entry::of::<ConvFields<false>>(), Entry::of::<ConvFields<true>>()];
@@ -57,7 +59,7 @@ pub enum Parameters {
     #[serde(rename = "winograd_4x4")]
     Winograd4x4(winograd::Winograd),
     Direct(direct::Direct),
-    Fft(super::fft::convolution::Tiling),
+    Fft(crate::engines::fft::convolution::Tiling),
 }
 
 impl Conv {

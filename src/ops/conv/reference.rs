@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::Conv;
 use super::geometry::{Extent, Geometry};
-use crate::ops::matrix::FusedReference;
+use crate::ops::shared::fused::FusedReference;
 use crate::plan::{HostTensors, Problem, Reference};
 
 type Position = [usize; 3];

@@ -3,9 +3,9 @@
 use super::Conv;
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
+use crate::engines::fft::convolution::{self, Filtering, Tiling};
 use crate::error::Result;
-use crate::ops::fft::convolution::{self, Filtering, Tiling};
-use crate::ops::matrix::{Estimate, Machine};
+use crate::machine::{Estimate, Machine};
 use crate::plan::PlanBuilder;
 
 /// Below this many taps the transforms cannot pay for themselves.

@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::samples::{self, broadcast_index, sum_to};
-use super::{Formula, Split, tuned_by_split};
 use crate::dtype::DType;
+use crate::engines::fold::{Combine, Fold};
+use crate::engines::map::{Formula, Split, tuned_by_split};
 use crate::error::{Result, ensure};
-use crate::ops::reduce::{Combine, Fold};
+use crate::ops::shared::samples::{self, broadcast_index, sum_to};
 use crate::plan::{
     Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature, Values,
 };

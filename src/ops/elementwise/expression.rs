@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::samples::{self, broadcast_index, members};
 use super::syntax::{Node, is_name};
-use super::{Formula, Split, tuned_by_split};
 use crate::dtype::DType;
+use crate::engines::fold::Reduction;
+use crate::engines::map::{Formula, Split, tuned_by_split};
 use crate::error::{Result, ensure};
-use crate::ops::reduce::Reduction;
+use crate::ops::shared::samples::{self, broadcast_index, members};
 use crate::plan::{
     Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature,
 };

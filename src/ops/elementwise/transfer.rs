@@ -3,9 +3,10 @@
 use half::f16;
 use serde::{Deserialize, Serialize};
 
-use super::{Formula, Split, map, samples, tuned_by_split};
 use crate::dtype::DType;
+use crate::engines::map::{self, Formula, Split, tuned_by_split};
 use crate::error::{Result, ensure};
+use crate::ops::shared::samples;
 use crate::plan::{
     Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Scalar, Settings, Signature,
 };
@@ -108,7 +109,7 @@ impl Operation for FillFields {
 
     fn plan(&self, plan: &mut PlanBuilder<'_>, split: &Split) -> Result<()> {
         let (split, y) = (split.begin(plan)?, plan.operand("y")?);
-        let value = format!("({})bits", super::formula::integer_type(y.spec.dtype()));
+        let value = format!("({})bits", map::integer_type(y.spec.dtype()));
         Formula::default().scalars_of(plan)?.store("y", &y, &value, false).on_bits().map(plan, split)
     }
 

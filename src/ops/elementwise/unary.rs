@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::map::activation_chain_rule;
-use super::{Formula, Split, samples, tuned_by_split};
+use crate::engines::activation::Activation;
+use crate::engines::map::activation_chain_rule;
+use crate::engines::map::{Formula, Split, tuned_by_split};
 use crate::error::{Result, ensure};
-use crate::ops::activation::Activation;
+use crate::ops::shared::samples;
 use crate::plan::{
     Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature, Values,
 };

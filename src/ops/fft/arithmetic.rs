@@ -3,12 +3,10 @@
 use num_complex::Complex64;
 use serde::{Deserialize, Serialize};
 
-use super::lines::{BatchAxis, COMPLEX, LINES, Lines, POINTS, Side, Symmetry};
 use super::problem::{DTYPES, stored_shape};
-use super::tables::Roots;
-use super::transform::Grid;
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
+use crate::engines::fft::{BatchAxis, COMPLEX, Grid, LINES, Lines, POINTS, Roots, Side, Symmetry};
 use crate::error::{Result, ensure};
 use crate::plan::{
     Buffer, Fields, HostTensors, Kernel, Operand, Operation, Parts, PlanBuilder, Problem, Random, Reference, Settings,

@@ -2,11 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::parameters::Parameters;
 use super::reference::Array;
-use super::transform::{Grid, Kind, Transform};
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
+use crate::engines::fft::{Grid, Kind, Parameters, Transform};
 use crate::error::{Result, ensure};
 use crate::plan::{
     Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Role, Settings, Signature,

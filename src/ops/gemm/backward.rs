@@ -1,9 +1,10 @@
 //! The gradients of a matrix product. Each factor's is one product, tuned as a problem of its own.
 
 use super::{Gemm, GemmFields};
+use crate::engines::activation::Activation;
+use crate::engines::matrix::{Contraction, Epilogue, Factor};
 use crate::error::{Result, ensure_fits, unsupported};
-use crate::ops::activation::Activation;
-use crate::ops::matrix::{Contraction, Epilogue, Factor, plan_factor_gradients, plan_fused_gradients};
+use crate::ops::shared::fused::{plan_factor_gradients, plan_fused_gradients};
 use crate::plan::{PlanBuilder, Problem};
 
 impl Gemm {

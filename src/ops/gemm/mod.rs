@@ -5,12 +5,13 @@ mod reference;
 
 use serde::{Deserialize, Serialize};
 
-use super::Entry;
-use super::activation::Activation;
-use super::matrix::{Axis, Contraction, Core, Epilogue, Factor, Index, Strided, fused_operands};
+use super::shared::Entry;
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
+use crate::engines::activation::Activation;
+use crate::engines::matrix::{Axis, Contraction, Core, Epilogue, Factor, Index, Strided};
 use crate::error::{Result, ensure, invalid};
+use crate::ops::shared::fused::{fused_operands, sample_activation};
 use crate::plan::{
     Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Scalar, Settings, Signature, View,
 };
@@ -112,7 +113,7 @@ impl Fields for GemmFields {
             beta: (random.u8(..3) == 0).then_some(0.5),
             bias: random.bool(),
             residual: random.u8(..3) == 0,
-            activation: super::matrix::sample_activation(random),
+            activation: sample_activation(random),
         }
     }
 

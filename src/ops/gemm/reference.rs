@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::Gemm;
-use crate::ops::matrix::FusedReference;
+use crate::ops::shared::fused::FusedReference;
 use crate::plan::{HostTensors, Problem, Reference};
 use crate::shape::{ravel, unravel};
 

@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 use crate::device_info::DeviceInfo;
+use crate::engines::map::{self, Formula, Split};
 use crate::error::{Result, ensure};
-use crate::ops::elementwise::{self, Formula, Split, samples};
+use crate::ops::shared::samples;
 use crate::plan::{
     Fields, HostTensors, Operand, Operation, Parts, PlanBuilder, Problem, Random, Reference, Settings, Signature, View,
 };
@@ -104,8 +105,8 @@ impl Operation for Concatenate {
             let slice =
                 View { buffer: buffer.advanced(start * whole.strides()[self.axis] * whole.dtype().size()), spec };
             match (backward, accumulate) {
-                (false, _) => elementwise::copy(plan, &part, &slice),
-                (true, false) => elementwise::copy(plan, &slice, &part),
+                (false, _) => map::copy(plan, &part, &slice),
+                (true, false) => map::copy(plan, &slice, &part),
                 (true, true) => Formula::default().input("dy", &slice).store("dx", &part, "dy", true).map(plan, split),
             }?;
         }

@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::RowSharing;
 use crate::dtype::DType;
+use crate::engines::map::{self, Formula, Split, tuned_by_split};
 use crate::error::{Result, ensure};
-use crate::ops::elementwise::{self, Formula, Split, samples, tuned_by_split};
+use crate::ops::shared::samples;
 use crate::plan::{
     Buffer, Fields, HostTensors, Kernel, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings,
     Signature, Values, View, cl_source,
@@ -155,11 +156,11 @@ impl Operation for Lookup {
         let sums = if in_place { gradient.clone() } else { plan.scratch(DType::F32, &self.table)? };
         match (plan.problem.settings().accumulate, in_place) {
             (true, true) => {}
-            (true, false) => elementwise::copy(plan, &gradient, &sums)?,
+            (true, false) => map::copy(plan, &gradient, &sums)?,
             (false, _) => Formula::default().store("sums", &sums, "0.0f", false).map(plan, split)?,
         }
         self.launch(plan, split, &plan.operand("dy")?, &sums)?;
-        if in_place { Ok(()) } else { elementwise::copy(plan, &sums, &gradient) }
+        if in_place { Ok(()) } else { map::copy(plan, &sums, &gradient) }
     }
 
     fn reference<'a>(&'a self, _: &'a Problem, inputs: &'a HostTensors) -> Reference<'a> {

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::resample::{LEVELS, Resampling};
+use crate::engines::map::{Split, tuned_by_split};
 use crate::error::{Result, ensure, ensure_fits};
-use crate::ops::elementwise::{Split, tuned_by_split};
-use crate::ops::per_axis::PerAxis;
+use crate::ops::shared::PerAxis;
 use crate::plan::{
     Arg, Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature,
     cl_source,

@@ -11,8 +11,8 @@ pub use gather::{EmbeddingFields, GatherFields};
 pub use interpolate::{InterpolateFields, Interpolation};
 pub use pad::{PadFields, PadMode};
 
-use super::Entry;
-use super::elementwise::{Split, floor_power_of_two};
+use super::shared::Entry;
+use crate::engines::map::{Split, floor_power_of_two};
 use crate::plan::View;
 use crate::shape::ALIGNMENT_BYTES;
 

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::resample::{LEVELS, Resampling};
+use crate::engines::map::{Split, tuned_by_split};
 use crate::error::{Result, ensure};
-use crate::ops::elementwise::{Split, tuned_by_split};
 use crate::plan::{
     Arg, Buffer, Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature,
     cl_source,

@@ -1,8 +1,8 @@
 //! Launches `indexing/resample.cl`, for padding and interpolation.
 
 use super::RowSharing;
+use crate::engines::map::Split;
 use crate::error::Result;
-use crate::ops::elementwise::Split;
 use crate::plan::{Arg, Buffer, Kernel, PlanBuilder, View, cl_source};
 
 /// The most axes that one launch resamples.

@@ -4,11 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use super::LossReduction;
 use crate::dtype::DType;
+use crate::engines::fold::{Combine, Fold};
+use crate::engines::map::{Formula, Split, tuned_by_split};
 use crate::error::{Result, ensure};
-use crate::ops::elementwise::{Formula, Split, samples, tuned_by_split};
-use crate::ops::norm::reshaped;
-use crate::ops::reduce::{Combine, Fold};
-use crate::ops::softmax::log_sum_exp;
+use crate::ops::shared::log_sum_exp;
+use crate::ops::shared::samples;
 use crate::plan::{
     Arg, Buffer, Fields, HostTensors, Kernel, Operand, Operation, PlanBuilder, Problem, Random, Reference, Role,
     Scalar, Settings, Signature, Values, View, cl_source,
@@ -66,7 +66,7 @@ impl<const FROM_LOGITS: bool> ClassLossFields<FROM_LOGITS> {
 
     /// Each row's largest logit, and the log of its sum of exp(x - largest), as columns.
     fn columns(&self, statistics: &View) -> [View; 2] {
-        [0, self.x[0]].map(|skipped| reshaped(statistics, skipped, &[self.x[0], 1]))
+        [0, self.x[0]].map(|skipped| statistics.reshaped(skipped, &[self.x[0], 1]))
     }
 
     fn forward(&self, plan: &mut PlanBuilder<'_>, split: Split) -> Result<()> {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 pub use classification::ClassLossFields;
 pub use mse::MseFields;
 
-use super::Entry;
+use super::shared::Entry;
 use crate::plan::Random;
 
 pub const OPERATIONS: &[Entry] =

@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::LossReduction;
+use crate::engines::fold::Reduction;
+use crate::engines::map::{Formula, Split, tuned_by_split};
 use crate::error::Result;
-use crate::ops::elementwise::{Formula, Split, samples, tuned_by_split};
-use crate::ops::reduce::Reduction;
+use crate::ops::shared::samples;
 use crate::plan::{
     Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature,
 };

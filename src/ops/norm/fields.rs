@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Kind, Norm};
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
-use crate::ops::elementwise::samples;
+use crate::ops::shared::samples;
 use crate::plan::{Fields, Random, Settings};
 use crate::shape::element_count;
 

@@ -5,15 +5,15 @@ mod reference;
 
 pub use fields::{BatchNormFields, DEFAULT_EPS, DEFAULT_MOMENTUM, GroupNormFields, LayerNormFields, RmsNormFields};
 
-use super::Entry;
-use super::elementwise::{Formula, Split, tuned_by_split};
-use super::reduce::{Combine, Fold};
+use super::shared::Entry;
 use crate::dtype::DType;
+use crate::engines::fold::{Combine, Fold};
+use crate::engines::map::{Formula, Split, tuned_by_split};
 use crate::error::Result;
 use crate::plan::{
     HostTensors, Operand, Operation, PlanBuilder, Problem, Reference, Role, Settings, Signature, Values, View,
 };
-use crate::shape::{Layout, TensorSpec};
+use crate::shape::TensorSpec;
 
 pub const OPERATIONS: &[Entry] = &[
     Entry::of::<BatchNormFields>(),
@@ -67,13 +67,13 @@ impl Norm {
 
     /// The vector operand `name`, if there is one, shaped to broadcast.
     fn parameter(&self, plan: &PlanBuilder<'_>, name: &str) -> Option<View> {
-        plan.optional(name).map(|view| reshaped(&view, 0, &self.parameters))
+        plan.optional(name).map(|view| view.reshaped(0, &self.parameters))
     }
 
     /// The kept mean (0) or inverse deviation (1), shaped to broadcast.
     fn statistic(&self, plan: &PlanBuilder<'_>, row: usize) -> Option<View> {
         let skipped = row * self.statistics.iter().product::<usize>();
-        plan.optional("statistics").map(|view| reshaped(&view, skipped, &self.statistics))
+        plan.optional("statistics").map(|view| view.reshaped(skipped, &self.statistics))
     }
 
     /// Reads `x` and `weight`.
@@ -186,12 +186,6 @@ impl Norm {
         let Some(finish) = for_parameters else { return Ok(()) };
         Fold::new(&self.shape, &self.parameters, Combine::TwoSums, sums, finish).plan(plan, split)
     }
-}
-
-/// Dense elements of `view` as `shape`, starting `skipped` in.
-pub(super) fn reshaped(view: &View, skipped: usize, shape: &[usize]) -> View {
-    let spec = TensorSpec { shape: shape.into(), strides: Layout::ChannelsFirst.strides(shape), ..view.spec };
-    View { buffer: view.buffer.advanced(skipped * spec.dtype().size()), spec }
 }
 
 impl Operation for Norm {

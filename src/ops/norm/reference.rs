@@ -1,7 +1,7 @@
 //! The plain definition of the norms.
 
 use super::{Kind, Norm};
-use crate::ops::elementwise::samples::{broadcast_index, members, sum_to};
+use crate::ops::shared::samples::{broadcast_index, members, sum_to};
 use crate::plan::{HostTensors, Reference};
 
 pub fn norm<'a>(norm: &Norm, inputs: &HostTensors) -> Reference<'a> {

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::{old_weights, state, update, weights};
+use crate::engines::map::{Split, tuned_by_split};
 use crate::error::{Result, ensure};
-use crate::ops::elementwise::{Split, samples, tuned_by_split};
+use crate::ops::shared::samples;
 use crate::plan::{
     Fields, HostTensors, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature, Values,
 };

@@ -6,9 +6,9 @@ mod sgd;
 pub use adam::AdamFields;
 pub use sgd::SgdFields;
 
-use super::Entry;
-use super::elementwise::Formula;
+use super::shared::Entry;
 use crate::dtype::DType;
+use crate::engines::map::Formula;
 use crate::error::Result;
 use crate::plan::{HostTensors, Operand, PlanBuilder, Role, Settings};
 

@@ -1,9 +1,9 @@
 //! Pooling over large windows that tile the input, such as global pooling. That is a reduction of a reshaped view.
 
 use super::{Kind, Pool, Window};
+use crate::engines::fold::{Combine, Fold, Reduction};
+use crate::engines::map::{Formula, Split};
 use crate::error::Result;
-use crate::ops::elementwise::{Formula, Split};
-use crate::ops::reduce::{Combine, Fold, Reduction};
 use crate::plan::{PlanBuilder, View};
 
 /// Under this many taps, one work-item for each window does better.

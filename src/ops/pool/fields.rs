@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Kind, Pool, Window};
 use crate::error::{Result, ensure};
-use crate::ops::per_axis::PerAxis;
+use crate::ops::shared::PerAxis;
 use crate::plan::{Fields, Random, Settings};
 use crate::shape::element_count;
 

@@ -7,9 +7,9 @@ mod sliding;
 
 pub use fields::{AdaptiveAvgPoolFields, AvgPoolFields, MaxPoolFields};
 
-use super::Entry;
-use super::elementwise::{Split, tuned_by_split};
+use super::shared::Entry;
 use crate::dtype::DType;
+use crate::engines::map::{Split, tuned_by_split};
 use crate::error::Result;
 use crate::plan::{HostTensors, Operand, Operation, PlanBuilder, Problem, Reference, Role, Settings, Signature};
 

@@ -2,8 +2,8 @@
 
 use super::{Kind, Pool, Window};
 use crate::dtype::DType;
+use crate::engines::map::{LANES_SOURCE, Split, floor_power_of_two};
 use crate::error::Result;
-use crate::ops::elementwise::{LANES_SOURCE, Split, floor_power_of_two};
 use crate::plan::{Buffer, Kernel, PlanBuilder, cl_source};
 use crate::shape::{ALIGNMENT_BYTES, Layout};
 
@@ -36,7 +36,7 @@ impl Pool {
         // Adding into a 16-bit gradient more than once would round more than once.
         let may_scatter = settings.dtype == DType::F32 || !adaptive && windows.iter().all(|w| w.span() <= w.stride);
         let (planes, beats_gathering) = (self.x[0] * self.x[1], self.kind == Kind::Max || !along_columns);
-        let has_planes = channels == 1 && planes >= plan.device.compute_units;
+        let has_planes = channels == 1 && planes >= plan.device.cores();
         let scatters = backward && !tiled && has_planes && may_scatter && beats_gathering;
         let rows = if scatters { planes } else { written.spec.len() / channels / written_sizes[2] };
 

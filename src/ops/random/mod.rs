@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Entry;
-use super::elementwise::{Formula, Split, samples, tuned_by_split};
+use super::shared::Entry;
+use crate::engines::map::{Formula, Split, tuned_by_split};
 use crate::error::{Result, ensure};
+use crate::ops::shared::samples;
 use crate::plan::{
     Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature, cl_source,
 };

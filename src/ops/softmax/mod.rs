@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Entry;
-use super::elementwise::samples::{self, members};
-use super::elementwise::{Formula, Split, tuned_by_split};
-use super::reduce::{Combine, Fold};
+use super::shared::{Entry, log_sum_exp};
+use crate::engines::fold::{Combine, Fold};
+use crate::engines::map::{Formula, Split, tuned_by_split};
 use crate::error::Result;
+use crate::ops::shared::samples::{self, members};
 use crate::plan::{
     Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature,
 };
@@ -104,10 +104,4 @@ impl Operation for SoftmaxFields {
         }
         Reference::default().all("y", y).all("dx", dx)
     }
-}
-
-/// For host references.
-pub(super) fn log_sum_exp(values: impl Iterator<Item = f64> + Clone) -> f64 {
-    let largest = values.clone().fold(f64::NEG_INFINITY, f64::max);
-    largest + values.map(|value| (value - largest).exp()).sum::<f64>().ln()
 }

@@ -2,12 +2,12 @@
 
 use clprim::DeviceInfo;
 use clprim::internal::ops;
-use clprim::internal::plan::{Plan, Planner};
+use clprim::internal::plan::{Planner, Recipe};
 use serde_json::{Value, json};
 
 use crate::common::{device, refusal};
 
-fn plan_as(device: &DeviceInfo, mut problem: Value) -> clprim::Result<Plan> {
+fn plan_as(device: &DeviceInfo, mut problem: Value) -> clprim::Result<Recipe> {
     problem["op"] = "fft".into();
     Planner::new(device).plan(&ops::parse(&problem)?)
 }
@@ -16,7 +16,7 @@ fn described(name: &str) -> DeviceInfo {
     DeviceInfo::described(name).unwrap()
 }
 
-fn table_bytes(plan: &Plan) -> usize {
+fn table_bytes(plan: &Recipe) -> usize {
     plan.tables.iter().map(Vec::len).sum()
 }
 

@@ -2,12 +2,12 @@
 
 use clprim::DeviceInfo;
 use clprim::internal::ops;
-use clprim::internal::plan::{Plan, Planner};
+use clprim::internal::plan::{Planner, Recipe};
 use serde_json::{Value, json};
 
 use crate::common::refusal;
 
-fn plan_for_gpu(problem: &Value) -> Plan {
+fn plan_for_gpu(problem: &Value) -> Recipe {
     Planner::new(&DeviceInfo::described("nvidia-sm80").unwrap()).plan(&ops::parse(problem).unwrap()).unwrap()
 }
 

@@ -3,14 +3,14 @@
 use clprim::DeviceInfo;
 use clprim::internal::check::random_problem;
 use clprim::internal::ops;
-use clprim::internal::plan::{Plan, Planner, Schedule};
+use clprim::internal::plan::{Planner, Recipe, Schedule};
 use serde_json::{Value, json};
 
-fn plan(device: &str, problem: Value) -> clprim::Result<Plan> {
+fn plan(device: &str, problem: Value) -> clprim::Result<Recipe> {
     Planner::new(&DeviceInfo::described(device)?).plan(&ops::parse(&problem)?)
 }
 
-fn is_wide(plan: &Plan) -> bool {
+fn is_wide(plan: &Recipe) -> bool {
     plan.launches.iter().any(|launch| launch.source.contains("#define WIDE_INDICES 1"))
 }
 

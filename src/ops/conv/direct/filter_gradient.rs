@@ -2,11 +2,11 @@
 
 use super::{Direct, PATCH_SOURCE, best_width, lane_axis};
 use crate::dtype::DType;
+use crate::engines::fold;
 use crate::error::{Result, ensure_fits};
+use crate::machine::{Estimate, Machine};
 use crate::ops::conv::geometry::{CHANNEL, GROUP, Geometry, IMAGE, X, Y, Z};
 use crate::ops::conv::job::FilterGradient;
-use crate::ops::matrix::{Estimate, Machine};
-use crate::ops::reduce;
 use crate::plan::{Kernel, PlanBuilder, View, cl_source};
 use crate::shape::TensorSpec;
 
@@ -145,5 +145,5 @@ pub fn plan(plan: &mut PlanBuilder<'_>, geometry: &Geometry, job: &FilterGradien
         strides: [&[0], spec.strides()].concat().into(),
         ..*spec
     };
-    reduce::sum_into(plan, &partial, &View { buffer: *buffer, spec: with_parts }, None, job.accumulate)
+    fold::sum_into(plan, &partial, &View { buffer: *buffer, spec: with_parts }, None, job.accumulate)
 }

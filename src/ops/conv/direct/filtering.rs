@@ -2,11 +2,11 @@
 
 use super::{Direct, PATCH_SOURCE, best_width, lane_axis};
 use crate::dtype::DType;
+use crate::engines::map;
 use crate::error::{Result, ensure_fits};
+use crate::machine::{Estimate, Machine};
 use crate::ops::conv::geometry::{CHANNEL, GROUP, Geometry, IMAGE, X, Y, Z};
 use crate::ops::conv::job::{Correlation, Filtering};
-use crate::ops::elementwise;
-use crate::ops::matrix::{Estimate, Machine};
 use crate::plan::{PlanBuilder, View, cl_source};
 use crate::shape::TensorSpec;
 
@@ -111,7 +111,7 @@ fn packed_filter(plan: &mut PlanBuilder<'_>, geometry: &Geometry, job: &Filterin
     }
     let spec = TensorSpec::new(DType::F32, shape)?.with_strides(&strides)?;
     let copy = |plan: &mut PlanBuilder<'_>, dense: &View| {
-        elementwise::copy(plan, &job.filter, &View { buffer: dense.buffer, spec: spec.clone() })
+        map::copy(plan, &job.filter, &View { buffer: dense.buffer, spec: spec.clone() })
     };
     Ok(View { buffer: plan.prepared(DType::F32, shape, copy)?.buffer, spec })
 }

@@ -9,8 +9,9 @@ use super::geometry::{CHANNEL, GROUP, Geometry, X};
 use super::job::{Job, Walk};
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
+use crate::engines::matrix::Strided;
 use crate::error::{Result, ensure_fits};
-use crate::ops::matrix::{Estimate, Machine, Strided, ranked};
+use crate::machine::{Estimate, Machine, ranked};
 use crate::plan::{Kernel, PlanBuilder, Schedule, cl_source};
 
 /// With more channels than this in a group, a matrix product always wins.

@@ -13,10 +13,9 @@ use super::geometry::{GROUP, Geometry, Z};
 use super::job::Job;
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
+use crate::engines::matrix::{Axis, Contraction, Core, Epilogue, Factor, Index, Strided, panel_shape};
 use crate::error::{Result, ensure_fits};
-use crate::ops::matrix::{
-    Axis, Contraction, Core, Epilogue, Estimate, Factor, Index, Machine, Strided, panel_shape, ranked,
-};
+use crate::machine::{Estimate, Machine, ranked};
 use crate::plan::PlanBuilder;
 
 const MAX_SLICES: usize = 1024;

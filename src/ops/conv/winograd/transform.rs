@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::matrices::Matrix;
 use crate::dtype::DType;
+use crate::engines::matrix::{Epilogue, Strided};
 use crate::error::Result;
-use crate::ops::matrix::{Epilogue, Strided};
 use crate::plan::{Buffer, Kernel, PlanBuilder, View, cl_source};
 use crate::shape::TensorSpec;
 
@@ -127,7 +127,7 @@ impl Transform<'_> {
         let inner_vectors = if in_lines { LINE / width } else { panel_vectors };
         let units = domain.panels * panel_vectors * tiles.range.len();
         let (item_units, group_size) = match is_cpu {
-            true => (units.div_ceil(8 * plan.device.compute_units).max(16), 1),
+            true => (units.div_ceil(8 * plan.device.cores()).max(16), 1),
             false => (1, plan.device.max_group_size.min(128)),
         };
         let kernel = kernel

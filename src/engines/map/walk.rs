@@ -2,13 +2,13 @@
 
 use super::formula::{Formula, Use, Variable};
 use super::split::{Split, floor_power_of_two};
+use crate::engines::activation::ACTIVATION_SOURCE;
 use crate::error::{Result, ensure_fits};
-use crate::ops::activation::ACTIVATION_SOURCE;
 use crate::plan::{Kernel, cl_source};
 use crate::shape::ALIGNMENT_BYTES;
 
-pub const LANES_SOURCE: &str = cl_source!("elementwise/lanes.cl");
-const OPERANDS_SOURCE: &str = cl_source!("elementwise/operands.cl");
+pub const LANES_SOURCE: &str = cl_source!("map/lanes.cl");
+const OPERANDS_SOURCE: &str = cl_source!("map/operands.cl");
 
 /// Keeps the strides within the 1,024 bytes of arguments that every device takes.
 const MOST_AXES: usize = 10;

@@ -1,10 +1,10 @@
 //! Runs a problem on dense copies of the operands whose strides its kernels do not take.
 
-use super::elementwise;
 use crate::device_info::DeviceInfo;
+use crate::engines::map;
 use crate::error::Result;
 use crate::plan::{
-    HostTensors, Operand, Operation, Parts, PlanBuilder, Problem, Reference, Role, Settings, Signature, View,
+    Fields, HostTensors, Operand, Operation, Parts, PlanBuilder, Problem, Reference, Role, Settings, Signature, View,
 };
 
 struct Staged {
@@ -15,7 +15,9 @@ fn needs_copy(operand: &Operand) -> bool {
     operand.restrided && !operand.any_strides
 }
 
-pub fn stage_if_needed(problem: Problem) -> Result<Problem> {
+/// Validates a problem.
+pub fn problem<F: Fields>(fields: F, settings: Settings) -> Result<Problem> {
+    let problem = Problem::new(fields.clone(), settings)?;
     if !problem.signature().operands.iter().any(needs_copy) {
         return Ok(problem);
     }
@@ -24,7 +26,7 @@ pub fn stage_if_needed(problem: Problem) -> Result<Problem> {
         settings.strides.remove(&operand.name);
         settings.unaligned.remove(&operand.name);
     }
-    let dense = super::with_settings(&problem, settings)?;
+    let dense = Problem::new(fields, settings)?;
     Ok(problem.planned_by(Staged { dense }))
 }
 
@@ -55,7 +57,7 @@ impl Operation for Staged {
                 let buffer = plan.scratch(dense.spec.dtype, &[dense.spec.span()])?.buffer;
                 let copy = View { buffer, spec: dense.spec.clone() };
                 if given.role != Role::Output {
-                    elementwise::copy(plan, &view, &copy)?;
+                    map::copy(plan, &view, &copy)?;
                 }
                 if given.is_written() {
                     results.push((copy.clone(), view));
@@ -66,7 +68,7 @@ impl Operation for Staged {
         }
         let scalars: Vec<_> = self.dense.signature().scalars.iter().map(|&(name, _)| (name, name)).collect();
         plan.part(&self.dense, &places, &scalars)?;
-        results.iter().try_for_each(|(copy, view)| elementwise::copy(plan, copy, view))
+        results.iter().try_for_each(|(copy, view)| map::copy(plan, copy, view))
     }
 
     fn reference<'a>(&'a self, _: &'a Problem, inputs: &'a HostTensors) -> Reference<'a> {

@@ -11,8 +11,8 @@ use super::lengths::factors_up_to;
 use super::lines::{COMPLEX, slices};
 use super::transform::{Grid, Kind, Transform};
 use crate::dtype::DType;
+use crate::engines::activation::{ACTIVATION_SOURCE, Activation};
 use crate::error::{Result, ensure_fits};
-use crate::ops::activation::{ACTIVATION_SOURCE, Activation};
 use crate::plan::{Buffer, Kernel, PlanBuilder, View, cl_source};
 use crate::shape::element_count;
 

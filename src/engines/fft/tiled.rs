@@ -136,8 +136,7 @@ impl Tiled {
             false => sharing.min(room).max(1),
         };
         // A small batch is spread over more groups, to use all of the device.
-        while lines / 2 >= fewest && lines / 2 * items >= device.simd_width && count / lines < 2 * device.compute_units
-        {
+        while lines / 2 >= fewest && lines / 2 * items >= device.simd_width && count / lines < 2 * device.cores() {
             lines /= 2;
         }
         let halves = parts == 2 && lines * padded_bytes > share;

@@ -66,7 +66,7 @@ impl Split {
 
     /// The work-groups that fill the device.
     pub fn groups(self, device: &DeviceInfo) -> usize {
-        device.compute_units.max(1) * self.groups_per_unit
+        device.cores() * self.groups_per_unit
     }
 
     /// The tasks that each work-item of the vector schedule takes, where all of them cover `elements`.
@@ -82,7 +82,7 @@ pub fn floor_power_of_two(number: usize) -> usize {
 /// The part of `impl Operation` that makes [`Split`] its parameters.
 macro_rules! tuned_by_split {
     () => {
-        type Parameters = $crate::ops::elementwise::Split;
+        type Parameters = $crate::engines::map::Split;
 
         fn default(&self, _: &$crate::plan::Problem, device: &$crate::DeviceInfo) -> Self::Parameters {
             Self::Parameters::default_for(device)

@@ -1,8 +1,8 @@
 //! A few lines of OpenCL C over named tensors and scalars.
 
 use crate::dtype::DType;
+use crate::engines::activation::Activation;
 use crate::error::Result;
-use crate::ops::activation::Activation;
 use crate::plan::{Arg, Buffer, PlanBuilder, Scalar, View};
 use crate::shape::TensorSpec;
 
@@ -29,15 +29,15 @@ pub struct Variable {
 /// Statements that assign each output from the inputs, which broadcast against each other.
 ///
 /// In them a float tensor is a `realv`, an integer tensor is a vector of its own type, and a scalar is a scalar.
-/// `cl_kernels/elementwise/operands.cl` and `cl_kernels/activation.cl` have the helpers that they may use.
+/// `cl_kernels/map/operands.cl` and `cl_kernels/activation.cl` have the helpers that they may use.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Formula {
-    pub(in crate::ops) variables: Vec<Variable>,
-    pub(in crate::ops) scalars: Vec<(String, Arg)>,
-    pub(in crate::ops) setup: String,
-    pub(in crate::ops) body: String,
-    pub(in crate::ops) activation: Activation,
+    pub(in crate::engines) variables: Vec<Variable>,
+    pub(in crate::engines) scalars: Vec<(String, Arg)>,
+    pub(in crate::engines) setup: String,
+    pub(in crate::engines) body: String,
+    pub(in crate::engines) activation: Activation,
 }
 
 impl Formula {
@@ -148,7 +148,7 @@ impl Formula {
     }
 
     /// Treats every tensor as integers of its own size, so that its bits pass unchanged.
-    pub(super) fn on_bits(mut self) -> Self {
+    pub fn on_bits(mut self) -> Self {
         for variable in &mut self.variables {
             variable.storage = integer_type(variable.view.spec.dtype());
         }
@@ -156,7 +156,7 @@ impl Formula {
     }
 
     /// Takes on the tensors, scalars and setup of `other`. A name in both means the same thing in both.
-    pub(in crate::ops) fn with_operands_of(mut self, other: &Formula) -> Self {
+    pub(in crate::engines) fn with_operands_of(mut self, other: &Formula) -> Self {
         for variable in &other.variables {
             if self.variables.iter().all(|ours| ours.name != variable.name) {
                 self.variables.push(variable.clone());
@@ -172,7 +172,7 @@ impl Formula {
     }
 
     /// The type of `real`.
-    pub(in crate::ops) fn real(&self) -> DType {
+    pub(in crate::engines) fn real(&self) -> DType {
         let is_double = self.variables.iter().any(|variable| variable.storage == "f64");
         if is_double || self.scalars.iter().any(|(name, _)| name.ends_with(", double")) {
             DType::F64
@@ -190,7 +190,7 @@ impl Formula {
 }
 
 /// The OpenCL C integer of the same size as `dtype`.
-pub(super) fn integer_type(dtype: DType) -> &'static str {
+pub fn integer_type(dtype: DType) -> &'static str {
     match dtype.size() {
         1 => "uchar",
         2 => "ushort",

@@ -2,12 +2,12 @@
 
 use super::launch::Stage;
 use crate::dtype::DType;
+use crate::engines::map::{Formula, SHORT_ROW, Split, memory_order, scratch_in_order};
 use crate::error::{Result, ensure};
-use crate::ops::elementwise::{Formula, SHORT_ROW, Split, memory_order, scratch_in_order};
 use crate::plan::{Arg, PlanBuilder, View};
 use crate::shape::TensorSpec;
 
-/// How terms merge. `cl_kernels/reduce/combine.cl` says which fields of a state each kind uses.
+/// How terms merge. `cl_kernels/fold/combine.cl` says which fields of a state each kind uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Combine {
     Sum,

@@ -2,10 +2,11 @@
 
 use std::rc::Rc;
 
-use super::epilogue::bias_along;
+use super::staging::problem;
+use crate::engines::activation::Activation;
+use crate::engines::matrix::bias_along;
+use crate::engines::{fold, map};
 use crate::error::Result;
-use crate::ops::activation::Activation;
-use crate::ops::{self, elementwise, reduce};
 use crate::plan::{Fields, HostTensors, Operand, PlanBuilder, Random, Reference, Role, Settings, View};
 
 /// The operands that a fused epilogue adds to a forward problem whose result is `y`.
@@ -34,17 +35,17 @@ pub fn plan_fused_gradients(plan: &mut PlanBuilder<'_>, bias_axis: usize, activa
         of_sum = plan.scratch(dy.spec.dtype(), dy.spec.shape())?;
         of_sum.spec = of_sum.spec.with_layout(layout);
         let before = plan.optional("before_activation").map_or_else(|| plan.operand("y"), Ok)?;
-        elementwise::activation_gradient(plan, activation, &before, &dy, &of_sum)?;
+        map::activation_gradient(plan, activation, &before, &dy, &of_sum)?;
     }
     let accumulate = plan.problem.settings().accumulate;
     if let Some(dc) = plan.optional("dc") {
-        reduce::sum_into(plan, &of_sum, &dc, Some(plan.scalar("beta")?), accumulate)?;
+        fold::sum_into(plan, &of_sum, &dc, Some(plan.scalar("beta")?), accumulate)?;
     }
     if let Some(dbias) = plan.optional("dbias") {
-        reduce::sum_into(plan, &of_sum, &bias_along(dbias, of_sum.spec.shape().len(), bias_axis)?, None, accumulate)?;
+        fold::sum_into(plan, &of_sum, &bias_along(dbias, of_sum.spec.shape().len(), bias_axis)?, None, accumulate)?;
     }
     if let Some(dresidual) = plan.optional("dresidual") {
-        reduce::sum_into(plan, &of_sum, &dresidual, None, accumulate)?;
+        fold::sum_into(plan, &of_sum, &dresidual, None, accumulate)?;
     }
     Ok(of_sum)
 }
@@ -70,7 +71,7 @@ pub fn plan_factor_gradients(
         let operands = [(name.as_str(), &gradient), (other, &other_view), ("dy", of_sum)];
         let settings = operands.iter().fold(settings, |settings, (name, view)| settings.placing(name, &view.spec));
         let places = operands.map(|(name, view)| (name, view.buffer));
-        plan.part(&ops::problem(bare.clone(), settings)?, &places, &[("alpha", "alpha")])?;
+        plan.part(&problem(bare.clone(), settings)?, &places, &[("alpha", "alpha")])?;
     }
     Ok(())
 }

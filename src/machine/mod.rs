@@ -1,6 +1,9 @@
-//! A short model of a device: enough to rank parameters without timing them.
+//! The one model of a device: enough to rank parameters without timing them.
 
-use super::gpu_core::GpuCore;
+mod gpu_core;
+
+pub use gpu_core::GpuCore;
+
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
 
@@ -55,4 +58,17 @@ impl Machine {
     pub fn waves(&self, groups: usize) -> f64 {
         (groups as f64 / self.cores).ceil()
     }
+}
+
+/// Parameters with the cycles that a short model of the device expects them to take.
+#[derive(Clone, Debug)]
+pub struct Estimate<T> {
+    pub cycles: f64,
+    pub choice: T,
+}
+
+/// Sorts the fastest first.
+pub fn ranked<T>(mut estimates: Vec<Estimate<T>>) -> Vec<Estimate<T>> {
+    estimates.sort_by(|a, b| a.cycles.total_cmp(&b.cycles));
+    estimates
 }

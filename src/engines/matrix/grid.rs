@@ -1,7 +1,8 @@
 //! Divides a contraction among work-groups, splitting the depth when there are too few results to fill the device.
 
-use super::{Contraction, Index, Machine};
+use super::{Contraction, Index};
 use crate::error::{Result, ensure_fits};
+use crate::machine::Machine;
 use crate::plan::{Kernel, PlanBuilder, cl_source};
 
 pub const CONTRACTION_SOURCE: &str = cl_source!("matrix/contraction.cl");

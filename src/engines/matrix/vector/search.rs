@@ -1,9 +1,10 @@
 //! The CPU core's candidates, and the cycles that each should take.
 
 use super::{Blocking, Vector, can_read_in_place, can_share_panels, deepest_block};
-use crate::ops::matrix::contraction::Side;
-use crate::ops::matrix::grid::splits;
-use crate::ops::matrix::{Contraction, Core, Estimate, Index, Machine, ranked};
+use crate::engines::matrix::contraction::Side;
+use crate::engines::matrix::grid::splits;
+use crate::engines::matrix::{Contraction, Core, Index};
+use crate::machine::{Estimate, Machine, ranked};
 
 /// Rows and vectors of sums.
 const TILES: &[(usize, usize)] =

@@ -115,7 +115,7 @@ impl Vector {
         let across = lines.across();
         let wanted = if across.contains(&true) { self.columns / self.lanes } else { BLOCK_BYTES / 2 / panel_bytes };
         let room = (plan.device.local_bytes.min(GROUP_BYTES) / panel_bytes).saturating_sub(spare);
-        let share = lines.count() / self.lanes / plan.device.compute_units.max(1);
+        let share = lines.count() / self.lanes / plan.device.cores();
         let panels = wanted.min(room).min(share).clamp(1, MOST_LINES / self.lanes);
 
         // The bytes of a group's rows, if they are short and follow one another.

@@ -4,20 +4,14 @@
 
 mod contraction;
 mod epilogue;
-mod fused;
-mod gpu_core;
 mod grid;
-mod machine;
 mod strided;
 mod thin;
 mod tiled;
 mod vector;
 
 pub use contraction::{Axis, Contraction, Factor, Index, Window};
-pub use epilogue::Epilogue;
-pub use fused::{FusedReference, fused_operands, plan_factor_gradients, plan_fused_gradients, sample_activation};
-pub use gpu_core::GpuCore;
-pub use machine::Machine;
+pub use epilogue::{Epilogue, bias_along};
 pub use strided::Strided;
 pub use vector::panel_shape;
 
@@ -25,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::device_info::DeviceInfo;
 use crate::error::Result;
+use crate::machine::{Estimate, Machine, ranked};
 use crate::plan::PlanBuilder;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,19 +28,6 @@ pub enum Core {
     Tiled(tiled::Tiled),
     Vector(vector::Vector),
     Thin(thin::Thin),
-}
-
-/// Parameters with the cycles that a short model of the device expects them to take.
-#[derive(Clone, Debug)]
-pub struct Estimate<T> {
-    pub cycles: f64,
-    pub choice: T,
-}
-
-/// Sorts the fastest first.
-pub fn ranked<T>(mut estimates: Vec<Estimate<T>>) -> Vec<Estimate<T>> {
-    estimates.sort_by(|a, b| a.cycles.total_cmp(&b.cycles));
-    estimates
 }
 
 /// The other kind of device's schedule stays a candidate, but comes last.

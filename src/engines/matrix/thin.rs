@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::contraction::Side;
 use super::grid::{CONTRACTION_SOURCE, Grid, splits};
-use super::{Contraction, Core, Estimate, Index, Machine};
+use super::{Contraction, Core, Index};
 use crate::error::{Result, ensure_fits};
+use crate::machine::{Estimate, Machine};
 use crate::plan::{PlanBuilder, Schedule, cl_source};
 
 const MOST_COLUMNS: usize = 8;

@@ -85,6 +85,6 @@ fn tile_cost(x: &[usize], w: &[usize], y: &[usize], tile: &[usize], device: &Dev
     let planes = tiles * (x[1] + y[1]) as f64 + filters;
     // A real row has one more frequency than half its samples, and its pitch is rounded up.
     let stored = samples * (1.0 + 8.0 / tile[tile.len() - 1] as f64);
-    let launches = (3 * tile.len() + 4) as f64 * LAUNCH_COST * device.compute_units as f64;
+    let launches = (3 * tile.len() + 4) as f64 * LAUNCH_COST * device.cores() as f64;
     stored * (planes * plane + tiles * filters * PRODUCT_COST) + launches
 }

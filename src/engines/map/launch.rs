@@ -1,11 +1,11 @@
-//! The elementwise engine, and what other operations plan with it.
+//! Launches a formula, and the copies and gradients that many operations need.
 
 use super::formula::{Formula, Use, integer_type};
 use super::split::Split;
 use super::walk::Walk;
 use crate::dtype::DType;
+use crate::engines::activation::Activation;
 use crate::error::{Result, ensure};
-use crate::ops::activation::Activation;
 use crate::plan::{Kernel, PlanBuilder, View, cl_source};
 
 /// The elements that the vector schedule sweeps between two index calculations.
@@ -22,7 +22,7 @@ impl Formula {
     }
 
     /// The same, for a body that needs more source and defines.
-    pub(in crate::ops) fn map_with(
+    pub fn map_with(
         &self,
         plan: &mut PlanBuilder<'_>,
         mut split: Split,
@@ -47,7 +47,7 @@ impl Formula {
             } else {
                 split.run(plan.device, tasks, spec.len())
             };
-            let parts = [parts, &[cl_source!("elementwise/map.cl")]].concat();
+            let parts = [parts, &[cl_source!("map/map.cl")]].concat();
             let kernel = walk.kernel("map", &parts, split, |n| !split.is_tiled() && walk.inner.strides[n] == 0);
             plan.launch(define(kernel).size("tasks", tasks).size("run", run), tasks.div_ceil(run), split.group_size)
         })
@@ -59,7 +59,7 @@ pub fn copy(plan: &mut PlanBuilder<'_>, from: &View, to: &View) -> Result<()> {
     copy_with(plan, Split::default_for(plan.device), from, to)
 }
 
-pub(super) fn copy_with(plan: &mut PlanBuilder<'_>, split: Split, from: &View, to: &View) -> Result<()> {
+pub fn copy_with(plan: &mut PlanBuilder<'_>, split: Split, from: &View, to: &View) -> Result<()> {
     if to.spec.is_empty() {
         return Ok(());
     }
@@ -73,7 +73,7 @@ pub(super) fn copy_with(plan: &mut PlanBuilder<'_>, split: Split, from: &View, t
     walk.axes.swap(1, across);
     let tiles = [0, 1].map(|axis| walk.axes[axis].size.div_ceil(TILE));
     let groups = tiles[0] * tiles[1] * walk.axes[2..].iter().map(|axis| axis.size).product::<usize>();
-    let kernel = walk.kernel("transpose", &[cl_source!("elementwise/transpose.cl")], split, |_| false);
+    let kernel = walk.kernel("transpose", &[cl_source!("map/transpose.cl")], split, |_| false);
     let lane_bytes = to.spec.dtype().size().max(formula.real().size());
     let kernel = kernel.define("TILE", TILE).divisors("tiles", &tiles).declares_local(TILE * (TILE + 1) * lane_bytes);
     // A tiled group spans whole rows of the tile.
@@ -113,7 +113,7 @@ pub fn activation_gradient(
 }
 
 /// The gradient from `x` and `dy`. Where a rectifier is flat it is 0, even if `dy` is not finite.
-pub(super) fn activation_chain_rule(activation: Activation) -> &'static str {
+pub fn activation_chain_rule(activation: Activation) -> &'static str {
     match activation {
         Activation::Relu | Activation::Relu6 => "activation_slope(x) == 0.0f ? (realv)0.0f : dy",
         _ => "dy * activation_slope(x)",

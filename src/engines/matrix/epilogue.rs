@@ -2,8 +2,8 @@
 
 use super::Strided;
 use crate::dtype::DType;
+use crate::engines::activation::{ACTIVATION_SOURCE, Activation};
 use crate::error::Result;
-use crate::ops::activation::{ACTIVATION_SOURCE, Activation};
 use crate::plan::{Arg, Buffer, Kernel, Problem, Scalar, View, cl_source};
 use crate::shape::TensorSpec;
 
@@ -33,7 +33,7 @@ pub struct Epilogue {
 }
 
 /// A bias, with size 1 on every axis of a result of `rank` but `axis`.
-pub(super) fn bias_along(bias: View, rank: usize, axis: usize) -> Result<View> {
+pub fn bias_along(bias: View, rank: usize, axis: usize) -> Result<View> {
     let (mut shape, mut strides) = (vec![1; rank], vec![0; rank]);
     (shape[axis], strides[axis]) = (bias.spec.len(), bias.spec.strides()[0]);
     let spec = TensorSpec::new(bias.spec.dtype(), &shape)?.with_strides(&strides)?;

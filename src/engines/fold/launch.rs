@@ -2,11 +2,11 @@
 
 use super::Fold;
 use crate::device_info::DeviceInfo;
+use crate::engines::map::{Axis, Formula, PIECE, Split, Use, Walk};
 use crate::error::Result;
-use crate::ops::elementwise::{Axis, Formula, PIECE, Split, Use, Walk};
 use crate::plan::{Kernel, PlanBuilder, cl_source};
 
-const COMBINE_SOURCE: &str = cl_source!("reduce/combine.cl");
+const COMBINE_SOURCE: &str = cl_source!("fold/combine.cl");
 
 /// The results whose states one work-item of the vector schedule keeps in cache.
 const STRIP: usize = 1024;
@@ -97,7 +97,7 @@ impl<'a> Stage<'a> {
         };
         let filling = (self.split.groups(device) / self.blocks()).min(most);
         // Two or three parts do not repay the launches that they add.
-        let filling = if filling < 4 && self.blocks() >= device.compute_units { 1 } else { filling };
+        let filling = if filling < 4 && self.blocks() >= device.cores() { 1 } else { filling };
         filling.max(batches.div_ceil(LONGEST_CHAIN))
     }
 
@@ -109,8 +109,8 @@ impl<'a> Stage<'a> {
         self.walk.axes.push(Axis { size: parts, strides: strides.collect(), reduced: false });
         let is_fixed = |n: usize| self.walk.axes.iter().all(|axis| !axis.reduced || axis.strides[n] == 0);
         let (entry, source) = match split.is_tiled() {
-            true => ("fold_tiled", cl_source!("reduce/tiled.cl")),
-            false => ("fold_vector", cl_source!("reduce/vector.cl")),
+            true => ("fold_tiled", cl_source!("fold/tiled.cl")),
+            false => ("fold_vector", cl_source!("fold/vector.cl")),
         };
         let kernel = self
             .fold

@@ -1,7 +1,7 @@
 //! Lengthens rows that are short only because a small input is broadcast along them, as in channels-last group norm.
 
 use super::formula::{Formula, Use};
-use super::map::copy_with;
+use super::launch::copy_with;
 use super::split::Split;
 use super::walk::memory_order;
 use crate::dtype::DType;
@@ -17,7 +17,7 @@ const LEAST_RATIO: usize = 16;
 
 impl Formula {
     /// Repeats such inputs along the row, in scratch, so that the row merges with the next axis. GPUs have no need.
-    pub(in crate::ops) fn with_long_rows(
+    pub(in crate::engines) fn with_long_rows(
         mut self,
         plan: &mut PlanBuilder<'_>,
         split: Split,

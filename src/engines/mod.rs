@@ -1,0 +1,7 @@
+//! The kernels that many operations share. An engine plans launches on views, and knows of no operation.
+
+pub mod activation;
+pub mod fft;
+pub mod fold;
+pub mod map;
+pub mod matrix;
