@@ -1,5 +1,10 @@
 // Joins the results of attention over the parts of a split stream, weighting each by its share of the softmax.
 //
+//     keys      [    part 0    |    part 1    |    part 2    ]
+//     gives       y0, m0, t0     y1, m1, t1     y2, m2, t2       a result, its largest score and its sum of weights
+//
+//     y = (w0 y0 + w1 y1 + w2 y2) / (w0 + w1 + w2),  where wi = ti exp(mi - largest m)
+//
 // One work-item makes one element. Neighbours take neighbouring elements of a row, so accesses coalesce and the
 // statistics are broadcasts. There is no local memory.
 

@@ -7,6 +7,14 @@
 //     QUERIES     queries   keys       dq += ds k, where ds = p (dy v' - delta) and delta = y . dy
 //     KEYS        keys      queries    dk += ds' q and dv += p' dy
 //
+//            FORWARD, QUERIES                       KEYS
+//                   keys                            keys
+//             +---+---+---+---+               +---+---+---+---+
+//             |   |   |   |   |               |   | | |   |   |      each cell is a tile of scores;
+//     queries | ------------> |       queries |   | | |   |   |      the arrow is one group's way through them
+//             |   |   |   |   |               |   | v |   |   |
+//             +---+---+---+---+               +---+---+---+---+
+//
 // Each result has one owner, so nothing is atomic. The query heads that share a key head are interleaved as rows
 // (position, head), so that they share its tiles, and dk and dv sum over them.
 //

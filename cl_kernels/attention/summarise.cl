@@ -1,6 +1,10 @@
 // What the backward passes of attention need of each query: its largest score, the reciprocal of its sum of weights,
 // and delta = y . dy.
 //
+//     y       [ 0 | 1 | 2 | 3 | 0 | 1 | 2 | 3 ]     one query's row; the numbers are the members of a TEAM of 4
+//     dy      [ 0 | 1 | 2 | 3 | 0 | 1 | 2 | 3 ]
+//               multiply and add --> delta --> summaries[query] = (largest score, 1 / sum of weights, delta, 0)
+//
 // TEAM    the work-items that share one query
 //
 // A team reads neighbouring vectors of one row, so loads coalesce. Each item then writes its own word of local memory.

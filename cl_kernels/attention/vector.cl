@@ -4,6 +4,13 @@
 //     for each block of streamed rows      copy it to local memory as f32
 //       for each strip                     scores, weights, then sums, while the strip is in the first-level cache
 //
+//     The forward pass, with a strip's queries across the lanes:
+//
+//            depth            lanes          lanes                 keys             lanes           lanes
+//          +-------+         +-----+        +-----+             +-------+          +-----+         +-----+
+//     keys |   k   | x depth | q'  | = keys | p'  |       depth |  v'   |  x  keys | p'  | = depth | y'  |
+//          +-------+         +-----+        +-----+             +-------+          +-----+         +-----+
+//
 // VECTORS     the vectors across a strip
 // TILE        the rows of a product that are in registers together
 //

@@ -1,5 +1,10 @@
 // Elementwise arithmetic on complex tensors: what goes between two transforms.
 //
+//               item 0   item 1   item 2
+//     a       [ re im  | re im  | re im  | ... ]
+//     b       [ re im  | re im  | re im  | ... ]     products only; it may be broadcast
+//     y       [  a b   |  a b   |  a b   | ... ]     or a conj(b), |a| or a / |a|
+//
 // The operand a is the source and y the target (lines.cl); b's strides are the columns'. A line is the result's
 // innermost axis. An item takes `run` points of it: one on a GPU, so that accesses coalesce. There is no local memory.
 //

@@ -1,4 +1,7 @@
 // Complex numbers of WIDTH lanes, with the real and imaginary parts in separate vectors.
+//
+//     in memory   [ r0 i0 r1 i1 r2 i2 r3 i3 ]   -- separate --->   re [ r0 r1 r2 r3 ]
+//                                               <- interleave --   im [ i0 i1 i2 i3 ]
 
 typedef VECTOR(real, 2) Pair;
 typedef struct {

@@ -1,6 +1,12 @@
 // What all FFT kernels share. A line is the points of one transform; a launch takes a batch of lines from a source
 // to a target. Every kernel transforms forward: an inverse conjugates at both ends.
 //
+//               point 0       point 1       point 2
+//     line 0    re . im . . . re . im . . . re . im . . .
+//               |<-->|        |<----------->|
+//                part              step
+//     line 1    re . im . . . re . im . . . re . im . . .     starts where the batch's strides say (`line_at`)
+//
 // RANK            the axes of the batch, innermost first
 // SOURCE, TARGET  their storage types
 //

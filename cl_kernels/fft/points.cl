@@ -1,5 +1,8 @@
 // Reads and writes the points of a line one at a time, for kernels whose items hold single numbers.
 //
+//     source --> read_point --> FOLD or MIRROR --> times factors --> the transform      input_point
+//     the transform --> UNFOLD --> scale --> target                                     write_unfolded, write_point
+//
 // SYMMETRY                     see lines.cl
 // SOURCE_WHOLE, TARGET_WHOLE   whether every point exists, so that none needs checking
 // SOURCE_PAIRED, TARGET_PAIRED whether a point is one aligned access

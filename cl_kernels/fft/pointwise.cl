@@ -3,6 +3,11 @@
 // A line has `count` places: its points, or with UNFOLD its pairs of points. An item takes one. Neighbouring items
 // take neighbouring places, or the same place of neighbouring lines if `across`, so accesses coalesce either way.
 // There is no local memory.
+//
+//                     places -->                          places -->
+//     line 0    item  0  1  2  3              line 0      0  3  6  9
+//     line 1          4  5  6  7              line 1      1  4  7 10      `across`
+//     line 2          8  9 10 11              line 2      2  5  8 11
 
 KERNEL fft_pointwise(ENDS_ARGUMENTS, const Sizes s) {
     OPEN_ENDS(ends);

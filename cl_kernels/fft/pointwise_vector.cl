@@ -1,5 +1,10 @@
 // What `fft_pointwise` does, for CPUs: an item takes `run` places of a line, WIDTH neighbouring ones at a time.
 // Dense points move as whole vectors; other strides, and the ends of a line, go lane by lane.
+//
+//     point     0 1 2 3 4 5 6 7  ...  n-7 n-6 n-5 n-4 n-3 n-2 n-1 n
+//               [--a--] [--b--]       [------b------] [-----a-----]
+//
+//     For real data, each vector of points is paired with its mirror image, whose lanes are reversed.
 
 #if WIDTH == 4
 #define backwards(lanes) (lanes).s3210

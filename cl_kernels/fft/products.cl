@@ -1,6 +1,15 @@
 // The middle of a convolution by FFT: at each frequency, sums over a group's channels the tiles' spectra times the
 // conjugates of the filters'.
 //
+//     At one frequency:            outputs
+//                                 +-------+
+//                        channels |conj(w)|
+//                                 +-------+
+//                    channels
+//                   +--------+    +-------+
+//             tiles |   x    |    |   y   |     an item holds TILES x OUTPUTS of these
+//                   +--------+    +-------+
+//
 // An item keeps TILES x OUTPUTS sums of WIDTH frequencies in registers, for `run` vectors in turn. Neighbouring items
 // take neighbouring frequencies, so every access coalesces. Neighbouring groups take the same frequencies of other
 // outputs and tiles, so they find their operands in the cache. There is no local memory.

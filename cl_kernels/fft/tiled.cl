@@ -1,5 +1,10 @@
 // Transforms lines in registers and local memory, with one read and one write of global memory.
 //
+//     global            registers         local          registers         local          registers          global
+//     source --load--> [butterflies] --> exchange --> [twiddles,   ] --> exchange --> [twiddles,   ] --store--> target
+//                                                     [butterflies ]                  [butterflies ]
+//                      FIRST_STAGE                     LATER_STAGES, of which the last is LAST_STAGE
+//
 // A group takes LINES lines, with ITEMS items on each. The first stage reads its points straight into registers and
 // the last writes them from there: neighbouring items then touch neighbouring points of a line or, if the stage is
 // `across`, the same point of neighbouring lines. The two ends choose apart, so a pass can transpose at no cost.

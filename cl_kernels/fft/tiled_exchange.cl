@@ -4,6 +4,15 @@
 // (b - b % span) * r + b % span + j * span, where `span` is the product of the earlier radices (Stockham's order).
 // An item does butterflies item, item + ITEMS, ..., and holds their points in registers.
 //
+//     SIZE 8, radix 2: the butterfly that takes or gives each point.
+//
+//     point          0  1  2  3  4  5  6  7
+//     taken by       0  1  2  3  0  1  2  3      at every stage
+//     given by       0  0  1  1  2  2  3  3      span 1
+//                    0  1  0  1  2  3  2  3      span 2
+//                    0  1  2  3  0  1  2  3      span 4
+//     slots        [ 0  1  2  3  .  4  5  6  7  . ]   period 4, pad 1
+//
 // In local memory, lines are `pitch` apart and `pad` slots follow every `period` points. The host picks both for each
 // exchange by counting the bank conflicts of its writes and reads. The period divides the next stage's distance
 // between points, so each butterfly needs one address and constant offsets.

@@ -1,6 +1,11 @@
 // The two ends of a convolution by FFT: `fft_cut_tiles` copies overlapping tiles out of an image or a filter, padded
 // with zeros, and `fft_join_tiles` writes the part of each that did not wrap round, with the fused epilogue.
 //
+//     image       [ 0 0 | a b c d e f g h | 0 0 ]     with its padding; the filter has 3 taps
+//     tile 0      [ 0 0   a b c d ]
+//     tile 1                [ c d e f g h ]           tiles start `advance` apart, and overlap by the taps less one
+//     result      [ y y   y y x x ]                   y is written; x has wrapped round, and is dropped
+//
 // A plane is one channel of one tile. Its rows are cut into segments, and `spread` items share a segment, taking
 // WIDTH samples each in turn: on a GPU neighbouring items touch neighbouring samples. There is no local memory.
 //

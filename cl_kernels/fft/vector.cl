@@ -1,5 +1,11 @@
 // Transforms lines on a CPU, WIDTH at a time with one in each lane, so that no butterfly needs a shuffle.
 //
+//     global: WIDTH lines             local: a panel                           global
+//     [ a0 a1 a2 a3 ... ]             point 0  [ a0 b0 c0 d0 ]                 [ A0 A1 A2 A3 ... ]
+//     [ b0 b1 b2 b3 ... ]  --load-->  point 1  [ a1 b1 c1 d1 ]   --store-->    [ B0 B1 B2 B3 ... ]
+//     [ c0 c1 c2 c3 ... ]             point 2  [ a2 b2 c2 d2 ]                 [ C0 C1 C2 C3 ... ]
+//     [ d0 d1 d2 d3 ... ]             butterflies combine whole rows           [ D0 D1 D2 D3 ... ]
+//
 // A group is one item. It loads `panels` panels into local memory (vector_panels.cl), transforms each in place, and
 // stores them. Lengths, radices and symmetries are arguments: one compiled kernel serves every transform of a dtype.
 //

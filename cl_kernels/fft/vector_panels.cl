@@ -1,5 +1,11 @@
 // Moves panels between global and local memory for `fft_vector`. A panel is WIDTH lines, one in each lane.
 //
+//     dense rows                             lines side by side                   the panel, either way
+//     a0 a1 a2 ...                           a0 b0 c0 d0 ...                      slots[0]  re [a0 b0 c0 d0]  im [...]
+//     b0 b1 b2 ...    a transpose            a1 b1 c1 d1 ...    a copy            slots[1]  re [a1 b1 c1 d1]  im [...]
+//     c0 c1 c2 ...                           a2 b2 c2 d2 ...                      slots[2]  re [a2 b2 c2 d2]  im [...]
+//     d0 d1 d2 ...
+//
 // Dense rows are transposed, a few points of every line at a time; lines that lie side by side need no transposing;
 // any other strides go lane by lane. `slots[k]` is the place of point k in the panel, in bytes.
 

@@ -1,5 +1,12 @@
 // Adds up the partial sums of a product whose depth was split, in a fixed order, and finishes the results.
 // An item takes WIDTH neighbouring columns; the partial sums are dense, so loads coalesce.
+//
+//                 item 0    item 1
+//     part 0    [ . . . . | . . . . | ... ]     each part holds [batch][row][column], and is `part_stride` long
+//     part 1    [ . . . . | . . . . | ... ]
+//     part 2    [ . . . . | . . . . | ... ]
+//                    +         +
+//               [ epilogue| epilogue| ... ] --> y, with its own strides
 
 KERNEL matrix_combine(INPUT(real, partial), RESULT_PARAMETERS, const Sizes given) {
     const Sizes sizes = known(given), *s = &sizes;

@@ -1,5 +1,16 @@
 // The operands of  y[batch, row, column] = epilogue(sum over depth of a[batch, row, depth] * b[batch, depth, column]).
 //
+//                               columns
+//                            +----+----+----+
+//                      depth |    | b  |    |
+//                            +----+----+----+
+//                 depth
+//             +-----------+  +----+----+----+
+//             |           |  |    |    |    |
+//        rows +-----------+  +----+----+----+
+//             |     a     |  |    |####|    |     #### is one work-group's block of y, in one batch
+//             +-----------+  +----+----+----+
+//
 // Each of the four indices is a mixed-radix number, and each tensor has a stride for each digit. So a row can be
 // (x, y, image) and a depth (channel, filter x, filter y), which makes a convolution one such product with no im2col
 // buffer. One factor may have a window: along each of its WINDOW_AXES the digits also add up to a position, and

@@ -1,6 +1,11 @@
 // Turns sums into results: y = activation(alpha * sum + beta * c + bias + residual), keeping the value before the
 // activation if asked. Each tensor has its own stride along each axis of the result, in `Sizes`.
 //
+//     alpha * sum --+
+//     beta * c -----+
+//     bias ---------+--> add --+--> activation --> y
+//     residual -----+          +-----------------> kept, for the backward pass
+//
 // RESULT                  the storage type of all five tensors
 // HAS_C, HAS_BIAS, ...    which of them there are
 // BIAS_ALONG_LANES        whether the bias changes along a run of lanes; every other tensor is contiguous there

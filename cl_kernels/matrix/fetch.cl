@@ -3,6 +3,11 @@
 // Working out digits for each element would cost more than the product, so a block's places are tabulated once.
 // Vectors lie along the factor's "fast" index, the one that is contiguous in memory.
 //
+//     memory        . . 0 1 2 3 . . . . . .      ONE_PIECE    one vector load
+//                   . . 0 1 . . . . 2 3 . .      TWO_PIECES   two loads and a select, as where an image's row ends
+//                   0 . . 1 . . 2 . . . 3 .      SCATTERED    a load for each lane
+//     vector            [ 0 1 2 3 ]              lanes in the padding then become zero
+//
 // A_ALONG_DEPTH, B_ALONG_DEPTH    whether the fast index is the depth
 // A_STEP, B_STEP                  the stride of the fast index's innermost digit if it is 1 or 2, else 0
 

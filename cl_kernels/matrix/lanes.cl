@@ -1,4 +1,11 @@
 // Moves the WIDTH lanes of a vector to and from places that are not neighbours in memory.
+//
+//     memory   a . . b . . c . . d   -- load spaced -->  [a b c d]
+//
+//              [a b c d]                                 [a e i m]
+//              [e f g h]             -- transpose ---->  [b f j n]
+//              [i j k l]                                 [c g k o]
+//              [m n o p]                                 [d h l p]
 
 #define indexv VECTOR(index_t, WIDTH)
 #if REAL_IS_DOUBLE

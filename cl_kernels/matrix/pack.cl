@@ -1,6 +1,11 @@
 // Copies blocks of the factors into the order in which the CPU core reads them:
 //
-//     a: [row][A_PITCH]                   b: [panel][depth][TILE_VECTORS vectors of columns]
+//     a: [row][A_PITCH]                    b: [panel][depth][TILE_VECTORS vectors of columns]
+//
+//            depth -->                        panel 0     panel 1     the numbers are the order in memory
+//     row 0  [ 0  1  2  3 ] gap    depth 0  [  0  1  ]  [  6  7  ]
+//     row 1  [ 4  5  6  7 ] gap    depth 1  [  2  3  ]  [  8  9  ]
+//     row 2  [ 8  9 10 11 ] gap    depth 2  [  4  5  ]  [ 10 11  ]
 //
 // A factor whose fast index is the other way round is transposed in squares of WIDTH x WIDTH.
 //

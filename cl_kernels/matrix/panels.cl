@@ -1,4 +1,10 @@
 // Packs all of b into y as [batch][panel][depth, rounded up to WIDTH][TILE_COLUMNS], a block for each work-item.
+//
+//     b, with any strides                 y, dense
+//           columns
+//           +----+----+----+              +---------+---------+---------+
+//     depth | p0 | p1 | p2 |     -->      | panel 0 | panel 1 | panel 2 |     each is `panel_pitch` vectors long
+//           +----+----+----+              +---------+---------+---------+
 
 KERNEL matrix_panels(INPUT(B_TYPE, b), RESULT_PARAMETERS, local realv* workspace, const Sizes given) {
     const Sizes sizes = known(given), *s = &sizes;

@@ -4,6 +4,18 @@
 //       for each strip of rows         pack that strip of a, which stays in the first-level cache
 //         for each panel of b          TILE_ROWS x TILE_VECTORS vectors of sums in registers
 //
+//                              panels of b
+//                           +-----+-----+-----+
+//                    slice  |     |/////|     |
+//                           +-----+-----+-----+
+//                slice
+//             +---------+   +-----+-----+-----+
+//       strip |/////////|   |     |#####|     |     ##### is the tile of sums in registers
+//        of a +---------+   +-----+-----+-----+
+//             |         |   |  the item's     |
+//             +---------+   |  block of y     |
+//                           +-----------------+
+//
 // The block's sizes are arguments, so trying others costs no compile.
 //
 // A_IN_PLACE      whether a is read where it lies
