@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
+
 use crate::error::{Result, ensure, invalid};
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -23,22 +25,19 @@ pub fn read_text(path: &Path) -> Result<String> {
 }
 
 fn decode(bytes: &[u8]) -> Result<String, String> {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let (pairs, rest) = bytes.as_chunks();
-        let text: Result<String, _> = char::decode_utf16(pairs.iter().copied().map(unit)).collect();
-        text.ok().filter(|_| rest.is_empty()).ok_or("not valid UTF-16")
+    // A byte-order mark overrides this. Without one, the zero beside JSON's first character tells UTF-16 from UTF-8.
+    let unmarked = match bytes {
+        [1..=127, 0, ..] => UTF_16LE,
+        [0, 1..=127, ..] => UTF_16BE,
+        _ => UTF_8,
     };
-    // JSON starts with an ASCII character, so a zero beside it gives the byte order away.
-    let text = match bytes {
-        [0xff, 0xfe, ..] | [1..=127, 0, ..] => utf16(u16::from_le_bytes)?,
-        [0xfe, 0xff, ..] | [0, 1..=127, ..] => utf16(u16::from_be_bytes)?,
-        _ => String::from_utf8(bytes.into()).map_err(|error| {
-            let valid = &bytes[..error.utf8_error().valid_up_to()];
-            format!("not valid UTF-8 at line {}", 1 + valid.iter().filter(|&&byte| byte == b'\n').count())
-        })?,
-    };
+    let (text, encoding, malformed) = unmarked.decode(bytes);
     // Files that were joined keep a mark at the start of each piece.
     let text = text.replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{feff}", "\n");
+    if malformed {
+        let line = 1 + text.lines().take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER)).count();
+        return Err(format!("not valid {} at line {line}", encoding.name()));
+    }
     Ok(text.trim_start_matches('\u{feff}').into())
 }
 

@@ -1,9 +1,9 @@
 //! Compiles each distinct kernel once, and keeps it in memory and on disk.
 
-use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Once};
 
+use lru::LruCache;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::{Device, DeviceOptions, lock};
@@ -21,29 +21,26 @@ type Built = Result<Arc<Kernel>, String>;
 /// Beyond this many kernels, the least recently used of those that no plan holds are let go.
 const KERNELS_KEPT: usize = 256;
 
-#[derive(Default)]
 struct Slots {
-    /// Each with the value of `clock` at its last use.
-    by_key: HashMap<u128, (Slot, u64)>,
-    clock: u64,
+    by_key: LruCache<u128, Slot>,
+}
+
+impl Default for Slots {
+    fn default() -> Self {
+        Self { by_key: LruCache::unbounded() }
+    }
 }
 
 impl Slots {
     fn get(&mut self, key: u128) -> Slot {
-        self.clock += 1;
-        let (slot, used) = self.by_key.entry(key).or_default();
-        *used = self.clock;
-        let slot = slot.clone();
+        let slot = self.by_key.get_or_insert(key, Slot::default).clone();
         let is_idle = |slot: &Slot| {
             Arc::strong_count(slot) == 1 && !matches!(&*lock(slot), Some(Ok(kernel)) if Arc::strong_count(kernel) > 1)
         };
-        if self.by_key.len() > KERNELS_KEPT {
-            let idle = self.by_key.iter().filter(|(_, (slot, _))| is_idle(slot));
-            let mut idle: Vec<_> = idle.map(|(&key, &(_, used))| (used, key)).collect();
-            idle.sort_unstable();
-            for (_, key) in idle.into_iter().take(self.by_key.len() - KERNELS_KEPT) {
-                self.by_key.remove(&key);
-            }
+        let excess = self.by_key.len().saturating_sub(KERNELS_KEPT);
+        let oldest_idle = self.by_key.iter().rev().filter(|(_, slot)| is_idle(slot)).map(|(&key, _)| key);
+        for key in oldest_idle.take(excess).collect::<Vec<_>>() {
+            self.by_key.pop(&key);
         }
         slot
     }
@@ -129,6 +126,6 @@ mod tests {
             slots.get(key);
         }
         assert_eq!(slots.by_key.len(), KERNELS_KEPT);
-        assert_eq!([0, 1, 2, 999].map(|key| slots.by_key.contains_key(&key)), [true, true, false, true]);
+        assert_eq!([0, 1, 2, 999].map(|key| slots.by_key.contains(&key)), [true, true, false, true]);
     }
 }

@@ -42,7 +42,7 @@ pub struct Bench {
 }
 
 fn seconds(text: &str) -> Result<Duration, String> {
-    if text.parse() == Ok(0.0) { Ok(Duration::ZERO) } else { crate::tune::duration(text) }
+    if text.parse() == Ok(0.0) { Ok(Duration::ZERO) } else { crate::time::duration(text) }
 }
 
 impl Bench {

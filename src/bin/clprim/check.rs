@@ -22,7 +22,7 @@ pub struct Check {
     #[arg(long, conflicts_with = "budget")]
     quick: bool,
     /// Every kernel is always checked; then the profile, large problems and more variants are, until this time is up
-    #[arg(long, default_value = "2m", value_parser = crate::tune::duration, value_name = "TIME")]
+    #[arg(long, default_value = "2m", value_parser = crate::time::duration, value_name = "TIME")]
     budget: Duration,
     /// Check just these operations
     #[arg(long, value_delimiter = ',')]

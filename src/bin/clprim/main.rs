@@ -9,6 +9,7 @@ mod launch;
 mod profile;
 mod report;
 mod run;
+mod time;
 mod tune;
 mod worker;
 

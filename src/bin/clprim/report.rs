@@ -23,7 +23,7 @@ pub struct Report {
     #[arg(long, value_name = "DIR")]
     output: PathBuf,
     /// The time to spend in all. A slow compiler can take longer, since every kernel is checked
-    #[arg(long, default_value = "10m", value_parser = crate::tune::duration, value_name = "TIME")]
+    #[arg(long, default_value = "10m", value_parser = crate::time::duration, value_name = "TIME")]
     budget: Duration,
 }
 

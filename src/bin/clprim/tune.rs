@@ -11,6 +11,7 @@ use clprim::internal::tune::{self, Event, Session, Status, Supervisor};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::Outcome;
+use crate::time::duration;
 
 /// Find the fastest parameters for this device, and keep them in its profile
 #[derive(clap::Args)]
@@ -27,21 +28,6 @@ pub struct Tune {
     /// Also time the candidates that earlier runs have dealt with
     #[arg(long)]
     again: bool,
-}
-
-/// A number of seconds, or a number and a unit.
-pub fn duration(text: &str) -> Result<Duration, String> {
-    let number = text.trim().trim_end_matches(char::is_alphabetic);
-    let unit = match text.trim()[number.len()..].to_lowercase().as_str() {
-        "ms" => 1e-3,
-        "" | "s" | "sec" => 1.0,
-        "m" | "min" => 60.0,
-        "h" => 3600.0,
-        _ => f64::NAN,
-    };
-    let seconds = number.trim().parse::<f64>().ok().map(|number| number * unit);
-    let seconds = seconds.filter(|&seconds| seconds > 0.0 && seconds < 1e9);
-    seconds.map(Duration::from_secs_f64).ok_or_else(|| "expected a time above zero, such as 90s, 5m or 1.5h".into())
 }
 
 impl Tune {

@@ -30,11 +30,13 @@ fn every_spelling_of_a_file_reads_the_same() {
 #[test]
 fn a_bad_problem_file_is_refused_with_its_position() {
     let home = Home::new();
-    let cases: [(Vec<u8>, &str); 6] = [
+    let cases: [(Vec<u8>, &str); 8] = [
         (format!("{SMALL}\n\n{}", SMALL.replace("kind", "knid")).into(), "line 3: knid"),
         (format!("[{SMALL}, 7]").into(), "problem 2"),
         (format!("{SMALL}\n{{\"op\": ").into(), "line 2 column"),
         (b"\n\"\xe9\"".into(), "not valid UTF-8 at line 2"),
+        (b"\xff\xfe\r\0\r\0\0\xd8[\0".into(), "not valid UTF-16LE at line 3"),
+        (b"\0[\0".into(), "not valid UTF-16BE at line 1"),
         (b" \n".into(), "holds no problem"),
         ("[".repeat(1 << 20).into(), "recursion limit"),
     ];
