@@ -5,7 +5,7 @@ demo: export POCL_AFFINITY ?= 1
 # The tests run the GPU kernels too, which PoCL 7 can otherwise miscompile.
 test: export POCL_PREGION_VALUE_REMAT ?= 0
 
-.PHONY: demo test lint test-resnet test-package test-drivers gpu-lint
+.PHONY: demo test lint test-resnet test-package test-drivers gpu-lint gpu-trace
 
 # Tunes ResNet-18's problems for a minute, then classifies the bundled photo.
 demo:
@@ -39,6 +39,12 @@ gpu-lint:
 	cargo test --locked --no-run
 	scripts/setup compilers
 	scripts/gpu_lint.py $(ARGS)
+
+# Coalescing and bank conflicts of the GPU kernels, from their addresses under Oclgrind. ARGS=--help shows how to choose.
+gpu-trace:
+	cargo test --locked --no-run
+	scripts/setup tracer
+	scripts/gpu_trace.py $(ARGS)
 
 PYTHON = $(shell find . -name '*.py' -not -path './target/*' -not -path './tests/*')
 
