@@ -5,18 +5,19 @@ use std::path::Path;
 use std::time::Duration;
 
 use clprim::Device;
+use clprim::internal::bench::bytes_moved;
 use clprim::internal::check::Operands;
 use clprim::internal::profile::read_problems;
 use clprim::internal::runtime::Executable;
 use criterion::{Criterion, SamplingMode, Throughput};
 
 const WORKLOADS: &[&str] = &[
-    "benches/workloads/gemm.jsonl",
-    "benches/workloads/conv.jsonl",
-    "benches/workloads/conv-backward.jsonl",
-    "benches/workloads/pool.jsonl",
-    "benches/workloads/layers.jsonl",
-    "tuning/workloads/fft.jsonl",
+    "workloads/gemm.jsonl",
+    "workloads/conv.jsonl",
+    "workloads/conv-backward.jsonl",
+    "workloads/pool.jsonl",
+    "workloads/layers.jsonl",
+    "../tuning/workloads/fft.jsonl",
 ];
 
 fn time_workload(criterion: &mut Criterion, device: &Device, path: &Path) {
@@ -31,13 +32,8 @@ fn time_workload(criterion: &mut Criterion, device: &Device, path: &Path) {
             operands.run(&executable).and_then(|()| device.synchronize()).unwrap();
             (executable, operands, packed)
         });
-        let bytes = problem.signature().operands.iter().map(|operand| operand.spec.len() * operand.spec.dtype().size());
-        let flops = problem.flops() as u64;
-        group.throughput(if flops > 0 {
-            Throughput::Elements(flops)
-        } else {
-            Throughput::Bytes(bytes.sum::<usize>() as u64)
-        });
+        let (flops, bytes) = (problem.flops() as u64, bytes_moved(&problem) as u64);
+        group.throughput(if flops > 0 { Throughput::Elements(flops) } else { Throughput::Bytes(bytes) });
         group.bench_function(problem.name.as_deref().unwrap_or(problem.op()), |bencher| {
             let (executable, operands, packed) = &*planned;
             let bindings = operands.bindings(packed.as_ref());

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use clprim::ndarray::Array4;
 use clprim::{Device, Tensor};
-use image::imageops::FilterType;
+use image::imageops::{self, FilterType};
+use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageReader, RgbImage};
 
 use crate::Result;
@@ -15,21 +16,24 @@ const DEVIATION: [f32; 3] = [0.229, 0.224, 0.225];
 
 /// The picture at `path`, or the bundled one, scaled and cropped to its middle square if it is not 224 x 224.
 pub fn load(path: Option<&Path>) -> Result<RgbImage> {
-    let picture = match path {
-        Some(path) => read_upright(path).map_err(|error| format!("{}: {error}", path.display()))?,
-        None => image::load_from_memory(include_bytes!("../data/cat-224.png"))?,
+    let (picture, orientation) = match path {
+        Some(path) => read(path).map_err(|error| format!("{}: {error}", path.display()))?,
+        None => (image::load_from_memory(include_bytes!("../data/cat-224.png"))?, Orientation::NoTransforms),
     };
-    let fits = (picture.width(), picture.height()) == (SIDE, SIDE);
-    Ok(if fits { picture } else { picture.resize_to_fill(SIDE, SIDE, FilterType::CatmullRom) }.into_rgb8())
+    let picture = picture.into_rgb8();
+    let (width, height) = picture.dimensions();
+    let side = width.min(height);
+    let middle = imageops::crop_imm(&picture, (width - side) / 2, (height - side) / 2, side, side);
+    let mut scaled = DynamicImage::from(imageops::resize(&*middle, SIDE, SIDE, FilterType::CatmullRom));
+    scaled.apply_orientation(orientation);
+    Ok(scaled.into_rgb8())
 }
 
 /// Cameras store a photo as the sensor lay, with a note of how to turn it.
-fn read_upright(path: &Path) -> Result<DynamicImage> {
+fn read(path: &Path) -> Result<(DynamicImage, Orientation)> {
     let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
     let orientation = decoder.orientation()?;
-    let mut picture = DynamicImage::from_decoder(decoder)?;
-    picture.apply_orientation(orientation);
-    Ok(picture)
+    Ok((DynamicImage::from_decoder(decoder)?, orientation))
 }
 
 /// `count` normalised copies, with shape [count, 3, 224, 224] and the channels last in memory.

@@ -5,8 +5,6 @@ use std::sync::LazyLock;
 use clprim::internal::check::{check_problem, random_problem};
 use clprim::internal::ops;
 use clprim::{Device, DeviceOptions};
-use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed, TestCaseError, TestRunner};
 use serde_json::Value;
 
 /// The real device, then the same planned as a large GPU and as a small one; all without profiles.
@@ -28,24 +26,12 @@ pub fn check(device: &Device, problem: &Value, candidates: usize) {
 /// Checks seeded random problems of `op`, spread over the devices. `CLPRIM_TEST_CASES` and `CLPRIM_TEST_SEED` ask for others.
 pub fn check_random(op: &str, cases: u32) {
     let variable = |name| std::env::var(name).ok().map(|text: String| text.parse::<u32>().unwrap());
-    let config = Config {
-        cases: variable("CLPRIM_TEST_CASES").unwrap_or(cases),
-        rng_seed: RngSeed::Fixed(variable("CLPRIM_TEST_SEED").unwrap_or(0).into()),
-        failure_persistence: None,
-        max_shrink_iters: 0,
-        ..Config::default()
-    };
-    let turn = std::cell::Cell::new(0);
-    let outcome = TestRunner::new(config).run(&any::<u64>(), |seed| {
-        let device = &DEVICES[[0, 1, 0, 2][turn.replace(turn.get() + 1) % 4]];
-        let problem = random_problem(ops::entry(op)?, device.planning_info(), seed)?;
-        let faults =
-            check_problem(device, &problem, seed, 1).map_err(|e| TestCaseError::fail(format!("{problem}: {e}")))?;
-        prop_assert!(faults.is_empty(), "as {}: {faults:#?}", device.planning_info().name);
-        Ok(())
-    });
-    if let Err(failure) = outcome {
-        panic!("{failure}");
+    let mut seeds = fastrand::Rng::with_seed(variable("CLPRIM_TEST_SEED").unwrap_or(0).into());
+    for case in 0..variable("CLPRIM_TEST_CASES").unwrap_or(cases) {
+        let (device, seed) = (&DEVICES[[0, 1, 0, 2][case as usize % 4]], seeds.u64(..));
+        let problem = random_problem(ops::entry(op).unwrap(), device.planning_info(), seed).unwrap();
+        let faults = check_problem(device, &problem, seed, 1).unwrap_or_else(|error| panic!("{problem}: {error}"));
+        assert!(faults.is_empty(), "as {}, with seed {seed}: {faults:#?}", device.planning_info().name);
     }
 }
 
