@@ -1,11 +1,22 @@
 // Activations and their slopes on `realv`, for other kernels to include. Each keeps a NaN.
 //
-// ACTIVATION  which function `activate` and `activation_slope` are: an `Activation` as a number, 0 (none) by default
+// ACTIVATION  which function `activate` and `activation_slope` are: one of the names below, or none by default
 //
 // CPU drivers' exp, erf and tanh are several times slower than memory, so f32 has polynomials, good to a few ulp.
 
+// None of these is 0, which is what the preprocessor takes an unknown name for.
+#define ACTIVATION_NONE 1
+#define ACTIVATION_RELU 2
+#define ACTIVATION_RELU6 3
+#define ACTIVATION_SIGMOID 4
+#define ACTIVATION_TANH 5
+#define ACTIVATION_GELU 6
+#define ACTIVATION_GELU_TANH 7
+#define ACTIVATION_SILU 8
+#define ACTIVATION_HARDSWISH 9
+
 #ifndef ACTIVATION
-#define ACTIVATION 0
+#define ACTIVATION ACTIVATION_NONE
 #endif
 
 #if REAL_IS_DOUBLE
@@ -95,49 +106,53 @@ FUNCTION realv normal_cdf(realv x, realv bell) {
 #define GELU_CUBIC LITERAL(0.07135481627260025)
 
 FUNCTION realv activate(realv x) {
-#if ACTIVATION == 0
+#if ACTIVATION == ACTIVATION_NONE
     return x;
-#elif ACTIVATION == 1
+#elif ACTIVATION == ACTIVATION_RELU
     return x < 0.0f ? (realv)0.0f : x;
-#elif ACTIVATION == 2
+#elif ACTIVATION == ACTIVATION_RELU6
     return clamp_keeping_nan(x, 0.0f, 6.0f);
-#elif ACTIVATION == 3
+#elif ACTIVATION == ACTIVATION_SIGMOID
     return sigmoid(x);
-#elif ACTIVATION == 4
+#elif ACTIVATION == ACTIVATION_TANH
     return tanh_of(x);
-#elif ACTIVATION == 5
+#elif ACTIVATION == ACTIVATION_GELU
     return x * normal_cdf(x, bell_curve(x));
-#elif ACTIVATION == 6
+#elif ACTIVATION == ACTIVATION_GELU_TANH
     return x * sigmoid(x * (GELU_LINEAR + GELU_CUBIC * x * x));
-#elif ACTIVATION == 7
+#elif ACTIVATION == ACTIVATION_SILU
     return x * sigmoid(x);
-#else
+#elif ACTIVATION == ACTIVATION_HARDSWISH
     return x * (clamp_keeping_nan(x + 3.0f, 0.0f, 6.0f) * LITERAL(0.16666666666666667));
+#else
+#error "unknown ACTIVATION"
 #endif
 }
 
 // At a kink, the slope is PyTorch's.
 FUNCTION realv activation_slope(realv x) {
     const realv zero = 0.0f, one = 1.0f;
-#if ACTIVATION == 0
+#if ACTIVATION == ACTIVATION_NONE
     return one;
-#elif ACTIVATION == 1
+#elif ACTIVATION == ACTIVATION_RELU
     return x <= 0.0f ? zero : one;
-#elif ACTIVATION == 2
+#elif ACTIVATION == ACTIVATION_RELU6
     return x <= 0.0f || x >= 6.0f ? zero : one;
-#elif ACTIVATION == 3
+#elif ACTIVATION == ACTIVATION_SIGMOID
     return sigmoid_slope(x);
-#elif ACTIVATION == 4
+#elif ACTIVATION == ACTIVATION_TANH
     return 4.0f * sigmoid_slope(2.0f * x);
-#elif ACTIVATION == 5
+#elif ACTIVATION == ACTIVATION_GELU
     const realv bell = bell_curve(x);
     return normal_cdf(x, bell) + x * bell * LITERAL(0.3989422804014327);
-#elif ACTIVATION == 6
+#elif ACTIVATION == ACTIVATION_GELU_TANH
     const realv u = x * (GELU_LINEAR + GELU_CUBIC * x * x);
     return sigmoid(u) + x * sigmoid_slope(u) * (GELU_LINEAR + 3.0f * GELU_CUBIC * x * x);
-#elif ACTIVATION == 7
+#elif ACTIVATION == ACTIVATION_SILU
     return sigmoid(x) + x * sigmoid_slope(x);
-#else
+#elif ACTIVATION == ACTIVATION_HARDSWISH
     return x <= -3.0f ? zero : x >= 3.0f ? one : x * LITERAL(0.33333333333333333) + 0.5f;
+#else
+#error "unknown ACTIVATION"
 #endif
 }

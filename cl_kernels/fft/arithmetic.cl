@@ -8,11 +8,12 @@
 // The operand a is the source and y the target (lines.cl); b's strides are the columns'. A line is the result's
 // innermost axis. An item takes `run` points of it: one on a GPU, so that accesses coalesce. There is no local memory.
 //
-// ARITHMETIC  a `ComplexFunction` as a number
+// ARITHMETIC  one of the functions below
 
-#define MULTIPLY 0
-#define MULTIPLY_CONJUGATE 1
-#define MAGNITUDE 2
+#define MULTIPLY 1
+#define MULTIPLY_CONJUGATE 2
+#define MAGNITUDE 3
+#define NORMALIZE 4
 
 // Sizes beyond these are scaled by a power of two, lest their squares overflow or vanish.
 #if REAL_IS_DOUBLE
@@ -36,11 +37,13 @@ KERNEL complex_arithmetic(ENDS_ARGUMENTS, INPUT(SOURCE, b), const Sizes s) {
         const global SOURCE* at = b + (line.column + k * s.b_step);
         const Complex factor = complex_of(LOAD(SOURCE, 1, at), LOAD(SOURCE, 1, at + s.b_part));
         z = times(z, ARITHMETIC == MULTIPLY ? factor : conjugate(factor));
-#else
+#elif ARITHMETIC == MAGNITUDE || ARITHMETIC == NORMALIZE
         const real size = fabs(z.re) + fabs(z.im), scale = size > LARGE ? 1 / RESCALE : size < 1 / LARGE ? RESCALE : 1;
         z = complex_of(z.re * scale, z.im * scale);
         const real radius = sqrt(z.re * z.re + z.im * z.im), divisor = radius == 0 ? 1 : radius;
         z = ARITHMETIC == MAGNITUDE ? complex_of(radius / scale, 0) : complex_of(z.re / divisor, z.im / divisor);
+#else
+#error "unknown ARITHMETIC"
 #endif
         write_point(&ends, &s, line.target, k, z);
     }

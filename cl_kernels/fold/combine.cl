@@ -6,13 +6,13 @@
 // TERM     statements that fill in the state `term` from the inputs
 // FINISH   statements that give each result from the state `total`
 
-#define SUM 0          // value
-#define TWO_SUMS 1     // value and extra
-#define MAX 2          // value
-#define MIN 3          // value
-#define ARG_MAX 4      // value, and where it is
-#define MOMENTS 5      // the mean in value, the sum of squared deviations in extra, and the count
-#define LOG_SUM_EXP 6  // the largest in value, and the sum of exp(x - largest) in extra
+#define SUM 1          // value
+#define TWO_SUMS 2     // value and extra
+#define MAX 3          // value
+#define MIN 4          // value
+#define ARG_MAX 5      // value, and where it is
+#define MOMENTS 6      // the mean in value, the sum of squared deviations in extra, and the count
+#define LOG_SUM_EXP 7  // the largest in value, and the sum of exp(x - largest) in extra
 
 typedef struct {
     realv value, extra, count;
@@ -60,11 +60,13 @@ FUNCTION State merge(State a, const State b) {
     a.extra += b.extra + gap * a.count * shift;
     a.value += shift;
     a.count = count;
-#else
+#elif COMBINE == LOG_SUM_EXP
     // Two of minus infinity have no gap, though their difference is NaN.
     const realv shrink = exp_nonpositive(a.value == b.value ? (realv)0.0f : -fabs(a.value - b.value));
     a.extra = (a.value > b.value ? b.extra : a.extra) * shrink + (a.value > b.value ? a.extra : b.extra);
     a.value = a.value > b.value ? a.value : b.value;
+#else
+#error "unknown COMBINE"
 #endif
     return a;
 }

@@ -3,10 +3,13 @@
 // MODE        CONSTANT, REFLECT, REPLICATE or CIRCULAR
 // BACKWARD    whether the target is the gradient of the unpadded tensor, which sums over all copies of an element
 
-#define CONSTANT 0
-#define REFLECT 1
-#define REPLICATE 2
-#define CIRCULAR 3
+#define CONSTANT 1
+#define REFLECT 2
+#define REPLICATE 3
+#define CIRCULAR 4
+#if MODE < CONSTANT || MODE > CIRCULAR
+#error "unknown MODE"
+#endif
 #define MAY_MISS 1
 #define TAPS (!BACKWARD || MODE == CONSTANT)
 

@@ -68,7 +68,7 @@ impl Trial {
             self.expected.iter().filter_map(|e| Some((self.operands.iter().nth(e.operand)?, e)))
         {
             let got = decode(tensor.dtype(), &tensor.to_bytes()?);
-            let allowed = problem.tolerance(tensor.dtype()) * expected.scale;
+            let allowed = problem.tolerance(executable.recipe(), tensor.dtype()) * expected.scale;
             let rounded = |value: f64| decode(tensor.dtype(), &encode(tensor.dtype(), &[value]))[0];
             let agrees = |got: f64, want: f64| {
                 let overflows = got.is_infinite() && got == rounded(want + allowed.copysign(want));

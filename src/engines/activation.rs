@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::plan::cl_source;
 
-/// Gives a kernel `activate` and `activation_slope`, chosen by `.define("ACTIVATION", activation as u32)`.
+/// Gives a kernel `activate` and `activation_slope`, chosen by `.text("ACTIVATION", activation.kernel_name())`.
 pub const ACTIVATION_SOURCE: &str = cl_source!("activation.cl");
 
 /// A function applied to each element. Every one keeps a NaN.
@@ -49,6 +49,29 @@ impl Activation {
         Self::Hardswish,
     ];
 
+    /// Its name in `activation.cl`.
+    pub(crate) fn kernel_name(self) -> &'static str {
+        match self {
+            Self::None => "ACTIVATION_NONE",
+            Self::Relu => "ACTIVATION_RELU",
+            Self::Relu6 => "ACTIVATION_RELU6",
+            Self::Sigmoid => "ACTIVATION_SIGMOID",
+            Self::Tanh => "ACTIVATION_TANH",
+            Self::Gelu => "ACTIVATION_GELU",
+            Self::GeluTanh => "ACTIVATION_GELU_TANH",
+            Self::Silu => "ACTIVATION_SILU",
+            Self::Hardswish => "ACTIVATION_HARDSWISH",
+        }
+    }
+
+    /// Whether large values all give much the same result, beside which the rounding of a large sum looks large.
+    pub(crate) fn is_bounded(self) -> bool {
+        match self {
+            Self::Relu6 | Self::Sigmoid | Self::Tanh => true,
+            Self::None | Self::Relu | Self::Gelu | Self::GeluTanh | Self::Silu | Self::Hardswish => false,
+        }
+    }
+
     /// The value at `x`, for host references.
     pub(crate) fn value(self, x: f64) -> f64 {
         self.value_and_slope(x).0
@@ -76,5 +99,31 @@ impl Activation {
             Self::Silu => gated(sigmoid(), sigmoid() * (1.0 - sigmoid())),
             Self::Hardswish => gated((x + 3.0).clamp(0.0, 6.0) / 6.0, f64::from(x.abs() < 3.0) / 6.0),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+    use std::process::{Command, Stdio};
+
+    use super::*;
+
+    /// The source as the C preprocessor leaves it, or its complaint.
+    fn preprocessed(name: &str) -> Result<String, String> {
+        let mut command = Command::new("cc");
+        command.args(["-E", "-P", "-x", "c", "-", &format!("-DACTIVATION={name}")]);
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        child.stdin.take().unwrap().write_all(ACTIVATION_SOURCE.as_bytes()).unwrap();
+        let output = child.wait_with_output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+    }
+
+    #[test]
+    fn each_activation_has_its_own_code_and_an_unknown_one_does_not_compile() {
+        let sources = Activation::ALL.iter().map(|activation| preprocessed(activation.kernel_name()).unwrap());
+        assert_eq!(sources.collect::<std::collections::HashSet<_>>().len(), Activation::ALL.len());
+        assert!(preprocessed("ACTIVATION_MISH").unwrap_err().contains("unknown ACTIVATION"));
     }
 }

@@ -148,6 +148,12 @@ impl<'a> PlanBuilder<'a> {
         Buffer::at(Place::Table(index))
     }
 
+    /// States that these launches round more than the operation's plain definition does: by up to `share` of an
+    /// output's largest magnitude. The checker and the tuner hold the plan, and any that it is a part of, to that.
+    pub fn allow_error(&mut self, share: f64) {
+        self.plan.allowed_error = self.plan.allowed_error.max(share);
+    }
+
     pub fn set_schedule(&mut self, schedule: Schedule) {
         self.plan.schedule = Some(schedule);
     }
@@ -226,6 +232,7 @@ impl<'a> PlanBuilder<'a> {
             self.plan.algorithm = part.algorithm;
         }
         self.plan.schedule = self.plan.schedule.or(part.schedule);
+        self.allow_error(part.allowed_error);
         if part.parts.is_empty() {
             self.plan.parts.push(Part { problem: problem.clone(), parameters: part.parameters, origin: part.origin });
         }

@@ -49,6 +49,8 @@ pub struct Recipe {
     pub scratch_bytes: usize,
     pub packed_bytes: usize,
     pub tables: Vec<Vec<u8>>,
+    /// The most that any step has asked of [`PlanBuilder::allow_error`]; 0 if none has.
+    pub allowed_error: f64,
     /// The smaller problems that this plan is made of, if any. These are what the tuner tunes.
     pub parts: Vec<Part>,
 }

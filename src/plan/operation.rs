@@ -63,7 +63,8 @@ pub trait Operation: Send + Sync + 'static {
     /// The plain definition, sharing no code with `plan`. With `accumulate`, the checker adds the old gradients.
     fn reference<'a>(&'a self, problem: &'a Problem, inputs: &'a HostTensors) -> Reference<'a>;
 
-    /// The largest error allowed in f32, as a share of an output's largest magnitude.
+    /// The largest error allowed in f32, as a share of an output's largest magnitude. A candidate that rounds more
+    /// states its own with [`PlanBuilder::allow_error`].
     fn tolerance(&self) -> f64 {
         1e-5
     }

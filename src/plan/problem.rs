@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::{
-    Arg, Buffer, Fields, HostTensors, Operand, Operation, Parameters, Place, PlanBuilder, Reference, Settings,
+    Arg, Buffer, Fields, HostTensors, Operand, Operation, Parameters, Place, PlanBuilder, Recipe, Reference, Settings,
     Signature, View,
 };
 use crate::device_info::DeviceInfo;
@@ -137,16 +137,17 @@ impl Problem {
         self.operation.reference(self, inputs)
     }
 
-    /// The largest error allowed in an output of `dtype`, as a share of its largest magnitude.
-    pub fn tolerance(&self, dtype: DType) -> f64 {
+    /// The largest error that `recipe` may make in an output of `dtype`, as a share of its largest magnitude.
+    pub fn tolerance(&self, recipe: &Recipe, dtype: DType) -> f64 {
         let coarsest = if dtype.is_float() && dtype.size() > self.dtype().size() { self.dtype() } else { dtype };
-        match coarsest {
+        let plain = match coarsest {
             DType::F64 => 1e-12,
             DType::F32 => self.operation.tolerance(),
             DType::F16 => 2e-3,
             DType::BF16 => 1.6e-2,
-            _ => 0.0,
-        }
+            _ => return 0.0,
+        };
+        plain.max(recipe.allowed_error)
     }
 
     pub(crate) fn f32_tolerance(&self) -> f64 {

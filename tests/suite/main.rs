@@ -10,4 +10,5 @@ mod layers;
 mod lone_item;
 mod matrix;
 mod random;
+mod tolerance;
 mod tuning;

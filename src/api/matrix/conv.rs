@@ -6,40 +6,9 @@ use crate::engines::activation::Activation;
 use crate::error::Result;
 use crate::ops;
 use crate::ops::PerAxis;
-use crate::ops::conv::{ConvFields, Padding, Sides};
+use crate::ops::conv::{ConvAlgorithm, ConvFields, Padding, Sides};
 use crate::plan::{Problem, Settings};
 use crate::runtime::{Bindings, PackedWeights, Tensor};
-
-/// A way to compute a convolution. Without one, the profile or a model of the device chooses.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum ConvAlgorithm {
-    /// A matrix product that reads the input where it lies. It applies to every convolution.
-    ImplicitGemm,
-    /// A plain matrix product, for 1×1 filters without padding.
-    Pointwise,
-    /// Winograd's tiles of 2×2, for 1D and 2D filters with sides of 1, 3 or 5, stride 1 and dilation 1.
-    Winograd2x2,
-    /// Winograd's tiles of 4×4, for such filters with sides of 1 or 3. It multiplies less, and rounds more.
-    Winograd4x4,
-    /// Plain sums, which suit depthwise convolutions and small groups.
-    Direct,
-    /// Products of spectra, for the forward pass of large filters with stride 1 and dilation 1.
-    Fft,
-}
-
-impl ConvAlgorithm {
-    fn name(self) -> &'static str {
-        match self {
-            Self::ImplicitGemm => "implicit_gemm",
-            Self::Pointwise => "pointwise",
-            Self::Winograd2x2 => "winograd_2x2",
-            Self::Winograd4x4 => "winograd_4x4",
-            Self::Direct => "direct",
-            Self::Fft => "fft",
-        }
-    }
-}
 
 /// y = activation(conv(x, w) + bias + residual), in one to three dimensions, as PyTorch defines it.
 ///

@@ -3,7 +3,8 @@
 mod conv;
 mod gemm;
 
-pub use conv::{Conv, ConvAlgorithm, ConvArgs, ConvBackwardArgs};
+pub use crate::ops::conv::ConvAlgorithm;
+pub use conv::{Conv, ConvArgs, ConvBackwardArgs};
 pub use gemm::{Gemm, GemmArgs, GemmBackwardArgs};
 
 /// The options that GEMM and convolution share. `$weights` is the operand that can be packed.

@@ -42,7 +42,7 @@ impl Fold {
     fn define(&self, kernel: Kernel) -> Kernel {
         let entry = |&field| format!("X({}, {field}) ", if field == "where" { "int" } else { "real" });
         let fields: String = self.combine.fields().iter().map(entry).collect();
-        kernel.define("COMBINE", self.combine as u32).text("FIELDS(X)", &fields)
+        kernel.text("COMBINE", self.combine.kernel_name()).text("FIELDS(X)", &fields)
     }
 
     /// With one term for each result, or none, a reduction is elementwise.

@@ -20,6 +20,19 @@ pub enum Combine {
 }
 
 impl Combine {
+    /// Its name in `combine.cl`.
+    pub(super) fn kernel_name(self) -> &'static str {
+        match self {
+            Self::Sum => "SUM",
+            Self::TwoSums => "TWO_SUMS",
+            Self::Max => "MAX",
+            Self::Min => "MIN",
+            Self::ArgMax => "ARG_MAX",
+            Self::Moments => "MOMENTS",
+            Self::LogSumExp => "LOG_SUM_EXP",
+        }
+    }
+
     pub(super) fn fields(self) -> &'static [&'static str] {
         match self {
             Self::Sum | Self::Max | Self::Min => &["value"],

@@ -114,8 +114,9 @@ pub fn activation_gradient(
 
 /// The gradient from `x` and `dy`. Where a rectifier is flat it is 0, even if `dy` is not finite.
 pub fn activation_chain_rule(activation: Activation) -> &'static str {
+    use Activation::*;
     match activation {
-        Activation::Relu | Activation::Relu6 => "activation_slope(x) == 0.0f ? (realv)0.0f : dy",
-        _ => "dy * activation_slope(x)",
+        Relu | Relu6 => "activation_slope(x) == 0.0f ? (realv)0.0f : dy",
+        None | Sigmoid | Tanh | Gelu | GeluTanh | Silu | Hardswish => "dy * activation_slope(x)",
     }
 }

@@ -143,7 +143,7 @@ impl<'a> Walk<'a> {
             .text("SCALARS(X)", &scalars.iter().map(|(name, _)| format!("X({name}) ")).collect::<String>())
             .text("SETUP", setup)
             .text("BODY", body)
-            .define("ACTIVATION", *activation as u32)
+            .text("ACTIVATION", activation.kernel_name())
             .define("WIDTH", self.width)
             .define("BATCH", split.batch)
             .define("OPERANDS", variables.len())

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::geometry::{Extent, Geometry};
-use super::{ALGORITHMS, Conv};
+use super::{Conv, ConvAlgorithm};
 use crate::engines::activation::Activation;
 use crate::error::{Result, ensure, invalid};
 use crate::ops::shared::PerAxis;
@@ -153,7 +153,8 @@ impl<const TRANSPOSED: bool> ConvFields<TRANSPOSED> {
 impl<const TRANSPOSED: bool> Fields for ConvFields<TRANSPOSED> {
     const OP: &'static str = if TRANSPOSED { "conv_transpose" } else { "conv" };
     const USES_LAYOUT: bool = true;
-    const ALGORITHMS: &'static [&'static str] = ALGORITHMS.split_at(ALGORITHMS.len() - TRANSPOSED as usize).0;
+    const ALGORITHMS: &'static [&'static str] =
+        ConvAlgorithm::NAMES.split_at(ConvAlgorithm::NAMES.len() - TRANSPOSED as usize).0;
     type Operation = Conv;
 
     fn validate(&mut self, settings: &Settings) -> Result<Conv> {
@@ -180,9 +181,9 @@ impl<const TRANSPOSED: bool> Fields for ConvFields<TRANSPOSED> {
         let bare = ConvFields { bias: false, residual: false, activation: Activation::None, ..self.clone().retagged() };
         let Self { bias, residual, activation, direct_sums, .. } = *self;
         let conv = Conv { geometry, transposed: TRANSPOSED, bias, residual, activation, direct_sums, bare };
-        if let Some(algorithm) = &settings.algorithm {
+        if let Some(algorithm) = ConvAlgorithm::forced_by(settings) {
             conv.applies(algorithm, settings)
-                .map_err(|reason| invalid!("algorithm {algorithm} does not apply: {reason}"))?;
+                .map_err(|reason| invalid!("algorithm {} does not apply: {reason}", algorithm.name()))?;
         }
         Ok(conv)
     }

@@ -1,5 +1,6 @@
 //! Plain and transposed convolution in one to three dimensions, with a fused epilogue.
 
+mod algorithm;
 mod direct;
 mod fields;
 mod geometry;
@@ -9,6 +10,7 @@ mod reference;
 mod spectral;
 mod winograd;
 
+pub use algorithm::ConvAlgorithm;
 pub use fields::{ConvFields, Padding, Sides};
 
 use serde::{Deserialize, Serialize};
@@ -26,8 +28,9 @@ use crate::plan::{HostTensors, Operand, Operation, PlanBuilder, Problem, Referen
 
 pub const OPERATIONS: &[Entry] = &[Entry::of::<ConvFields<false>>(), Entry::of::<ConvFields<true>>()];
 
-/// A transposed convolution has all but the last.
-const ALGORITHMS: &[&str] = &["implicit_gemm", "pointwise", "winograd_2x2", "winograd_4x4", "direct", "fft"];
+/// The tolerance of plans that round more than a short plain sum does.
+const COARSE_TOLERANCE: f64 = 5e-5;
+const LONGEST_SHORT_SUM: f64 = 16384.0;
 
 /// An algorithm that is expected to take this many times the best one's time gets a single candidate.
 const HOPELESS: f64 = 2.5;
@@ -62,26 +65,58 @@ pub enum Parameters {
     Fft(crate::engines::fft::convolution::Tiling),
 }
 
+impl Parameters {
+    fn algorithm(&self) -> Option<ConvAlgorithm> {
+        Some(match self {
+            Self::Parts => return None,
+            Self::ImplicitGemm { .. } => ConvAlgorithm::ImplicitGemm,
+            Self::Pointwise { .. } => ConvAlgorithm::Pointwise,
+            Self::Winograd2x2(_) => ConvAlgorithm::Winograd2x2,
+            Self::Winograd4x4(_) => ConvAlgorithm::Winograd4x4,
+            Self::Direct(_) => ConvAlgorithm::Direct,
+            Self::Fft(_) => ConvAlgorithm::Fft,
+        })
+    }
+}
+
 impl Conv {
     /// Why `algorithm` cannot compute this convolution, if it cannot.
-    fn applies(&self, algorithm: &str, settings: &Settings) -> Result<(), &'static str> {
+    fn applies(&self, algorithm: ConvAlgorithm, settings: &Settings) -> Result<(), &'static str> {
+        use ConvAlgorithm::*;
         let all = |holds: fn(&Extent) -> bool| self.geometry.own_extents().iter().all(holds);
         let is_dense = all(|extent| extent.stride == 1 && extent.dilation == 1);
+        let (holds, need) = match algorithm {
+            ImplicitGemm | Direct => return Ok(()),
+            Pointwise => {
+                (all(|extent| extent.taps == 1 && extent.padding == [0; 2]), "it needs a 1x1 filter and no padding")
+            }
+            Winograd2x2 | Winograd4x4 | Fft if self.direct_sums => return Err("direct_sums rules it out"),
+            Winograd2x2 => (
+                winograd::applies(&self.geometry, 2),
+                "it needs a 1D or 2D filter with sides of 1, 3 or 5, stride 1 and dilation 1",
+            ),
+            Winograd4x4 => (
+                winograd::applies(&self.geometry, 4),
+                "it needs a 1D or 2D filter with sides of 1 or 3, stride 1 and dilation 1",
+            ),
+            Fft => (
+                is_dense && !self.transposed && !settings.is_backward(),
+                "it needs the forward pass of a plain convolution with stride 1 and dilation 1",
+            ),
+        };
+        if holds { Ok(()) } else { Err(need) }
+    }
+
+    /// Whether `algorithm` needs [`COARSE_TOLERANCE`] for `problem`, which is a single job.
+    fn rounds_coarsely(&self, algorithm: ConvAlgorithm, problem: &Problem) -> bool {
+        use ConvAlgorithm::*;
         match algorithm {
-            "pointwise" if !all(|extent| extent.taps == 1 && extent.padding == [0; 2]) => {
-                Err("it needs a 1x1 filter and no padding")
+            Winograd2x2 | Winograd4x4 | Fft => true,
+            ImplicitGemm | Pointwise | Direct => {
+                let result = problem.signature().operands.iter().find(|operand| operand.is_written());
+                let terms = self.geometry.flops() / 2.0 / result.map_or(1, |result| result.spec.len().max(1)) as f64;
+                terms > LONGEST_SHORT_SUM || self.activation.is_bounded()
             }
-            "winograd_2x2" | "winograd_4x4" | "fft" if self.direct_sums => Err("direct_sums rules it out"),
-            "winograd_2x2" if !winograd::applies(&self.geometry, 2) => {
-                Err("it needs a 1D or 2D filter with sides of 1, 3 or 5, stride 1 and dilation 1")
-            }
-            "winograd_4x4" if !winograd::applies(&self.geometry, 4) => {
-                Err("it needs a 1D or 2D filter with sides of 1 or 3, stride 1 and dilation 1")
-            }
-            "fft" if !is_dense || self.transposed || settings.is_backward() => {
-                Err("it needs the forward pass of a plain convolution with stride 1 and dilation 1")
-            }
-            _ => Ok(()),
         }
     }
 
@@ -118,11 +153,12 @@ impl Conv {
 
     fn candidates(
         &self,
-        algorithm: &str,
+        algorithm: ConvAlgorithm,
         job: &Job,
         settings: &Settings,
         device: &DeviceInfo,
     ) -> Vec<Estimate<Parameters>> {
+        use ConvAlgorithm::*;
         fn wrap<T>(estimates: Vec<Estimate<T>>, variant: fn(T) -> Parameters) -> Vec<Estimate<Parameters>> {
             estimates
                 .into_iter()
@@ -132,17 +168,21 @@ impl Conv {
         let (geometry, limit) = (&self.geometry, settings.scratch_limit.unwrap_or(device.default_scratch_limit()));
         let is_forced = settings.algorithm.is_some();
         match algorithm {
-            "pointwise" => wrap(implicit::candidates(geometry, job, device), |core| Parameters::Pointwise { core }),
-            "winograd_2x2" => wrap(winograd::candidates(geometry, job, 2, device, limit), Parameters::Winograd2x2),
-            "winograd_4x4" => wrap(winograd::candidates(geometry, job, 4, device, limit), Parameters::Winograd4x4),
-            "direct" => wrap(direct::candidates(geometry, job, device, is_forced), Parameters::Direct),
-            "fft" => wrap(spectral::candidates(self, device, is_forced), Parameters::Fft),
-            _ => wrap(implicit::candidates(geometry, job, device), |core| Parameters::ImplicitGemm { core }),
+            Pointwise => wrap(implicit::candidates(geometry, job, device), |core| Parameters::Pointwise { core }),
+            Winograd2x2 => wrap(winograd::candidates(geometry, job, 2, device, limit), Parameters::Winograd2x2),
+            Winograd4x4 => wrap(winograd::candidates(geometry, job, 4, device, limit), Parameters::Winograd4x4),
+            Direct => wrap(direct::candidates(geometry, job, device, is_forced), Parameters::Direct),
+            Fft => wrap(spectral::candidates(self, device, is_forced), Parameters::Fft),
+            ImplicitGemm => wrap(implicit::candidates(geometry, job, device), |core| Parameters::ImplicitGemm { core }),
         }
     }
 
     fn plan_gradients(&self, plan: &mut PlanBuilder<'_>) -> Result<()> {
         ensure_fits!(self.job(plan.problem).is_err(), "no parameters fit this convolution");
+        if self.activation != Activation::None {
+            // The slopes come from a forward pass, which any algorithm may have run.
+            plan.allow_error(COARSE_TOLERANCE);
+        }
         let of_sum = plan_fused_gradients(plan, 1, self.activation)?;
         match self.transposed {
             true => plan_factor_gradients(plan, &self.bare.clone().retagged::<true>(), ["x", "w"], &of_sum),
@@ -179,13 +219,15 @@ impl Operation for Conv {
         let Ok(job) = self.job(problem) else { return Vec::new() };
         let settings = problem.settings();
         let applies = |algorithm| self.applies(algorithm, settings).is_ok();
-        let wanted = |&&algorithm: &&&'static str| match &settings.algorithm {
+        let wanted = |&algorithm: &ConvAlgorithm| match ConvAlgorithm::forced_by(settings) {
             Some(forced) => forced == algorithm,
             // Where pointwise applies, implicit GEMM would be the very same kernels.
-            None => applies(algorithm) && !(algorithm == "implicit_gemm" && applies("pointwise")),
+            None => {
+                applies(algorithm) && !(algorithm == ConvAlgorithm::ImplicitGemm && applies(ConvAlgorithm::Pointwise))
+            }
         };
-        let lists: Vec<_> =
-            ALGORITHMS.iter().filter(wanted).map(|name| self.candidates(name, &job, settings, device)).collect();
+        let algorithms = ConvAlgorithm::ALL.into_iter().filter(wanted);
+        let lists: Vec<_> = algorithms.map(|algorithm| self.candidates(algorithm, &job, settings, device)).collect();
         let best =
             lists.iter().filter_map(|list| list.first()).map(|estimate| estimate.cycles).fold(f64::MAX, f64::min);
         let trimmed = |list: Vec<Estimate<Parameters>>| {
@@ -205,27 +247,26 @@ impl Operation for Conv {
 
     fn plan(&self, plan: &mut PlanBuilder<'_>, parameters: &Parameters) -> Result<()> {
         let (geometry, problem) = (&self.geometry, plan.problem);
-        let job = |algorithm| {
-            let refusal = |reason| unsupported!("algorithm {algorithm} does not apply: {reason}");
-            self.applies(algorithm, problem.settings()).map_err(refusal).and_then(|()| self.job(problem))
-        };
+        let Some(algorithm) = parameters.algorithm() else { return self.plan_gradients(plan) };
+        let refusal = |reason| unsupported!("algorithm {} does not apply: {reason}", algorithm.name());
+        self.applies(algorithm, problem.settings()).map_err(refusal)?;
+        let job = self.job(problem)?;
+        if self.rounds_coarsely(algorithm, problem) {
+            plan.allow_error(COARSE_TOLERANCE);
+        }
         match parameters {
             Parameters::Parts => self.plan_gradients(plan),
-            Parameters::ImplicitGemm { core } => implicit::plan(plan, geometry, &job("implicit_gemm")?, core),
-            Parameters::Pointwise { core } => implicit::plan(plan, geometry, &job("pointwise")?, core),
-            Parameters::Winograd2x2(winograd) => winograd.plan(plan, geometry, &job("winograd_2x2")?, 2),
-            Parameters::Winograd4x4(winograd) => winograd.plan(plan, geometry, &job("winograd_4x4")?, 4),
-            Parameters::Direct(direct) => direct.plan(plan, geometry, &job("direct")?),
-            Parameters::Fft(tiling) => job("fft").and_then(|_| spectral::plan(plan, self, tiling)),
+            Parameters::ImplicitGemm { core } | Parameters::Pointwise { core } => {
+                implicit::plan(plan, geometry, &job, core)
+            }
+            Parameters::Winograd2x2(winograd) => winograd.plan(plan, geometry, &job, 2),
+            Parameters::Winograd4x4(winograd) => winograd.plan(plan, geometry, &job, 4),
+            Parameters::Direct(direct) => direct.plan(plan, geometry, &job),
+            Parameters::Fft(tiling) => spectral::plan(plan, self, tiling),
         }
     }
 
     fn reference<'a>(&'a self, problem: &'a Problem, inputs: &'a HostTensors) -> Reference<'a> {
         reference::reference(self, problem, inputs)
-    }
-
-    /// Winograd and FFT round more than a direct sum does.
-    fn tolerance(&self) -> f64 {
-        5e-5
     }
 }

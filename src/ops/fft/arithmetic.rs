@@ -23,6 +23,18 @@ pub enum ComplexFunction {
     Normalize,
 }
 
+impl ComplexFunction {
+    /// Its name in `arithmetic.cl`.
+    fn kernel_name(self) -> &'static str {
+        match self {
+            Self::Multiply => "MULTIPLY",
+            Self::MultiplyConjugate => "MULTIPLY_CONJUGATE",
+            Self::Magnitude => "MAGNITUDE",
+            Self::Normalize => "NORMALIZE",
+        }
+    }
+}
+
 /// Shapes leave out the axis of real and imaginary parts.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -127,7 +139,7 @@ impl Operation for Arithmetic {
         let parts = [COMPLEX, LINES, POINTS, cl_source!("fft/arithmetic.cl")];
         let kernel = lines
             .point_kernel(Kernel::new("complex_arithmetic", y.dtype, &parts), 2, Roots::NONE, Buffer::NONE)
-            .define("ARITHMETIC", self.fields.function as usize)
+            .text("ARITHMETIC", self.fields.function.kernel_name())
             .buffer(b.buffer)
             .size("b_step", inner.column)
             .size("b_part", b.part.unwrap_or(0))

@@ -27,6 +27,18 @@ pub enum PadMode {
     Circular,
 }
 
+impl PadMode {
+    /// Its name in `padding_taps.cl`.
+    fn kernel_name(self) -> &'static str {
+        match self {
+            Self::Constant => "CONSTANT",
+            Self::Reflect => "REFLECT",
+            Self::Replicate => "REPLICATE",
+            Self::Circular => "CIRCULAR",
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct PadFields {
@@ -131,7 +143,7 @@ impl Operation for PadFields {
         let fill = if backward { Arg::constant(0.0.into(), false) } else { plan.scalar("value")? };
         let kernel = resampling
             .kernel(cl_source!("indexing/padding_taps.cl"), Buffer::NONE, fill)
-            .define("MODE", self.mode as usize)
+            .text("MODE", self.mode.kernel_name())
             .define("BACKWARD", backward)
             .sizes("before", &resampling.by_level(0, |axis| self.padding[axis][0]))
             .sizes("unpadded", &resampling.by_level(1, |axis| self.x[axis]));

@@ -150,7 +150,7 @@ impl<'a> Planes<'a> {
         let mut kernel =
             Kernel::new("fft_join_tiles", y.spec.dtype(), &[ACTIVATION_SOURCE, cl_source!("fft/tiles.cl")])
                 .define("JOINS", true)
-                .define("ACTIVATION", *activation as u32)
+                .text("ACTIVATION", activation.kernel_name())
                 .buffer(planes)
                 .buffer(y.buffer)
                 .size("bias_step", bias.as_ref().map_or(0, |bias| bias.spec.strides()[0]))
