@@ -64,8 +64,11 @@ typedef uchar uchar1;
 #ifndef WIDTH
 #define WIDTH 1
 #endif
+// Names are pasted in one step, never from a VECTOR: Intel Macs define `float4` as `__float4`.
 #define VECTOR(type, lanes) JOIN(type, lanes)
-#define CONVERT(type, lanes, value) JOIN(convert_, VECTOR(type, lanes))(value)
+#define TYPED_(stem, type, lanes, suffix) stem##type##lanes##suffix
+#define CONVERT(type, lanes, value) TYPED_(convert_, type, lanes, )(value)
+#define REINTERPRET(type, lanes, value) TYPED_(as_, type, lanes, )(value)
 #define realv VECTOR(real, WIDTH)
 
 // A buffer is a pointer and an offset in bytes; OPEN joins them. Outputs may be exactly an input, so no `restrict`.
@@ -121,8 +124,7 @@ typedef float16 __attribute__((aligned(4))) loose16;
 #define store_f32(lanes, pointer, value) write_lanes(lanes, pointer, CONVERT(float, lanes, value))
 #endif
 
-#define vloada_half1 vload_half
-#define vstorea_half1_rte vstore_half_rte
+// from_f16_N and to_f16_N convert N lanes between bits and floats, in private memory.
 #if defined(__x86_64__)
 // PoCL's vload_half8 and vstore_half8 fault on an address that is not a multiple of 16, and its scalar forms are slow.
 // So the bits pass through an aligned private vector, which costs nothing once compiled.
@@ -147,11 +149,21 @@ DEFINE_F16(16, 16, , FILLED)
 #define load_f16(lanes, pointer) CONVERT(real, lanes, JOIN(from_f16_, lanes)(read_lanes(lanes, pointer)))
 #define store_f16(lanes, pointer, value) write_bits(lanes, pointer, JOIN(to_f16_, lanes)(CONVERT(float, lanes, value)))
 #else
+#define DEFINE_F16(lanes)                                                                                        \
+    FUNCTION float##lanes from_f16_##lanes(ushort##lanes bits) { return vload_half##lanes(0, (const half*)&bits); } \
+    FUNCTION ushort##lanes to_f16_##lanes(float##lanes value) {                                                  \
+        ushort##lanes bits;                                                                                      \
+        vstore_half##lanes##_rte(value, 0, (half*)&bits);                                                        \
+        return bits;                                                                                             \
+    }
+DEFINE_F16(1)
+DEFINE_F16(2)
+DEFINE_F16(4)
+DEFINE_F16(8)
+DEFINE_F16(16)
 #define load_f16(lanes, pointer) CONVERT(real, lanes, NAMED(load_half, lanes, )(0, (const global half*)(pointer)))
 #define store_f16(lanes, pointer, value) NAMED(store_half, lanes, _rte)(value, 0, (global half*)(pointer))
 #endif
-#define load_aligned_f16(lanes, pointer) CONVERT(real, lanes, NAMED(loada_half, lanes, )(0, (const global half*)(pointer)))
-#define store_aligned_f16(lanes, pointer, value) NAMED(storea_half, lanes, _rte)(value, 0, (global half*)(pointer))
 
 // Rounding could carry a NaN's low bits into infinity, so a NaN is made quiet instead.
 #define DEFINE_TO_BF16(lanes)                                                            \
@@ -166,11 +178,56 @@ DEFINE_TO_BF16(4)
 DEFINE_TO_BF16(8)
 DEFINE_TO_BF16(16)
 #define to_bf16(lanes, value) JOIN(to_bf16_, lanes)(CONVERT(float, lanes, value))
-#define from_bf16(lanes, bits) CONVERT(real, lanes, JOIN(as_float, lanes)(CONVERT(uint, lanes, bits) << 16))
+#define from_bf16(lanes, bits) CONVERT(real, lanes, REINTERPRET(float, lanes, CONVERT(uint, lanes, bits) << 16))
 #define load_bf16(lanes, pointer) from_bf16(lanes, read_lanes(lanes, pointer))
 #define store_bf16(lanes, pointer, value) write_bits(lanes, pointer, to_bf16(lanes, value))
+
+#if FOR_CPU || REAL_IS_DOUBLE
+#define vloada_half1 vload_half
+#define vstorea_half1_rte vstore_half_rte
+#define load_aligned_f16(lanes, pointer) CONVERT(real, lanes, NAMED(loada_half, lanes, )(0, (const global half*)(pointer)))
+#define store_aligned_f16(lanes, pointer, value) NAMED(storea_half, lanes, _rte)(value, 0, (global half*)(pointer))
 #define load_aligned_bf16(lanes, pointer) from_bf16(lanes, whole_vector(ushort, lanes, pointer))
 #define store_aligned_bf16(lanes, pointer, value) (whole_vector(ushort, lanes, pointer) = to_bf16(lanes, value))
+#else
+// NVIDIA's compiler makes N accesses of vloada_halfN, so a GPU moves whole words. Each word is a pair of lanes, with the
+// even one in its low half; unpack_f16_N and pack_f16_N, and the same for bf16, turn N / 2 words into N floats and back.
+#define widen_low_f16(words, pairs) from_f16_##words(convert_ushort##words(pairs))
+#define widen_high_f16(words, pairs) from_f16_##words(convert_ushort##words(pairs >> 16))
+#define widen_low_bf16(words, pairs) as_float##words(pairs << 16)
+#define widen_high_bf16(words, pairs) as_float##words(pairs & 0xffff0000u)
+#define DEFINE_PAIRS(type, lanes, words)                                                   \
+    FUNCTION float##lanes unpack_##type##_##lanes(const uint##words pairs) {               \
+        float##lanes value = 0;                                                            \
+        value.even = widen_low_##type(words, pairs);                                       \
+        value.odd = widen_high_##type(words, pairs);                                       \
+        return value;                                                                      \
+    }                                                                                      \
+    FUNCTION uint##words pack_##type##_##lanes(const float##lanes value) {                 \
+        return convert_uint##words(to_##type##_##words(value.even))                        \
+            | convert_uint##words(to_##type##_##words(value.odd)) << 16;                   \
+    }                                                                                      \
+    FUNCTION float##lanes load_words_##type##_##lanes(const global void* pointer) {        \
+        return unpack_##type##_##lanes(*(const global uint##words*)pointer);               \
+    }                                                                                      \
+    FUNCTION void store_words_##type##_##lanes(global void* pointer, float##lanes value) { \
+        *(global uint##words*)pointer = pack_##type##_##lanes(value);                      \
+    }
+#define DEFINE_WORDS(type) \
+    DEFINE_PAIRS(type, 2, 1) DEFINE_PAIRS(type, 4, 2) DEFINE_PAIRS(type, 8, 4) DEFINE_PAIRS(type, 16, 8)
+DEFINE_WORDS(f16)
+DEFINE_WORDS(bf16)
+#define load_words_f16_1(pointer) load_f16(1, pointer)
+#define load_words_bf16_1(pointer) load_bf16(1, pointer)
+// LLVM would cut a lone word into two loads.
+#define load_words_f16_2(pointer) from_f16_2(whole_vector(ushort, 2, pointer))
+#define store_words_f16_1(pointer, value) store_f16(1, pointer, value)
+#define store_words_bf16_1(pointer, value) store_bf16(1, pointer, value)
+#define load_aligned_f16(lanes, pointer) JOIN(load_words_f16_, lanes)(pointer)
+#define load_aligned_bf16(lanes, pointer) JOIN(load_words_bf16_, lanes)(pointer)
+#define store_aligned_f16(lanes, pointer, value) JOIN(store_words_f16_, lanes)(pointer, value)
+#define store_aligned_bf16(lanes, pointer, value) JOIN(store_words_bf16_, lanes)(pointer, value)
+#endif
 
 // A long launch is split by its global offset, so kernels use these, never get_group_id or get_num_groups.
 FUNCTION index_t group_index(void) { return (index_t)(get_group_id(0) + get_global_offset(0) / GROUP_SIZE); }

@@ -20,7 +20,8 @@ pub enum Error {
     Unsupported(String),
     /// The OpenCL loader is not installed.
     #[error(
-        "no OpenCL library was found: install the loader (Debian and Ubuntu: `apt install ocl-icd-libopencl1`), then {DRIVER_ADVICE}"
+        "no OpenCL library was found: install the loader (Debian and Ubuntu: `apt install ocl-icd-libopencl1`), then \
+        {DRIVER_ADVICE}. If the library has another name, as Android's libOpenCL.so does, set OPENCL_DYLIB_PATH to it"
     )]
     NoLibrary,
     /// The OpenCL loader is installed, but no driver is.

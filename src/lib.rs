@@ -66,7 +66,7 @@ pub use api::matrix::*;
 pub use api::random::*;
 pub use api::tuning::*;
 pub use api::{Backward, Differentiable, Family, Plan};
-pub use device_info::{DeviceInfo, DeviceKind};
+pub use device_info::{DeviceInfo, DeviceKind, MatrixUnit};
 pub use dtype::{DType, Element};
 pub use error::{Error, Result};
 pub use ops::PerAxis;

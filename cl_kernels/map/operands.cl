@@ -49,7 +49,8 @@
 #if WIDTH == 1
 #define SATURATE(type, value) convert_##type##_sat(value)
 #else
-#define SATURATE(type, value) JOIN(JOIN(convert_##type, WIDTH), _sat)(value)
+#define SATURATE(type, value) SATURATE_LANES(type, WIDTH, value)
+#define SATURATE_LANES(type, lanes, value) TYPED_(convert_, type, lanes, _sat)(value)
 #endif
 
 // All ones is a NaN, and setting them is cheaper on a CPU than a second selection.

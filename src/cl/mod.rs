@@ -12,6 +12,8 @@ mod program;
 mod queue;
 mod transfer;
 
+#[cfg(test)]
+pub use discovery::real_drivers;
 pub use discovery::{DeviceId, devices};
 pub use event::Event;
 pub use launch::{Grid, Value};

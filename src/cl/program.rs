@@ -4,10 +4,12 @@ use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
 use std::sync::Mutex;
 
-use opencl3::error_codes::CL_BUILD_PROGRAM_FAILURE;
+use opencl3::device::{CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, Device};
+use opencl3::error_codes::{CL_BUILD_PROGRAM_FAILURE, CL_INVALID_KERNEL_NAME, CL_OUT_OF_HOST_MEMORY};
 use opencl3::kernel::{
     CL_KERNEL_LOCAL_MEM_SIZE, CL_KERNEL_WORK_GROUP_SIZE, create_kernel, get_kernel_work_group_info, release_kernel,
 };
+use opencl3::platform::Platform;
 use opencl3::program::{
     CL_PROGRAM_BINARIES, CL_PROGRAM_BUILD_LOG, CL_PROGRAM_DEVICES, build_program, create_program_with_binary,
     create_program_with_source, get_program_build_info, get_program_info, release_program,
@@ -41,9 +43,25 @@ unsafe impl Send for Kernel {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Kernel {}
 
-impl Program {
-    pub const OPTIONS: &CStr = c"-cl-std=CL1.2 -w";
+impl Queue {
+    /// Unless asked, a compiler may be wrong by 2.5 ulp in a division and by 3 in a square root.
+    fn build_options(&self) -> &'static CStr {
+        let offered = Device::new(self.device.0).single_fp_config().unwrap_or(0);
+        match offered & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT {
+            0 => c"-cl-std=CL1.2 -w",
+            _ => c"-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt",
+        }
+    }
 
+    /// Changes whenever the compiler may have. The driver's version alone does not, on Apple silicon and on Mali.
+    pub fn compiler_identity(&self) -> String {
+        let device = Device::new(self.device.0);
+        let platform = device.platform().and_then(|platform| Platform::new(platform).version());
+        format!("{:?}", (device.driver_version().ok(), device.version().ok(), platform.ok(), self.build_options()))
+    }
+}
+
+impl Program {
     /// `entry` names the program in errors.
     pub fn from_source(queue: &Queue, source: &str, entry: &str) -> Result<Self> {
         let handle = create_program_with_source(queue.context, &[source]);
@@ -67,19 +85,24 @@ impl Program {
     }
 
     fn build(self, queue: &Queue, entry: &str) -> Result<Self> {
-        match build_program(self.0, &[queue.device.0], Self::OPTIONS, None, null_mut()) {
+        match build_program(self.0, &[queue.device.0], queue.build_options(), None, null_mut()) {
             Ok(()) => Ok(self),
-            Err(CL_BUILD_PROGRAM_FAILURE) => {
-                let log = get_program_build_info(self.0, queue.device.0, CL_PROGRAM_BUILD_LOG);
-                Err(Error::Build { kernel: entry.into(), log: log.map(String::from).unwrap_or_default() })
-            }
+            Err(CL_BUILD_PROGRAM_FAILURE) => Err(Error::Build { kernel: entry.into(), log: self.log(queue) }),
             Err(code) => Err(failed("clBuildProgram")(code)),
         }
     }
 
+    fn log(&self, queue: &Queue) -> String {
+        get_program_build_info(self.0, queue.device.0, CL_PROGRAM_BUILD_LOG).map(String::from).unwrap_or_default()
+    }
+
     pub fn kernel(&self, queue: &Queue, entry: &str) -> Result<Kernel> {
         let name = CString::new(entry).map_err(|_| invalid!("kernel name {entry:?} holds a NUL"))?;
-        let handle = create_kernel(self.0, &name).map_err(failed("clCreateKernel"))?;
+        let handle = create_kernel(self.0, &name).map_err(|code| match failed("clCreateKernel")(code) {
+            error if matches!(code, CL_INVALID_KERNEL_NAME | CL_OUT_OF_HOST_MEMORY) => error,
+            // Apple and Mali finish compiling only here.
+            error => Error::Build { kernel: entry.into(), log: format!("{error}\n{}", self.log(queue)) },
+        })?;
         let mut kernel = Kernel { handle, arguments: Mutex::default(), max_group_size: 0, local_bytes: 0 };
         let query =
             |name| get_kernel_work_group_info(handle, queue.device.0, name).map_err(failed("clGetKernelWorkGroupInfo"));

@@ -77,7 +77,9 @@ impl Queue {
         let lineage: Vec<_> = std::iter::successors(Some(device.id()), parent).collect();
         let listed = devices()?.into_iter().find(|(id, _)| lineage.contains(&id.0));
         let (_, mut info) = listed.ok_or_else(|| invalid!("no installed OpenCL driver lists the queue's device"))?;
-        info.compute_units = device.max_compute_units().map_or(info.compute_units, |units| units.max(1) as usize);
+        let units = device.max_compute_units().map_or(info.compute_units, |units| units.max(1) as usize);
+        info.cores = Some((info.cores() * units).div_ceil(info.compute_units));
+        info.compute_units = units;
         Ok(info)
     }
 

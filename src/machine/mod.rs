@@ -32,7 +32,7 @@ impl Machine {
         let (is_cpu, real_bytes) = (device.is_cpu(), dtype.accumulator().size());
         let width = (device.vector_width.max(4) * 4 / real_bytes).min(16);
         let gpu = GpuCore::of(device);
-        let cores = (device.compute_units as f64 / gpu.compute_units as f64).max(1.0);
+        let cores = device.cores() as f64;
         // AVX-512 and NEON have 32 vector registers; SSE and AVX have 16.
         let vector_sums = if device.vector_width == 16 || cfg!(target_arch = "aarch64") { 24 } else { 12 };
         Self {

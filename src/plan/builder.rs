@@ -4,6 +4,7 @@ use super::{Arg, Buffer, Kernel, Launch, Parameters, Part, Place, Planner, Probl
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
 use crate::error::{Result, ensure_fits, invalid};
+use crate::machine::GpuCore;
 use crate::shape::{Layout, TensorSpec};
 
 /// Scratch and packed allocations start on a boundary that suits every vector type and cache line.
@@ -12,8 +13,12 @@ const ALLOCATION_ALIGNMENT: usize = 256;
 /// Tensors up to this size use 32-bit indices, with room for a kernel to step past the end before it checks.
 const NARROW_INDEX_LIMIT: usize = 1 << 30;
 
-/// Display watchdogs kill long kernels. A slow GPU, of up to four units, does this many FLOP in about a second.
-const LAUNCH_FLOPS: f64 = (1u64 << 37) as f64;
+/// Display watchdogs kill a kernel after two seconds. A launch may take this many cycles at the device's peak rate:
+/// a quarter of a second at 1 GHz, which leaves room for a kernel that reaches a fifth of the peak.
+const LAUNCH_CYCLES: f64 = (1u64 << 28) as f64;
+
+/// A CPU driver keeps a whole group's private arrays on one thread's stack, and a GPU's core has no more registers.
+const GROUP_PRIVATE_BYTES: usize = 512 << 10;
 
 /// A tensor as a plan sees it.
 #[derive(Clone, Debug)]
@@ -167,13 +172,17 @@ impl<'a> PlanBuilder<'a> {
         );
         let needed = kernel.local_bytes;
         ensure_fits!(needed <= local_bytes, "{needed} bytes of local memory are over the device's {local_bytes}");
+        let private = kernel.private_bytes.saturating_mul(group_size);
+        ensure_fits!(
+            private <= GROUP_PRIVATE_BYTES,
+            "a work-group's {private} bytes of private memory are over the limit of {GROUP_PRIVATE_BYTES}"
+        );
         if groups == 0 {
             return Ok(());
         }
         let largest = self.largest_tensor.max(groups.saturating_mul(group_size)).max(kernel.largest_size());
         let wide = self.planner.wide_indices || largest > NARROW_INDEX_LIMIT;
-        let flop_limit = LAUNCH_FLOPS * (self.device.cores() as f64 / 4.0).max(1.0);
-        let pieces = if self.device.is_cpu() { 1 } else { (kernel.flops / flop_limit).ceil().max(1.0) as usize };
+        let pieces = self.pieces(&kernel);
         // Drivers with 32-bit grids take no more than this.
         let step = groups.div_ceil(pieces).min(i32::MAX as usize / group_size);
         let launch = kernel.assemble(group_size, wide, self.device.is_cpu());
@@ -181,6 +190,17 @@ impl<'a> PlanBuilder<'a> {
             self.plan.launches.push(Launch { groups: first..groups.min(first + step), ..launch.clone() });
         }
         Ok(())
+    }
+
+    /// How many launches keep `kernel` safe from a display's watchdog.
+    fn pieces(&self, kernel: &Kernel) -> usize {
+        if self.device.is_cpu() {
+            return 1;
+        }
+        let core = GpuCore::of(self.device);
+        let slowdown = if kernel.real == DType::F64 { core.f64_slowdown } else { 1 };
+        let flops_per_cycle = (2 * core.lanes * self.device.cores()) as f64 / slowdown as f64;
+        (kernel.flops / flops_per_cycle / LAUNCH_CYCLES).ceil().max(1.0) as usize
     }
 
     /// Runs another problem here, with its own tuned parameters.

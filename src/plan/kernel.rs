@@ -34,8 +34,9 @@ pub struct Kernel {
     defines: String,
     args: Vec<Arg>,
     sizes: Vec<Size>,
-    real: DType,
+    pub(super) real: DType,
     pub(super) local_bytes: usize,
+    pub(super) private_bytes: usize,
     pub(super) flops: f64,
     reach: usize,
 }
@@ -67,6 +68,7 @@ impl Kernel {
             sizes: Vec::new(),
             real: dtype.accumulator(),
             local_bytes: 0,
+            private_bytes: 0,
             flops: 0.0,
             reach: 0,
         };
@@ -111,6 +113,12 @@ impl Kernel {
     /// States the local memory that the source declares, so that the plan can check it.
     pub fn declares_local(mut self, bytes: usize) -> Self {
         self.local_bytes = self.local_bytes.saturating_add(bytes);
+        self
+    }
+
+    /// States one work-item's private arrays, in `real`s. A kernel must, if parameters decide their size.
+    pub fn declares_private(mut self, reals: usize) -> Self {
+        self.private_bytes = self.private_bytes.saturating_add(reals.saturating_mul(self.real.size()));
         self
     }
 

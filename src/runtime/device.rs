@@ -56,7 +56,7 @@ impl Device {
         let fault = pool.allocate(&queue, 16, Lifetime::Single)?;
         queue.write(fault.memory(), 0, &[0; 16], ())?;
         Ok(Self(Arc::new(Shared {
-            kernels: KernelCache::new(&info, options),
+            kernels: KernelCache::new(&queue, &info, options),
             parameters: ParameterSource::new(&info, options)?,
             stream: Mutex::default(),
             lazy_scratch: options.lazy_scratch,

@@ -1,7 +1,9 @@
 //! Compiles each distinct kernel once, and keeps it in memory and on disk.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, Once};
+use std::thread;
 
 use lru::LruCache;
 use xxhash_rust::xxh3::xxh3_128;
@@ -10,6 +12,7 @@ use super::{Device, DeviceOptions, lock};
 use crate::cl::{Kernel, Program, Queue};
 use crate::device_info::DeviceInfo;
 use crate::error::{Error, Result};
+use crate::plan::Launch;
 use crate::profile::DiskCache;
 
 /// Has its own lock, so that compiling one kernel holds up only the threads that want the same one.
@@ -20,6 +23,12 @@ type Built = Result<Arc<Kernel>, String>;
 
 /// Beyond this many kernels, the least recently used of those that no plan holds are let go.
 const KERNELS_KEPT: usize = 256;
+
+/// A compiler can take hundreds of megabytes, so many cores must not mean as many at once.
+const COMPILING_THREADS: usize = 8;
+
+/// Compilers recurse deeply, and expect a main thread's stack.
+const COMPILER_STACK_BYTES: usize = 16 << 20;
 
 struct Slots {
     by_key: LruCache<u128, Slot>,
@@ -32,6 +41,10 @@ impl Default for Slots {
 }
 
 impl Slots {
+    fn is_built(&self, key: u128) -> bool {
+        self.by_key.peek(&key).is_some_and(|slot| slot.try_lock().is_ok_and(|built| built.is_some()))
+    }
+
     fn get(&mut self, key: u128) -> Slot {
         let slot = self.by_key.get_or_insert(key, Slot::default).clone();
         let is_idle = |slot: &Slot| {
@@ -54,18 +67,21 @@ pub struct KernelCache {
     /// PoCL keeps its own cache, and runs its code generator a second time if it is asked for a binary.
     saving_is_redundant: bool,
     saves: AtomicBool,
+    /// Oclgrind is not thread-safe.
+    one_at_a_time: bool,
     warning: Once,
 }
 
 impl KernelCache {
-    pub fn new(device: &DeviceInfo, options: &DeviceOptions) -> Self {
-        let DeviceInfo { platform, name, vendor_id, architecture, driver, .. } = device;
+    pub fn new(queue: &Queue, device: &DeviceInfo, options: &DeviceOptions) -> Self {
+        let DeviceInfo { platform, name, vendor_id, architecture, .. } = device;
         let saving_is_redundant = platform == "Portable Computing Language"
             && std::env::var_os("POCL_KERNEL_CACHE").is_none_or(|on| on != "0");
         Self {
             slots: Mutex::default(),
             disk: DiskCache::new(options.cache_dir.as_deref()),
-            compiler: format!("{:?}", (platform, name, vendor_id, architecture, driver, Program::OPTIONS)),
+            compiler: format!("{:?}", (platform, name, vendor_id, architecture, queue.compiler_identity())),
+            one_at_a_time: platform == "Oclgrind",
             saving_is_redundant,
             saves: AtomicBool::new(options.cache_dir.is_some() || !saving_is_redundant),
             warning: Once::new(),
@@ -73,7 +89,7 @@ impl KernelCache {
     }
 
     pub fn kernel(&self, queue: &Queue, source: &str, entry: &str) -> Result<Arc<Kernel>> {
-        let key = xxh3_128([&self.compiler, entry, source].join("\0").as_bytes());
+        let key = self.key(source, entry);
         let slot = lock(&self.slots).get(key);
         let mut slot = lock(&slot);
         let built = match &*slot {
@@ -85,6 +101,10 @@ impl KernelCache {
             },
         };
         slot.insert(built).clone().map_err(|log| Error::Build { kernel: entry.into(), log })
+    }
+
+    fn key(&self, source: &str, entry: &str) -> u128 {
+        xxh3_128([&self.compiler, entry, source].join("\0").as_bytes())
     }
 
     fn load(&self, queue: &Queue, key: u128, entry: &str) -> Option<Kernel> {
@@ -107,6 +127,38 @@ impl KernelCache {
 }
 
 impl Device {
+    /// Compiles the launches' kernels side by side into the device's cache, and returns when all are done. Any thread
+    /// may call it. A failure is not reported here, but to whoever then plans with that kernel.
+    pub(crate) fn compile_ahead<'a>(&self, launches: impl IntoIterator<Item = &'a Launch>) {
+        let (cache, queue) = (&self.0.kernels, &self.0.queue);
+        if cache.one_at_a_time {
+            return;
+        }
+        let mut seen = HashSet::new();
+        let is_new = |launch: &&Launch| {
+            let key = cache.key(&launch.source, launch.entry);
+            seen.insert(key) && !lock(&cache.slots).is_built(key)
+        };
+        let waiting: Vec<_> = launches.into_iter().filter(is_new).collect();
+        let next = AtomicUsize::new(0);
+        let work = || {
+            while let Some(launch) = waiting.get(next.fetch_add(1, Ordering::Relaxed)) {
+                let _ = cache.kernel(queue, &launch.source, launch.entry);
+            }
+        };
+        let threads = match waiting.len() {
+            ..=1 => 1,
+            kernels => thread::available_parallelism().map_or(1, usize::from).min(kernels).min(COMPILING_THREADS),
+        };
+        thread::scope(|scope| {
+            for _ in 1..threads {
+                // If no thread can be had, this one does all the work.
+                let _ = thread::Builder::new().stack_size(COMPILER_STACK_BYTES).spawn_scoped(scope, work);
+            }
+            work();
+        });
+    }
+
     /// Spares the tuner, most of whose kernels are used once, any cost of saving that the driver makes needless.
     pub(crate) fn compile_quickly(&self) {
         self.0.kernels.saves.store(!self.0.kernels.saving_is_redundant, Ordering::Relaxed);

@@ -158,7 +158,10 @@ impl Executable {
             };
             let plan = choose(Planner {
                 suggest: &|problem| source.suggest(problem),
-                vet: &|plan| plan.all_launches().try_for_each(vet_launch),
+                vet: &|plan| {
+                    device.compile_ahead(plan.all_launches().filter(|_| found.get().is_none()));
+                    plan.all_launches().try_for_each(vet_launch)
+                },
                 skipped: &|problem, candidate, error| {
                     if found.get().is_none() {
                         source.report_skipped(problem, candidate, error);

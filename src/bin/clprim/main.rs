@@ -1,5 +1,8 @@
 //! The `clprim` command.
 
+#[macro_use]
+mod output;
+
 mod bench;
 mod cache;
 mod check;
@@ -94,7 +97,7 @@ fn main() -> ExitCode {
         Command::Tune(tune) => tune.execute(&options),
         Command::Devices(devices) => devices.execute(&options),
     };
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    let Err(error) = outcome.and(output::finish()) else { return ExitCode::SUCCESS };
     eprintln!("error: {error}");
     let bad_input = matches!(error.downcast_ref(), Some(Error::Invalid(_) | Error::Unsupported(_)));
     ExitCode::from(if bad_input { 2 } else { 1 })
