@@ -1,6 +1,7 @@
 """Compiles one OpenCL kernel for a real GPU without the GPU, and reads what the compiler tells of it."""
 
 import functools
+import hashlib
 import os
 import re
 import shutil
@@ -11,11 +12,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-CLANG = ["clang-15", "-x", "cl", "-cl-std=CL1.2", "-O3", "-w", "-S", "-fverbose-asm"]
+OUTPUT = ROOT / "target/gpu-lint"
+NEWER_AMD_LIBRARIES = ROOT / "target/rocm-device-libs-6.4.3/lib/amdgcn/bitcode"
+
+# As clprim builds on these GPUs, but with warnings. Each variant of a kernel leaves some of its names unused.
+OPTIONS = ["-cl-std=CL1.2", "-cl-fp32-correctly-rounded-divide-sqrt"]
+CLANG_OPTIONS = ["-x", "cl", *OPTIONS, "-O3", "-Wall", "-Wno-unused", "-Werror", "-S", "-fverbose-asm"]
 
 
 class CompileError(Exception):
-    """The compiler refused the kernel, or its report could not be read."""
+    """The compiler refused the kernel or warned of it, or its report could not be read."""
 
 
 @dataclass
@@ -43,6 +49,17 @@ class Target:
     local_bytes: int
     # The most warps or wavefronts on one unit, given the registers of each work-item.
     waves: Callable[[int], int]
+
+    @property
+    def maker(self) -> str:
+        return self.described.split("-")[0]
+
+    @property
+    def lack(self) -> str:
+        """Why this system cannot compile for it, if that is so."""
+        if self.compile is newer_amd and not (NEWER_AMD_LIBRARIES / "opencl.bc").exists():
+            return "it needs rocm-device-libs 6.4.3, which `scripts/setup compilers` installs where there is micromamba"
+        return ""
 
     def resident_groups(self, kernel: Compiled, group_size: int, local_bytes: int) -> int:
         by_registers = self.waves(kernel.registers) // -(-group_size // kernel.lanes)
@@ -94,19 +111,47 @@ def llvm_loops(assembly: str) -> list[list[str]]:
     return list(loops.values())
 
 
-def amd(target: Target, source: Path, _group_size: int) -> Compiled:
-    libraries = package_file("rocm-device-libs", "opencl.bc").parent
+@functools.cache
+def compilers_digest() -> str:
+    """Changes with these scripts' way of compiling, and with any compiler."""
+    tools = [
+        Path(found).resolve() for tool in ("clang-15", "clang-19", "ocloc", ptxas()) if (found := shutil.which(tool))
+    ]
+    stamps = [(tool.name, tool.stat().st_size) for tool in tools]
+    return hashlib.sha256(f"{Path(__file__).read_text()}{stamps}".encode()).hexdigest()
+
+
+def digest(text: str) -> str:
+    """Names the stored result of compiling `text`."""
+    return hashlib.sha256(f"{compilers_digest()}{text}".encode()).hexdigest()[:10]
+
+
+def ptxas() -> str:
+    return str(next(ROOT.glob("target/tools/lib/*/site-packages/nvidia/cuda_nvcc/bin/ptxas"), "ptxas"))
+
+
+def older_amd(target: Target, source: Path, _group_size: int) -> Compiled:
+    return amd(target, source, "clang-15", package_file("rocm-device-libs", "opencl.bc").parent)
+
+
+def newer_amd(target: Target, source: Path, _group_size: int) -> Compiled:
+    return amd(target, source, "clang-19", NEWER_AMD_LIBRARIES)
+
+
+def amd(target: Target, source: Path, clang: str, libraries: Path) -> Compiled:
     flags = ["-target", "amdgcn-amd-amdhsa", f"-mcpu={target.architecture}", f"--rocm-device-lib-path={libraries}"]
-    run([*CLANG, *flags, source.name, "-o", "kernel.s"], source.parent)
+    run([clang, *CLANG_OPTIONS, *flags, source.name, "-o", "kernel.s"], source.parent)
     assembly = (source.parent / "kernel.s").read_text()
     # Waits and scheduling hints take no issue slot of the vector unit.
-    issued = re.sub(r"\n\s+s_(waitcnt|nop|clause|inst_prefetch)\S*[^\n]*", "", assembly)
+    issued = re.sub(r"\n\s+s_(wait|nop|clause|delay_alu|inst_prefetch|set_inst_prefetch)[^\n]*", "", assembly)
+    # RDNA 3 writes two instructions that issue together on one line.
+    issued = issued.replace(" :: ", "\n\t").replace("v_dual_", "v_")
     kinds = {
         "fma": r"^v_(pk_)?(fma|fmac|mac|mad|fmaak|fmamk)_f(16|32|64)",
         "global": r"^(global|flat|buffer)_load",
-        "global128": r"^(global|flat|buffer)_load_dwordx4",
-        "local": r"^ds_read",
-        "local128": r"^ds_read(_b128|2(st64)?_b64)",
+        "global128": r"^(global|flat|buffer)_load_(dwordx4|b128)",
+        "local": r"^ds_(read|load)",
+        "local128": r"^ds_(read|load)(_b128|2(st64)?_b64|_2addr(_stride64)?_b64)",
         "divide": r"^v_rcp_iflag",
     }
     return Compiled(
@@ -118,19 +163,34 @@ def amd(target: Target, source: Path, _group_size: int) -> Compiled:
     )
 
 
+def to_ptx(source: Path) -> str:
+    """The same for every NVIDIA target, so it is made once."""
+    stored = OUTPUT / "ptx" / f"{digest(source.read_text())}.ptx"
+    if not stored.exists():
+        library = str(package_file("libclc-15", "nvptx64--nvidiacl.bc"))
+        flags = [
+            "-target",
+            "nvptx64--nvidiacl",
+            "-march=sm_80",
+            "-Xclang",
+            "-mlink-builtin-bitcode",
+            "-Xclang",
+            library,
+        ]
+        # libclc lacks get_global_offset, so another register stands in for it.
+        stand_in = "#define get_global_offset(axis) get_group_id(1)\n"
+        (source.parent / "nvidia.cl").write_text(stand_in + source.read_text())
+        run(["clang-15", *CLANG_OPTIONS, *flags, "nvidia.cl", "-o", "kernel.ptx"], source.parent)
+        stored.parent.mkdir(exist_ok=True)
+        (source.parent / "kernel.ptx").replace(stored)
+    return stored.read_text()
+
+
 def nvidia(target: Target, source: Path, group_size: int) -> Compiled:
-    library = str(package_file("libclc-15", "nvptx64--nvidiacl.bc"))
-    flags = ["-target", "nvptx64--nvidiacl", "-march=sm_80", "-Xclang", "-mlink-builtin-bitcode", "-Xclang", library]
-    # libclc lacks get_global_offset, so another register stands in for it.
-    stand_in = "#define get_global_offset(axis) get_group_id(1)\n"
-    (source.parent / "nvidia.cl").write_text(stand_in + source.read_text())
-    run([*CLANG, *flags, "nvidia.cl", "-o", "kernel.ptx"], source.parent)
-    ptx = (source.parent / "kernel.ptx").read_text()
     # The driver's compiler passes the group's size on, which bounds the registers; clang does not.
-    ptx = re.sub(r"(\.entry [^)]*\))", rf"\1\n.reqntid {group_size}, 1, 1", ptx)
+    ptx = re.sub(r"(\.entry [^)]*\))", rf"\1\n.reqntid {group_size}, 1, 1", to_ptx(source))
     (source.parent / "kernel.ptx").write_text(ptx)
-    ptxas = next(ROOT.glob("target/tools/lib/*/site-packages/nvidia/cuda_nvcc/bin/ptxas"), shutil.which("ptxas"))
-    report = run([str(ptxas or "ptxas"), "-v", f"-arch={target.architecture}", "kernel.ptx"], source.parent)
+    report = run([ptxas(), "-v", f"-arch={target.architecture}", "kernel.ptx"], source.parent)
     kinds = {
         "fma": r"^fma\.",
         "global": r"ld\.global",
@@ -165,8 +225,13 @@ def intel_loops(assembly: str) -> list[list[str]]:
 def intel(target: Target, source: Path, _group_size: int) -> Compiled:
     dump = source.parent / "dump"
     shutil.rmtree(dump, ignore_errors=True)
-    command = ["ocloc", "compile", "-file", source.name, "-device", target.architecture, "-options", "-cl-std=CL1.2 -w"]
-    run(command, source.parent, IGC_ShaderDumpEnable="1", IGC_DumpToCustomDir=str(dump))
+    command = ["ocloc", "compile", "-file", source.name, "-device", target.architecture, "-options", " ".join(OPTIONS)]
+    # For pvc it prefers 32 lanes with a small spill to 16 with none. The question here is whether a kernel fits.
+    width = {"IGC_ForceOCLSIMDWidth": "16"} if target.architecture == "pvc" else {}
+    log = run(command, source.parent, IGC_ShaderDumpEnable="1", IGC_DumpToCustomDir=str(dump), **width)
+    # Only those with a place in the source: the rest tell of spills, which are counted below.
+    if re.search(r":\d+:\d+: warning:", log):
+        raise CompileError(log.strip()[-2000:])
     tokens = next(dump.glob("*.cos"), None)
     if not tokens:
         raise CompileError("ocloc dumped no kernel")
@@ -190,12 +255,18 @@ def per_simd(most: int, registers: int, granule: int) -> Callable[[int], int]:
     return lambda used: 4 * min(most, registers // max(granule, -(-used // granule) * granule))
 
 
-# Intel's unit is a group of 16 execution units, whose threads each have registers of their own.
+# A unit is what clprim calls a core. On Intel its threads each have registers of their own.
 TARGETS = {
-    "gfx900": Target("amd-gfx900", "gfx900", amd, 64, 64 << 10, per_simd(10, 256, 4)),
-    "gfx1030": Target("amd-gfx1030", "gfx1030", amd, 40, 128 << 10, per_simd(16, 1024, 16)),
+    "gfx900": Target("amd-gfx900", "gfx900", older_amd, 64, 64 << 10, per_simd(10, 256, 4)),
+    "gfx942": Target("amd-gfx942", "gfx942", newer_amd, 304, 64 << 10, per_simd(8, 512, 8)),
+    "gfx1030": Target("amd-gfx1030", "gfx1030", older_amd, 40, 128 << 10, per_simd(16, 1024, 16)),
+    "gfx1100": Target("amd-gfx1100", "gfx1100", newer_amd, 48, 128 << 10, per_simd(16, 1536, 24)),
+    "gfx1201": Target("amd-gfx1201", "gfx1201", newer_amd, 32, 128 << 10, per_simd(16, 1536, 24)),
     "sm_80": Target("nvidia-sm80", "sm_80", nvidia, 108, 164 << 10, per_simd(16, 512, 8)),
+    "sm_89": Target("nvidia-sm89", "sm_89", nvidia, 128, 100 << 10, per_simd(12, 512, 8)),
     "sm_90": Target("nvidia-sm90", "sm_90", nvidia, 132, 228 << 10, per_simd(16, 512, 8)),
     "xe": Target("intel-xe", "tgllp", intel, 6, 128 << 10, lambda _: 16 * 7),
     "arc": Target("intel-arc", "dg2", intel, 32, 128 << 10, lambda _: 16 * 8),
+    # Debian's ocloc is older than Xe2. Ponte Vecchio has the same registers, narrowest width and matrix instruction.
+    "b580": Target("intel-b580", "pvc", intel, 20, 128 << 10, lambda _: 8 * 8),
 }

@@ -1,14 +1,14 @@
 #!/usr/bin/env python3
 """Compiles the default plans of problems for real GPUs, and prints what the compilers tell of each kernel.
 
-It fails on any kernel that does not compile, spills, or keeps a private array in memory. Missed goals for speed are
-printed as notes. Each kernel's source and assembly stay in target/gpu-lint, and are not compiled again.
+It fails on any kernel that does not compile, draws a warning, spills, or keeps a private array in memory. Missed goals
+for speed are notes. Each kernel's source and assembly stay in target/gpu-lint, and are not compiled again.
 """
 
 import argparse
-import hashlib
 import json
 import os
+import random
 import subprocess
 import sys
 import tempfile
@@ -17,7 +17,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from gpu_compilers import ROOT, TARGETS, Compiled, CompileError
+from gpu_compilers import OUTPUT, ROOT, TARGETS, Compiled, CompileError, digest
 
 CLPRIM = os.environ.get("CLPRIM", str(ROOT / "target/debug/clprim"))
 MATRIX_OPERATIONS = ("gemm", "conv", "conv_transpose")
@@ -31,6 +31,7 @@ PLANTED = """kernel __attribute__((reqd_work_group_size(64, 1, 1))) void planted
     x[get_global_id(0)] = table[at[get_global_id(0)]];
 }
 """
+PLANTED_WARNING = "#define TWICE 1\n#define TWICE 2\nkernel void planted(global int* x) { x[0] = TWICE; }\n"
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,7 @@ class Kernel:
 
     @property
     def folder(self) -> Path:
-        tool = (ROOT / "scripts/gpu_compilers.py").read_text()
-        digest = hashlib.sha256(f"{tool}{self.group_size}{self.source}".encode()).hexdigest()[:10]
-        return ROOT / "target/gpu-lint" / f"{self.target}-{self.entry}-{digest}"
+        return OUTPUT / f"{self.target}-{self.entry}-{digest(str(self.group_size) + self.source)}"
 
     def compile(self) -> Compiled | str:
         """What the compiler made of this kernel, or why it made nothing."""
@@ -92,6 +91,13 @@ def plans_for(target: str, files: list[str], only: str) -> list[Plan]:
     return [plan for plan in plans if only in plan.name]
 
 
+def is_sampled(plan: Plan, target: str, targets: list[str], count: int, seed: int) -> bool:
+    """Whether `target` is among the `count` of its maker's `targets` that this problem is compiled for."""
+    alike = [other for other in targets if TARGETS[other].maker == TARGETS[target].maker]
+    draw = random.Random(f"{seed} {json.dumps(plan.problem, sort_keys=True)}")
+    return target in draw.sample(alike, min(count, len(alike)))
+
+
 def resident_groups(launch: Launch, compiled: Compiled) -> int:
     return TARGETS[launch.kernel.target].resident_groups(compiled, launch.kernel.group_size, launch.local_bytes)
 
@@ -132,6 +138,8 @@ def lint(target: str, plans: list[Plan], pool: ThreadPoolExecutor) -> int:
     planted = Kernel(target, "planted", PLANTED, 64).compile()
     if isinstance(planted, str) or not planted.memory_bytes:
         sys.exit(f"{target}: a planted private array was not noticed, so this check is blind: {planted}")
+    if "redefined" not in str(Kernel(target, "planted", PLANTED_WARNING, 64).compile()):
+        sys.exit(f"{target}: a planted warning was not noticed, so this check is blind")
     kernels = list(dict.fromkeys(launch.kernel for plan in plans for launch in plan.launches))
     results = dict(zip(kernels, pool.map(Kernel.compile, kernels), strict=True))
     print(f"\n{target:50} group lanes regs  local spill resident  loop  fma  global   local div  first used by")
@@ -162,15 +170,25 @@ def main() -> int:
     parser.add_argument("files", nargs="*", default=usual, help=explanation)
     parser.add_argument("--target", action="append", choices=list(TARGETS), help="may be repeated; all by default")
     parser.add_argument("--only", default="", metavar="TEXT", help="only the problems whose name has this text")
+    sample = "compile each problem for only N targets of each maker, drawn at random"
+    parser.add_argument("--sample", type=int, choices=range(1, len(TARGETS)), metavar="N", help=sample)
+    parser.add_argument("--seed", type=int, default=0, help="for --sample")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     args = parser.parse_args()
-    faults = 0
+    lacks = {target: TARGETS[target].lack for target in args.target or TARGETS}
+    skipped = [f"{target} is skipped: {lack}" for target, lack in lacks.items() if lack]
+    if skipped and args.target:
+        sys.exit("\n".join(skipped))
+    targets, faults = [target for target, lack in lacks.items() if not lack], 0
     with ThreadPoolExecutor(args.jobs) as pool:
-        for target in args.target or TARGETS:
+        for target in targets:
             plans = plans_for(target, args.files, args.only)
             if not plans:
                 sys.exit("no problem was chosen")
+            if args.sample:
+                plans = [plan for plan in plans if is_sampled(plan, target, targets, args.sample, args.seed)]
             faults += lint(target, plans, pool)
+    print(*skipped, f"{len(targets)} targets, {faults} kernels at fault", sep="\n")
     return 1 if faults else 0
 
 

@@ -31,7 +31,7 @@ FUNCTION realv load_filter(const global FILTER* first, const Sizes* s) {
 }
 
 // Adds one plane of one source channel. `plane` is its offset; `top` and `left` are the patch's corner in it.
-FUNCTION void add_plane(realv sums[ITEM_ROWS][ITEM_CHANNELS][ITEM_COLUMNS], const global DATA* x, const global FILTER* w,
+FUNCTION void add_plane(realv (*sums)[ITEM_CHANNELS][ITEM_COLUMNS], const global DATA* x, const global FILTER* w,
                         const Sizes* s, const index_t plane, const index_t top, const index_t left, const bool quick) {
     UNROLL_ROWS for (int row = 0; row < INPUT_ROWS; row++) {
         const index_t y = top + (ITEM_ROWS == 1 ? row * s->dilation[1] : row);
@@ -50,7 +50,7 @@ FUNCTION void add_plane(realv sums[ITEM_ROWS][ITEM_CHANNELS][ITEM_COLUMNS], cons
     }
 }
 
-FUNCTION void convolve(const Results* results, const global DATA* x, const global FILTER* w, const Sizes* s, const index_t at[6]) {
+FUNCTION void convolve(const Results* results, const global DATA* x, const global FILTER* w, const Sizes* s, const index_t* at) {
     realv sums[ITEM_ROWS][ITEM_CHANNELS][ITEM_COLUMNS];
     FOR_EACH_SUM sums[r][k][c] = 0;
     const index_t top = at[Y] * STRIDE_Y + s->corner[1], left = at[X] * STRIDE_X + s->corner[2];

@@ -15,7 +15,7 @@
         UNROLL for (int k = 0; k < ITEM_CHANNELS; k++)
 
 // Adds the pixel, or the vector of pixels, at `column` of the output row `dy`.
-FUNCTION void add_pixels(realv sums[TAP_ROWS][TAP_COLUMNS][ITEM_CHANNELS], const global DATA* x, const global DATA* dy,
+FUNCTION void add_pixels(realv (*sums)[TAP_COLUMNS][ITEM_CHANNELS], const global DATA* x, const global DATA* dy,
                          const Sizes* s, const index_t plane, const index_t top, const index_t left, const index_t column,
                          const bool quick) {
     const indexv is_pixel = column + LANE_NUMBERS < s->dy_shape[X];

@@ -89,7 +89,7 @@ FUNCTION void tabulate(const Table table, const Sizes* s, const int f, const int
                 shape = min(shape, (index_t)(in_second ? TWO_PIECES : SCATTERED));
             }
         }
-        if (is_fast) SHAPES(table)[entry / WIDTH] = STEP(f) ? shape : SCATTERED;
+        if (is_fast) SHAPES(table)[entry / WIDTH] = STEP(f) > 0 ? shape : SCATTERED;
     }
 }
 
@@ -133,9 +133,9 @@ FUNCTION realv fetch(const Factors* from, const Sizes* s, const int f, const Lan
     }
     const index_t first = lanes->first + slow.offset, second = lanes->second + slow.offset;
     realv value;
-    if (STEP(f) && lanes->shape >= ONE_PIECE && piece_fits(s, f, first)) {
+    if (STEP(f) > 0 && lanes->shape >= ONE_PIECE && piece_fits(s, f, first)) {
         value = load_piece(from, f, first);
-    } else if (STEP(f) && lanes->shape == TWO_PIECES && piece_fits(s, f, first) && piece_fits(s, f, second)) {
+    } else if (STEP(f) > 0 && lanes->shape == TWO_PIECES && piece_fits(s, f, first) && piece_fits(s, f, second)) {
         const indexv in_first = lanes->offsets == lanes->first + LANE_NUMBERS * STEP(f);
         value = CHOOSE(in_first, load_piece(from, f, first), load_piece(from, f, second));
     } else {

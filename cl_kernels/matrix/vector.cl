@@ -36,7 +36,7 @@
 #define FOR_EACH_SUM UNROLL for (int r = 0; r < TILE_ROWS; r++) UNROLL for (int v = 0; v < TILE_VECTORS; v++)
 
 // Each slice is summed from zero and then added, which rounds less than one long sum.
-FUNCTION void multiply(local realv* sums, const int pitch, const bool is_first, const A_SPACE real* rows[TILE_ROWS],
+FUNCTION void multiply(local realv* sums, const int pitch, const bool is_first, const A_SPACE real** rows,
                        const index_t a_step, const B_SPACE realv* panel, const int depths) {
     realv tile[TILE_ROWS][TILE_VECTORS];
     FOR_EACH_SUM tile[r][v] = 0;
@@ -59,7 +59,7 @@ FUNCTION void locate_columns(local Spot* spots, local index_t* is_run, const Siz
     }
 }
 
-FUNCTION void prefetch_results(const Results* results, const Spot rows[TILE_ROWS], const Spot column) {
+FUNCTION void prefetch_results(const Results* results, const Spot* rows, const Spot column) {
     UNROLL for (int r = 0; r < TILE_ROWS; r++) {
         UNROLL for (int lane = 0; lane < TILE_COLUMNS; lane += LINE_REALS) {
             PREFETCH(results->y + rows[r].y + column.y + lane);

@@ -9,6 +9,7 @@ mod indexing;
 mod layers;
 mod lone_item;
 mod matrix;
+mod portability;
 mod random;
 mod tolerance;
 mod tuning;

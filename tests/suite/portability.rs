@@ -1,0 +1,92 @@
+//! Kernel source that every driver here accepts, but some real ones refuse.
+
+use std::collections::BTreeSet;
+use std::process::Command;
+use std::sync::LazyLock;
+
+use clprim::DeviceInfo;
+use clprim::internal::check::random_problem;
+use clprim::internal::ops;
+use clprim::internal::plan::Planner;
+
+/// The names that OpenCL C keeps for itself, though clang lets a kernel use them.
+const RESERVED: [&str; 5] = ["quad", "complex", "imaginary", "ulonglong", "pipe"];
+
+/// Expands macros as an Intel Mac does, where every vector type's name is one, and cuts the result into tokens.
+fn tokens(source: &str) -> Vec<String> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, source).unwrap();
+    let scalars = ["char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "float", "double"];
+    let types = scalars.iter().flat_map(|scalar| [2, 3, 4, 8, 16].map(|lanes| format!("{scalar}{lanes}")));
+    let mut command = Command::new("cc");
+    command.args(["-E", "-P", "-w", "-undef", "-x", "c"]).args(types.map(|name| format!("-D{name}=__mac_{name}__")));
+    let output = command.arg(file.path()).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let is_word = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
+    let mut tokens = Vec::new();
+    for piece in String::from_utf8(output.stdout).unwrap().split_inclusive(|letter| !is_word(letter)) {
+        let (word, mark) = piece.split_at(piece.trim_end_matches(|letter| !is_word(letter)).len());
+        tokens.extend([word, mark.trim()].into_iter().filter(|token| !token.is_empty()).map(String::from));
+    }
+    tokens
+}
+
+fn faults(source: &str) -> Vec<String> {
+    let (tokens, mut faults) = (tokens(source), Vec::new());
+    let (mut braces, mut parentheses) = (0, 0);
+    for pair in tokens.windows(2) {
+        let (before, token) = (&pair[0], pair[1].as_str());
+        match token {
+            "{" => braces += 1,
+            "}" => braces -= 1,
+            "(" => parentheses += 1,
+            ")" => parentheses -= 1,
+            // NVIDIA's drivers 470 and 510 refuse to pass it memory that was reached through a pointer.
+            "[" if braces == 0 && parentheses > 0 && before != ")" && before != "]" => {
+                faults.push(format!("{before} is an array parameter"));
+            }
+            _ if RESERVED.contains(&token.trim_end_matches(|letter: char| letter.is_ascii_digit())) => {
+                faults.push(format!("{token} is reserved"));
+            }
+            _ if token.contains("__mac_") && !(token.starts_with("__mac_") && token.ends_with("__")) => {
+                faults.push(format!("{token} was pasted from a type's name"));
+            }
+            _ => {}
+        }
+    }
+    faults
+}
+
+/// A few variants of each set of files that default plans put together.
+static SOURCES: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let (mut sources, mut seen) = (Vec::new(), BTreeSet::new());
+    for device in ["avx2-cpu", "nvidia-sm90", "mali-g610"].map(|name| DeviceInfo::described(name).unwrap()) {
+        for (entry, seed) in ops::entries().flat_map(|entry| (0..12).map(move |seed| (entry, seed))) {
+            let problem = random_problem(entry, &device, seed).unwrap();
+            for launch in Planner::new(&device).plan(&problem).unwrap().all_launches() {
+                let tells_apart = |line: &&str| line.starts_with("#line") || line.starts_with("#define DATA ");
+                let kind: String = launch.source.lines().filter(tells_apart).collect();
+                if seen.insert((kind, launch.source.contains("#define WIDTH 1\n#define"))) {
+                    sources.push(launch.source.to_string());
+                }
+            }
+        }
+    }
+    sources
+});
+
+#[test]
+fn no_kernel_has_what_a_real_compiler_refuses() {
+    assert!(SOURCES.len() > 50, "only {} kernels", SOURCES.len());
+    let found: BTreeSet<_> = SOURCES.iter().flat_map(|source| faults(source)).collect();
+    assert!(found.is_empty(), "{found:#?}");
+}
+
+#[test]
+fn each_planted_fault_is_found() {
+    let planted = "#define JOIN_(a, b) a##b\n#define JOIN(a, b) JOIN_(a, b)\n\
+        void f(int words[4], int (*rows)[2][2]) { float4 quad = JOIN(convert_, JOIN(float, 4))(words[0]); }";
+    let expected =
+        ["words is an array parameter", "quad is reserved", "convert___mac_float4__ was pasted from a type's name"];
+    assert_eq!(faults(planted), expected);
+}
