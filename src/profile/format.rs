@@ -39,13 +39,34 @@ pub struct Entry {
     pub driver: Option<String>,
 }
 
-/// Parameters that crashed, hung or gave a wrong result, and are not tried again.
+/// Parameters that crashed, hung or gave a wrong result.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Rejection {
     pub problem: Value,
     pub parameters: Parameters,
     pub reason: String,
+}
+
+impl Rejection {
+    /// How the reason starts when a candidate did not finish. The last two are only read, in older profiles.
+    const UNFINISHED: [&str; 5] = ["hung", "crashed", "stopped", "the device was lost", "cl"];
+    const REPEATED: &str = "in two runs, ";
+
+    /// Whether it rests on one failure to finish, which a short time-out, a kill or another program can cause.
+    pub fn is_provisional(&self) -> bool {
+        Self::UNFINISHED.iter().any(|start| self.reason.starts_with(start))
+    }
+
+    /// Whether the candidate failed to finish, once or twice, as opposed to being wrong.
+    pub fn is_unfinished(&self) -> bool {
+        self.is_provisional() || self.reason.starts_with(Self::REPEATED)
+    }
+
+    /// The same, once a second run has met it too.
+    pub fn confirmed(self) -> Self {
+        Self { reason: format!("{}{}", Self::REPEATED, self.reason), ..self }
+    }
 }
 
 impl Entry {
@@ -116,21 +137,34 @@ impl Profile {
         self.rejected.iter().find(|rejection| rejection.problem == *problem && rejection.parameters == *parameters)
     }
 
+    /// The rejection of `parameters`, unless it is provisional.
+    pub fn ban(&self, problem: &Value, parameters: &Parameters) -> Option<&Rejection> {
+        self.rejection(problem, parameters).filter(|rejection| !rejection.is_provisional())
+    }
+
+    pub fn forgive(&mut self, problem: &Value, parameters: &Parameters) {
+        self.rejected.retain(|rejection| rejection.problem != *problem || rejection.parameters != *parameters);
+    }
+
     /// The entries that were verified under another driver than `driver`.
     pub fn stale<'a>(&'a self, driver: &'a str) -> impl Iterator<Item = &'a Entry> {
         self.entries.iter().filter(move |entry| entry.driver.as_ref().unwrap_or(&self.device.driver) != driver)
     }
 
     pub fn insert(&mut self, entry: Entry) {
-        if self.rejection(&entry.problem, &entry.parameters).is_none() {
+        if self.ban(&entry.problem, &entry.parameters).is_none() {
             self.entries.retain(|known| known.problem != entry.problem);
             self.entries.push(entry);
         }
     }
 
     pub fn reject(&mut self, rejection: Rejection) {
-        self.entries.retain(|entry| entry.problem != rejection.problem || entry.parameters != rejection.parameters);
-        if self.rejection(&rejection.problem, &rejection.parameters).is_none() {
+        let Rejection { problem, parameters, .. } = &rejection;
+        if !rejection.is_provisional() {
+            self.entries.retain(|entry| entry.problem != *problem || entry.parameters != *parameters);
+        }
+        if self.ban(problem, parameters).is_none() {
+            self.forgive(problem, parameters);
             self.rejected.push(rejection);
         }
     }

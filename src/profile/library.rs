@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Identity, Profile, for_other_sizes};
+use super::{Identity, Profile, Rejection, for_other_sizes};
+use crate::device_info::DeviceInfo;
 use crate::error::{Result, invalid};
-use crate::plan::{Candidate, Problem};
+use crate::plan::{Candidate, Parameters, Problem};
 
 macro_rules! shipped {
     ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("../../tuning/profiles/", $name)))),*] };
@@ -111,8 +112,27 @@ impl Library {
         }
     }
 
-    /// Tuned parameters for `problem`, best first. They are untrusted until planned.
-    pub fn suggest(&self, problem: &Problem) -> Vec<Candidate> {
+    /// What to try for `problem` before the default, best first. It is untrusted until planned.
+    pub fn suggest(&self, problem: &Problem, device: &DeviceInfo) -> Vec<Candidate> {
+        let mut candidates = self.tuned(problem);
+        let rejections = || self.sources.iter().flat_map(|source| &source.profile.rejected);
+        let identity = rejections().next().map(|_| problem.identity());
+        // The planner knows nothing of bans, so whatever it might fall back on and is not banned must come first.
+        if rejections().any(|rejection| Some(&rejection.problem) == identity.as_ref() && !rejection.is_provisional()) {
+            let default = (problem.default_parameters(device), "default");
+            let untuned =
+                std::iter::once(default).chain(problem.space(device).into_iter().map(|each| (each, "fallback")));
+            let allowed = untuned.filter(|(parameters, _)| !self.bans(problem, parameters));
+            candidates.extend(allowed.map(|(parameters, origin)| Candidate { parameters, origin: origin.into() }));
+            if candidates.is_empty() {
+                log::warn!("tuning rejected every candidate for {problem}: `clprim check` tests the default");
+            }
+        }
+        candidates
+    }
+
+    /// The parameters that won on `problem`, and on its neighbours.
+    pub fn tuned(&self, problem: &Problem) -> Vec<Candidate> {
         let (identity, mut candidates) = (problem.identity(), Vec::new());
         for Source { label, profile } in &self.sources {
             if let Some(entry) = profile.entry(&identity) {
@@ -126,8 +146,18 @@ impl Library {
             }));
         }
         candidates.retain(|candidate| {
-            self.sources.iter().all(|source| source.profile.rejection(&identity, &candidate.parameters).is_none())
+            // An entry has been verified on this very problem, which outweighs one failure to finish.
+            let counts = |rejection: &Rejection| !rejection.is_provisional() || !is_exact_origin(&candidate.origin);
+            let rejects =
+                |source: &Source| source.profile.rejection(&identity, &candidate.parameters).is_some_and(counts);
+            !self.sources.iter().any(rejects)
         });
         candidates
+    }
+
+    /// Whether tuning has found `parameters` wrong for `problem`, or seen them fail in two runs.
+    pub fn bans(&self, problem: &Problem, parameters: &Parameters) -> bool {
+        let mut profiles = self.sources.iter().map(|source| &source.profile);
+        profiles.any(|profile| !profile.rejected.is_empty() && profile.ban(&problem.identity(), parameters).is_some())
     }
 }

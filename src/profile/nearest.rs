@@ -6,10 +6,29 @@ use super::{Entry, Profile};
 use crate::plan::{Parameters, Problem};
 
 /// In doublings, summed over the axes of all shapes. Block sizes that suit one shape can be poor further off.
-const MAX_DISTANCE: f64 = 2.0;
+pub const MAX_DISTANCE: f64 = 2.0;
 
 /// Settings that only narrow the choice of parameters, so an entry tuned without them may still fit.
 const RESTRICTIONS: [&str; 2] = ["algorithm", "scratch_limit"];
+
+/// Fields that follow a length, and so are no reason to choose other parameters.
+const FOLLOWING_SIZES: [&str; 1] = ["causal_offset"];
+
+/// A problem's options, which are equal for problems that can stand in for each other, and all its sizes.
+pub fn split_sizes(problem: &Problem) -> (Value, Vec<u64>) {
+    let (mut options, mut sizes) = (problem.identity(), Vec::new());
+    for (name, value) in options.as_object_mut().into_iter().flatten() {
+        match value {
+            Value::Array(shape) if is_shape(problem, name) => {
+                sizes.extend(shape.iter_mut().filter_map(|size| size.take().as_u64()));
+            }
+            Value::Object(strides) if name == "strides" => strides.values_mut().for_each(|each| *each = Value::Null),
+            _ if FOLLOWING_SIZES.contains(&name.as_str()) => *value = Value::Null,
+            _ => {}
+        }
+    }
+    (options, sizes)
+}
 
 /// The doublings between the shapes of `problem` and those of `other`; nothing if their ranks differ.
 pub fn size_distance(problem: &Problem, other: &Value) -> Option<f64> {
@@ -38,7 +57,7 @@ fn same_options(problem: &Problem, identity: &Value, other: &Value) -> bool {
         // Strides grow with the sizes.
         "strides" => names(&identity[name]).eq(names(&other[name])),
         name if RESTRICTIONS.contains(&name) && other[name].is_null() => true,
-        name => is_shape(problem, name) || identity[name] == other[name],
+        name => is_shape(problem, name) || FOLLOWING_SIZES.contains(&name) || identity[name] == other[name],
     })
 }
 

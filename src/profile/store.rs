@@ -52,6 +52,17 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     write().map_err(Error::io(path))
 }
 
+/// Refuses a path that [`write_atomically`] would fail on, before any work is done for it. It leaves no file.
+pub fn check_writable(path: &Path) -> Result<()> {
+    let resolved = resolve(path);
+    ensure!(!resolved.is_dir(), "{} is a folder, not a file", path.display());
+    if resolved.is_file() || !resolved.exists() {
+        let draft = tempfile::tempfile_in(resolved.parent().unwrap_or(&resolved));
+        draft.map_err(|error| invalid!("cannot write {}: {}", path.display(), error.kind()))?;
+    }
+    Ok(())
+}
+
 /// Follows links, so that a save replaces the file and not the link to it.
 fn resolve(path: &Path) -> PathBuf {
     fs::canonicalize(path).or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.into())

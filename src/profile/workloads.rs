@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::{parse_problems, read_problems};
+use super::problem_file::{Counted, parse_counted};
+use super::read_text;
 use crate::error::{Result, ensure};
 use crate::plan::Problem;
 
@@ -18,9 +19,14 @@ pub fn workload_names() -> Vec<&'static str> {
 
 /// The problems of a built-in workload, or else of the file at this path. `./bert` always means a file.
 pub fn problems_named(name: &Path) -> Result<Vec<Problem>> {
+    Ok(workload_named(name)?.into_iter().map(|counted| counted.problem).collect())
+}
+
+/// As [`problems_named`], with the count of each problem's calls.
+pub fn workload_named(name: &Path) -> Result<Vec<Counted>> {
     if let Some((name, text)) = WORKLOADS.iter().find(|(known, _)| name.as_os_str() == *known) {
-        return parse_problems(text, name);
+        return parse_counted(text, name);
     }
     ensure!(name.exists(), "{} is neither a file nor a workload ({})", name.display(), workload_names().join(", "));
-    read_problems(name)
+    parse_counted(&read_text(name)?, &name.display().to_string())
 }

@@ -9,6 +9,7 @@ use super::{Bindings, Device, Tensor};
 use crate::cl::{Grid, Kernel, Value};
 use crate::error::{Result, ensure, invalid};
 use crate::plan::{Arg, Launch, Place, Problem, Recipe, Role, Scalar};
+use crate::profile::CallCounter;
 use crate::shape::Layout;
 
 /// Plans lay their scratch out from a boundary of this many bytes.
@@ -78,10 +79,19 @@ impl Executable {
                 label: label(problem, &plan).into(),
                 scratch_bytes: plan.scratch_bytes,
                 can_fault: plan.uses(Place::Fault),
+                calls: None,
             },
             plan,
         };
         Ok(Self { compiled: Arc::new(compiled), device: device.clone() })
+    }
+
+    /// Makes a new plan's runs count in a recording.
+    pub(super) fn counted_by(mut self, calls: Option<CallCounter>) -> Self {
+        if let Some(compiled) = Arc::get_mut(&mut self.compiled) {
+            compiled.info.calls = calls;
+        }
+        self
     }
 
     pub fn device(&self) -> &Device {
@@ -170,6 +180,10 @@ impl Executable {
         let mut turn = self.device.turn(slots.iter().chain([&scratch]).flatten().map(|tensor| &tensor.block))?;
         match scratch {
             Some(_) => turn.begin(&RunInfo { scratch_bytes: 0, ..self.compiled.info.clone() }),
+            // Packing is not a call.
+            None if std::ptr::eq(stage, &self.compiled.packing) => {
+                turn.begin(&RunInfo { calls: None, ..self.compiled.info.clone() })
+            }
             None => turn.begin(&self.compiled.info),
         }?;
         let unused = (Some(&shared.fault), 0);

@@ -69,7 +69,7 @@ impl DeviceOptions {
         Self { cache_dir: Some(path.into()), ..self }
     }
 
-    /// Appends each distinct problem that is planned to this file, ready for `clprim tune`.
+    /// Appends each distinct problem that is planned to this file, and counts its calls there, ready for `clprim tune`.
     pub fn record(self, path: impl Into<PathBuf>) -> Self {
         Self { record: Some(path.into()), ..self }
     }

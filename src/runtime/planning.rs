@@ -9,14 +9,14 @@ use super::{Device, DeviceOptions, Executable, lock};
 use crate::device_info::DeviceInfo;
 use crate::error::{Error, Result, ensure_fits};
 use crate::plan::{Candidate, Launch, Parameters, Planner, Problem, Recipe};
-use crate::profile::{Choice, Identity, Library, Recorder, is_exact_origin, plain};
+use crate::profile::{CallCounter, Choice, Identity, Library, Recorder, is_exact_origin, plain};
 
 /// Where a device's tuned parameters come from, and where its problems are recorded.
 pub struct ParameterSource {
     identity: Identity,
     choice: Choice,
     library: Mutex<Arc<Library>>,
-    recorder: Option<Mutex<Recorder>>,
+    recorder: Option<Recorder>,
     /// The largest work-group of any kernel, once one has turned out to have a limit under the device's.
     common_group_limit: OnceLock<usize>,
     warned: Mutex<HashSet<String>>,
@@ -44,7 +44,7 @@ impl ParameterSource {
     pub fn new(real: &DeviceInfo, options: &DeviceOptions) -> Result<Self> {
         let (identity, choice, library) = options.profiles_for(real)?;
         library.warnings.iter().for_each(|warning| log::warn!("{}", plain(warning)));
-        let recorder = options.record.as_deref().map(Recorder::open).transpose()?.map(Mutex::new);
+        let recorder = options.record.as_deref().map(Recorder::open).transpose()?;
         Ok(Self {
             identity,
             choice,
@@ -55,9 +55,9 @@ impl ParameterSource {
         })
     }
 
-    fn suggest(&self, problem: &Problem) -> Vec<Candidate> {
+    fn suggest(&self, problem: &Problem, device: &DeviceInfo) -> Vec<Candidate> {
         let library = lock(&self.library).clone();
-        library.suggest(problem)
+        library.suggest(problem, device)
     }
 
     /// Gives a warning the first time that its `cause` comes up.
@@ -80,10 +80,9 @@ impl ParameterSource {
     }
 
     /// A recording that fails must not stop the program that is being recorded.
-    fn record(&self, problem: &Problem) {
-        if let Some(Err(error)) = self.recorder.as_ref().map(|recorder| lock(recorder).record(problem)) {
-            log::warn!("a problem was not recorded: {error}");
-        }
+    fn record(&self, problem: &Problem) -> Option<CallCounter> {
+        let counter = self.recorder.as_ref()?.record(problem);
+        counter.inspect_err(|error| log::warn!("a problem was not recorded: {error}")).ok()?
     }
 }
 
@@ -108,8 +107,7 @@ impl Executable {
     /// Plans `problem` with the best parameters known, and compiles it.
     pub fn plan(device: &Device, problem: &Problem) -> Result<Self> {
         let executable = Self::planned_by(device, problem, |planner| planner.plan(problem))?;
-        device.0.parameters.record(problem);
-        Ok(executable)
+        Ok(executable.counted_by(device.0.parameters.record(problem)))
     }
 
     /// Plans `problem` with exactly these parameters, and compiles it.
@@ -120,7 +118,7 @@ impl Executable {
 
     /// The plan that `problem` would get, without compiling it.
     pub fn recipe_only(device: &Device, problem: &Problem) -> Result<Recipe> {
-        let suggest = |problem: &Problem| device.0.parameters.suggest(problem);
+        let suggest = |problem: &Problem| device.0.parameters.suggest(problem, device.planning_info());
         Planner { suggest: &suggest, ..Planner::new(device.planning_info()) }.plan(problem)
     }
 
@@ -157,7 +155,7 @@ impl Executable {
                 })
             };
             let plan = choose(Planner {
-                suggest: &|problem| source.suggest(problem),
+                suggest: &|problem| source.suggest(problem, &info),
                 vet: &|plan| {
                     device.compile_ahead(plan.all_launches().filter(|_| found.get().is_none()));
                     plan.all_launches().try_for_each(vet_launch)

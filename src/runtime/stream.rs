@@ -8,6 +8,7 @@ use super::pool::{Block, Lifetime};
 use super::{Device, Trace, lock};
 use crate::cl::{Grid, Kernel, Value};
 use crate::error::{Error, Result, ensure};
+use crate::profile::CallCounter;
 
 /// What goes with the queue. It is locked across all the launches of a run, so threads cannot interleave in the scratch.
 #[derive(Default)]
@@ -32,6 +33,8 @@ pub(super) struct RunInfo {
     /// How much of the device's scratch it uses.
     pub scratch_bytes: usize,
     pub can_fault: bool,
+    /// Present while problems are being recorded.
+    pub calls: Option<CallCounter>,
 }
 
 pub(super) struct RecordedRun {
@@ -99,6 +102,9 @@ impl Turn<'_> {
     pub fn begin(&mut self, info: &RunInfo) -> Result<()> {
         self.reserve_scratch(info.scratch_bytes)?;
         self.stream.may_have_fault |= info.can_fault;
+        if let Some(calls) = &info.calls {
+            calls.count();
+        }
         if let Some(runs) = self.recording() {
             runs.push(RecordedRun { info: info.clone(), launches: Vec::new() });
         }

@@ -40,7 +40,7 @@ pub fn recipes(problems: &[Problem], options: &DeviceOptions) -> Result<Vec<Reci
         (Err(Error::NoLibrary | Error::NoDriver | Error::NoDevice(_)), Some(name)) => {
             let device = DeviceInfo::described(name)?;
             let library = profiles_for(&device, options)?;
-            let suggest = |problem: &Problem| library.suggest(problem);
+            let suggest = |problem: &Problem| library.suggest(problem, &device);
             problems
                 .iter()
                 .map(|problem| Planner { suggest: &suggest, ..Planner::new(&device) }.plan(problem))

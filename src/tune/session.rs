@@ -118,7 +118,7 @@ impl Session {
 
     /// The problems and parts that have a choice of parameters, and whether each has parts of its own.
     fn tunable(&self, problems: &[Problem], library: &Library) -> Result<Vec<(Problem, bool)>> {
-        let suggest = |problem: &Problem| library.suggest(problem);
+        let suggest = |problem: &Problem| library.suggest(problem, &self.device);
         let planner = Planner { suggest: &suggest, ..Planner::new(&self.device) };
         let mut tunable = Vec::new();
         for problem in problems {
@@ -196,13 +196,7 @@ impl Run<'_> {
             winners.filter_map(|entry| Some((size_distance(problem, &entry.problem)?, entry))).collect();
         winners.sort_by(|a, b| a.0.total_cmp(&b.0));
         let borrowed = winners.iter().take(BORROWED_SEEDS).map(|(_, entry)| for_other_sizes(&entry.parameters));
-        self.library
-            .suggest(problem)
-            .into_iter()
-            .take(2)
-            .map(|candidate| candidate.parameters)
-            .chain(borrowed)
-            .collect()
+        self.library.tuned(problem).into_iter().take(2).map(|candidate| candidate.parameters).chain(borrowed).collect()
     }
 
     /// Checks `parameters` on `problem`, and on a ragged neighbour such as a nearest-entry lookup would give them to.

@@ -47,14 +47,15 @@ impl TunableKernel {
     /// Compiles with the profile's values, or else the first that the device can run. It never tunes.
     pub fn build(&self, device: &Device) -> Result<UserKernel> {
         let (choices, problem) = self.problem(device)?;
-        for candidate in device.profiles().suggest(&problem) {
+        for candidate in device.profiles().tuned(&problem) {
             match self.build_with(device, &choices, &candidate.parameters) {
                 Ok(kernel) => return Ok(kernel),
                 Err(error) => log::warn!("skipping the {} for {}: {error}", candidate.origin, choices.entry),
             }
         }
-        let mut space = problem.space(device.planning_info()).into_iter();
-        let mut outcome = Err(unsupported!("{} has no values to choose from", choices.entry));
+        let (profiles, space) = (device.profiles(), problem.space(device.planning_info()));
+        let mut space = space.into_iter().filter(|values| !profiles.bans(&problem, values));
+        let mut outcome = Err(unsupported!("tuning has rejected every choice of values for {}", choices.entry));
         // Only a limit is a reason to try other values: a mistake in the source should be shown at once.
         while let (Err(Error::Unsupported(_)), Some(values)) = (&outcome, space.next()) {
             outcome = self.build_with(device, &choices, &values);

@@ -108,7 +108,7 @@ impl KernelSource {
         let most = kernel.max_group_size;
         ensure_fits!(group_size <= most, "kernel {entry} can run in groups of {most}, not {group_size}");
         let built = UserKernel {
-            info: RunInfo { label: entry.as_str().into(), scratch_bytes: 0, can_fault: false },
+            info: RunInfo { label: entry.as_str().into(), scratch_bytes: 0, can_fault: false, calls: None },
             parameters: kernel.parameter_count()?,
             group: std::array::from_fn(|axis| self.group.get(axis).copied().unwrap_or(1)),
             rank: self.group.len(),

@@ -87,7 +87,7 @@ fn another_devices_profile_can_be_named_but_not_tuned_into() {
 fn recorders_share_a_file_and_spoil_no_other() {
     let (home, other) = (Home::new(), problem(&SMALL.replace("16", "32")));
     let path = home.write("shapes.jsonl", SMALL);
-    for mut recorder in [Recorder::open(&path).unwrap(), Recorder::open(&path).unwrap()] {
+    for recorder in [Recorder::open(&path).unwrap(), Recorder::open(&path).unwrap()] {
         recorder.record(&other).unwrap();
         recorder.record(&problem(SMALL)).unwrap();
     }

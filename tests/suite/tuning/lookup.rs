@@ -19,7 +19,7 @@ fn fixture() -> Profile {
 fn suggestions(fields: &str) -> Vec<Value> {
     let library =
         Library { sources: vec![Source { label: "fixture".into(), profile: fixture() }], warnings: Vec::new() };
-    let candidates = library.suggest(&problem(&format!(r#"{{"op": "fft", "kind": "c2c", {fields}}}"#)));
+    let candidates = library.tuned(&problem(&format!(r#"{{"op": "fft", "kind": "c2c", {fields}}}"#)));
     candidates.into_iter().map(|candidate| candidate.parameters).collect()
 }
 
