@@ -6,7 +6,7 @@ use std::sync::PoisonError;
 use opencl3::command_queue::enqueue_nd_range_kernel;
 use opencl3::kernel::set_kernel_arg;
 
-use super::launch::HeldScalars;
+use super::program::HeldScalars;
 use super::{Event, Grid, Kernel, Queue, failed};
 use crate::error::Result;
 

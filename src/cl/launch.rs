@@ -7,8 +7,12 @@ use opencl3::error_codes::{CL_SUCCESS, DLOPEN_FUNCTION_NOT_AVAILABLE};
 use opencl3::kernel::{CL_KERNEL_NUM_ARGS, get_kernel_info, set_kernel_arg};
 use opencl3::types::cl_mem;
 
+use super::program::HeldScalars;
 use super::{Kernel, Memory, Queue, failed};
 use crate::error::{Error, Result, invalid};
+
+/// Some drivers start nothing until a flush, so a long run of launches with no wait would leave the device idle.
+const LAUNCHES_BETWEEN_FLUSHES: u64 = 32;
 
 /// A kernel argument. `M` is the memory, and `B` the bytes of a plain value.
 #[derive(Clone, Copy, Debug)]
@@ -57,13 +61,6 @@ impl Grid {
         Self { rank: 1, first: [groups.start * size, 0, 0], items: [groups.len() * size, 1, 1], group: [size, 1, 1] }
     }
 }
-
-/// The scalars that a kernel's first parameters hold, each as its size and bits.
-///
-/// Offsets and scalars seldom change between launches, and setting one costs as much as all of a run's checks. Buffers
-/// are always set, since a freed one's handle can come back as another's.
-#[derive(Debug, Default)]
-pub struct HeldScalars([Option<(u8, u64)>; 32]);
 
 /// Sets a kernel's parameters in order.
 struct Setter<'a> {
@@ -125,6 +122,10 @@ impl Queue {
         values: impl Iterator<Item = Value<&'a Memory, &'a [u8]>>,
         grid: &Grid,
     ) -> Result<()> {
+        // A watchdog times all that was handed over together, so each piece of a split launch goes alone.
+        if grid.first[0] > 0 {
+            self.flush()?;
+        }
         let mut held = kernel.arguments.lock().unwrap_or_else(PoisonError::into_inner);
         let mut setter = Setter { queue: self, kernel, held: &mut held, index: 0 };
         for value in values {
@@ -149,7 +150,12 @@ impl Queue {
                 Some(CL_SUCCESS) => Ok(()),
                 status => Err(status.unwrap_or(DLOPEN_FUNCTION_NOT_AVAILABLE)),
             }
-        })
+        })?;
+        if self.progress.add().is_multiple_of(LAUNCHES_BETWEEN_FLUSHES) {
+            // The launch is queued, so a caller must not try it again. The next wait reports any failure.
+            let _ = self.flush();
+        }
+        Ok(())
     }
 
     #[cold]

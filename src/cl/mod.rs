@@ -9,6 +9,7 @@ mod event;
 mod launch;
 mod memory;
 mod program;
+mod progress;
 mod queue;
 mod transfer;
 
@@ -19,8 +20,9 @@ pub use event::Event;
 pub use launch::{Grid, Value};
 pub use memory::Memory;
 pub use program::{Kernel, Program};
+pub use progress::Progress;
 pub use queue::Queue;
-pub use transfer::InFlight;
+pub use transfer::{Access, InFlight};
 
 use crate::error::Error;
 

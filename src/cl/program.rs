@@ -16,7 +16,6 @@ use opencl3::program::{
 };
 use opencl3::types::{cl_kernel, cl_program};
 
-use super::launch::HeldScalars;
 use super::{Queue, failed};
 use crate::error::{Error, Result, invalid, unsupported};
 
@@ -33,6 +32,13 @@ pub struct Kernel {
     /// The local memory that its source declares.
     pub local_bytes: usize,
 }
+
+/// The scalars that a kernel's first parameters hold, each as its size and bits.
+///
+/// Offsets and scalars seldom change between launches, and setting one costs as much as all of a run's checks. Buffers
+/// are always set, since a freed one's handle can come back as another's.
+#[derive(Debug, Default)]
+pub struct HeldScalars(pub(super) [Option<(u8, u64)>; 32]);
 
 // SAFETY: every OpenCL call on a program is thread-safe.
 unsafe impl Send for Program {}

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use opencl3::command_queue::{
     CL_QUEUE_CONTEXT, CL_QUEUE_DEVICE, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROPERTIES,
@@ -16,7 +16,7 @@ use opencl3::error_codes::{
 };
 use opencl3::types::{cl_command_queue, cl_context};
 
-use super::{DeviceId, devices, failed};
+use super::{DeviceId, Progress, devices, failed};
 use crate::device_info::DeviceInfo;
 use crate::error::{Error, Result, ensure, invalid};
 
@@ -30,6 +30,7 @@ pub struct Queue {
     pub(super) handle: cl_command_queue,
     /// The failure after which nothing that this queue did can be trusted.
     lost: OnceLock<String>,
+    pub progress: Arc<Progress>,
 }
 
 // SAFETY: every OpenCL call on a context or a queue is thread-safe.
@@ -67,7 +68,7 @@ impl Queue {
     }
 
     fn owning(device: DeviceId, context: cl_context) -> Self {
-        Self { device, context, handle: null_mut(), lost: OnceLock::new() }
+        Self { device, context, handle: null_mut(), lost: OnceLock::new(), progress: Arc::default() }
     }
 
     /// The facts of this queue's device. A sub-device has those of the whole, but its own compute units.
@@ -93,7 +94,8 @@ impl Queue {
     }
 
     pub fn finish(&self) -> Result<()> {
-        self.wait("clFinish", || finish(self.handle))
+        let latest = self.progress.latest();
+        self.wait("clFinish", || finish(self.handle)).inspect(|()| self.progress.reached(latest))
     }
 
     /// Makes a call that does not wait, unless the device is lost.
@@ -101,7 +103,9 @@ impl Queue {
         self.check_alive()?;
         call().map_err(|code| match code {
             CL_DEVICE_NOT_AVAILABLE | CL_INVALID_COMMAND_QUEUE | NVIDIA_ILLEGAL_ACCESS => self.lose(name, code),
-            CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_HOST_MEMORY | CL_OUT_OF_RESOURCES => exhausted(name, code),
+            CL_MEM_OBJECT_ALLOCATION_FAILURE | CL_OUT_OF_HOST_MEMORY => exhausted(name, code),
+            // NVIDIA also says this of any call after a kernel's fault. Only a wait tells the two apart.
+            CL_OUT_OF_RESOURCES => self.finish().err().unwrap_or_else(|| exhausted(name, code)),
             _ => failed(name)(code),
         })
     }

@@ -10,7 +10,7 @@ use std::ptr::{null, null_mut};
 use bytemuck::Pod;
 use opencl3::command_queue::{enqueue_map_buffer, enqueue_read_buffer, enqueue_unmap_mem_object, enqueue_write_buffer};
 use opencl3::event::wait_for_events;
-use opencl3::memory::{CL_MAP_READ, CL_MAP_WRITE};
+use opencl3::memory::{CL_MAP_READ, CL_MAP_WRITE, CL_MAP_WRITE_INVALIDATE_REGION};
 use opencl3::types::CL_NON_BLOCKING;
 
 use super::{Event, Memory, Queue};
@@ -41,6 +41,14 @@ impl<T> Drop for InFlight<T> {
     }
 }
 
+/// What the host does with a mapping. On a discrete card, each direction is a copy.
+#[derive(Clone, Copy)]
+pub enum Access {
+    Read,
+    Overwrite,
+    ReadAndWrite,
+}
+
 /// Part of a buffer that the host can see until this is dropped.
 struct Mapping<'a> {
     queue: &'a Queue,
@@ -63,37 +71,52 @@ fn wait(queue: &Queue, event: Option<Event>) -> Result<()> {
 impl Queue {
     pub fn write(&self, memory: &Memory, offset: usize, bytes: &[u8], lock: impl Sized) -> Result<()> {
         // SAFETY: the wait comes before `bytes` is let go.
-        let event = unsafe { self.enqueue_write(memory, offset, bytes) }?;
-        drop(lock);
-        wait(self, event)
+        self.complete(|| unsafe { self.enqueue_write(memory, offset, bytes) }, lock)
     }
 
     pub fn read(&self, memory: &Memory, offset: usize, bytes: &mut [u8], lock: impl Sized) -> Result<()> {
         // SAFETY: the wait comes before `bytes` is let go.
-        let event = unsafe { self.enqueue_read(memory, offset, bytes) }?;
+        self.complete(|| unsafe { self.enqueue_read(memory, offset, bytes) }, lock)
+    }
+
+    fn complete(&self, enqueue: impl FnOnce() -> Result<Option<Event>>, lock: impl Sized) -> Result<()> {
+        let earlier = self.progress.latest();
+        let event = enqueue()?;
         drop(lock);
-        wait(self, event)
+        wait(self, event).inspect(|()| self.progress.reached(earlier))
     }
 
     pub fn start_write<T: Pod>(&self, memory: &Memory, offset: usize, values: Vec<T>) -> Result<InFlight<T>> {
         // SAFETY: the result keeps `values` until the event has ended.
         let event = unsafe { self.enqueue_write(memory, offset, bytemuck::cast_slice(&values)) }?;
+        self.progress.add();
         Ok(InFlight { values, event })
     }
 
     pub fn start_read<T: Pod>(&self, memory: &Memory, offset: usize, mut values: Vec<T>) -> Result<InFlight<T>> {
         // SAFETY: the result keeps `values`, untouched, until the event has ended.
         let event = unsafe { self.enqueue_read(memory, offset, bytemuck::cast_slice_mut(&mut values)) }?;
+        self.progress.add();
         Ok(InFlight { values, event })
     }
 
     /// Shows `visit` these bytes of `memory` in place. The caller keeps all other work off the buffer meanwhile.
-    pub fn map<R>(&self, memory: &Memory, bytes: Range<usize>, visit: impl FnOnce(&mut [u8]) -> R) -> Result<R> {
+    pub fn map<R>(
+        &self,
+        memory: &Memory,
+        bytes: Range<usize>,
+        access: Access,
+        visit: impl FnOnce(&mut [u8]) -> R,
+    ) -> Result<R> {
         if bytes.is_empty() {
             return self.finish().map(|()| visit(&mut []));
         }
-        let (flags, mut pointer) = (CL_MAP_READ | CL_MAP_WRITE, null_mut());
-        let Range { start, end } = bytes;
+        let flags = match access {
+            Access::Read => CL_MAP_READ,
+            Access::Overwrite => CL_MAP_WRITE_INVALIDATE_REGION,
+            Access::ReadAndWrite => CL_MAP_READ | CL_MAP_WRITE,
+        };
+        let (Range { start, end }, mut pointer) = (bytes, null_mut());
         // SAFETY: the driver checks the range.
         let event = self.call("clEnqueueMapBuffer", || unsafe {
             let (queue, buffer) = (self.handle, memory.handle);

@@ -77,7 +77,7 @@ impl Library {
             Choice::Named(path) => {
                 let (label, profile) = (path.display().to_string(), Profile::read(path)?);
                 let (theirs, ours) = (profile.device.family(), device.family());
-                if theirs != ours {
+                if !device.shares_profiles_with(&profile.device) {
                     library.warnings.push(format!("{label} was tuned for {theirs}, and this device is {ours}"));
                 }
                 library.sources.push(Source { label, profile });
@@ -106,7 +106,7 @@ impl Library {
 
     fn add(&mut self, device: &Identity, label: String, profile: Result<Profile>) {
         match profile {
-            Ok(profile) if profile.device.family() == device.family() => self.sources.push(Source { label, profile }),
+            Ok(profile) if device.shares_profiles_with(&profile.device) => self.sources.push(Source { label, profile }),
             Ok(profile) => self.warnings.push(format!("skipping {label}: it is for {}", profile.device.family())),
             Err(error) => self.warnings.push(format!("skipping a profile: {error}")),
         }

@@ -25,7 +25,11 @@ pub fn update(path: &Path, device: &Identity, change: impl FnOnce(&mut Profile) 
         false => Profile::new(device.clone()),
     };
     let (theirs, ours) = (profile.device.family(), device.family());
-    ensure!(theirs == ours, "{} is a profile for {theirs}, not {ours}; name another file", path.display());
+    ensure!(
+        device.shares_profiles_with(&profile.device),
+        "{} is a profile for {theirs}, not {ours}; name another file",
+        path.display()
+    );
     profile.adopt(device);
     change(&mut profile)?;
     write_atomically(path, profile.to_text().as_bytes())?;

@@ -52,7 +52,7 @@ impl Device {
         let [global_bytes, largest_buffer] = [planning_info.global_bytes, planning_info.max_buffer_bytes]
             .map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
         let memory_limit = options.memory_limit.unwrap_or(global_bytes);
-        let pool = Pool::new(options.pool_limit.unwrap_or(memory_limit / 4), memory_limit, largest_buffer);
+        let pool = Pool::new(&queue, options.pool_limit.unwrap_or(memory_limit / 4), memory_limit, largest_buffer);
         let fault = pool.allocate(&queue, 16, Lifetime::Single)?;
         queue.write(fault.memory(), 0, &[0; 16], ())?;
         Ok(Self(Arc::new(Shared {

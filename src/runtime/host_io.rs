@@ -30,10 +30,16 @@ impl Tensor {
         device: &Device,
         array: &ArrayBase<S, D>,
     ) -> Result<Self> {
-        match array.as_slice() {
-            Some(values) => Self::from_slice(device, array.shape(), values),
-            None => Self::from_slice(device, array.shape(), &array.iter().copied().collect::<Vec<_>>()),
+        if let Some(values) = array.as_slice() {
+            return Self::from_slice(device, array.shape(), values);
         }
+        // The device goes first: it refuses a huge broadcast view before the host has tried to spell it out.
+        let tensor = Self::empty(device, &TensorSpec::new(T::DTYPE, array.shape())?)?;
+        let mut bytes = zeroed(tensor.spec.span_bytes())?;
+        for (place, value) in bytes.chunks_exact_mut(size_of::<T>()).zip(array) {
+            place.copy_from_slice(bytemuck::bytes_of(value));
+        }
+        tensor.write_span(&bytes).map(|()| tensor)
     }
 
     /// Overwrites the elements with `values`, given in row-major order, and waits.

@@ -1,6 +1,7 @@
 //! Devices, tensors, and the one executor that runs every plan.
 
 mod bindings;
+mod choice;
 mod device;
 mod executor;
 mod host_io;

@@ -1,12 +1,12 @@
-//! Chooses a device and how it is set up.
+//! How a device is opened and set up.
 
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use super::Device;
+use super::choice::choose;
 use crate::cl;
-use crate::device_info::{DeviceInfo, DeviceKind};
-use crate::error::{Result, invalid};
+use crate::error::Result;
 
 /// How to open a [`Device`]. [`DeviceOptions::from_env`] starts from the `CLPRIM_*` variables.
 #[derive(Clone, Debug, Default)]
@@ -49,7 +49,7 @@ impl DeviceOptions {
         Self { selector: Some(selector.into()), ..self }
     }
 
-    /// Plans as for one of [`DeviceInfo::described_names`], while running on the real device.
+    /// Plans as for one of [`described_names`](crate::DeviceInfo::described_names), while running on the real device.
     pub fn plan_as(self, described: impl Into<String>) -> Self {
         Self { plan_as: Some(described.into()), ..self }
     }
@@ -75,7 +75,7 @@ impl DeviceOptions {
     }
 
     /// Caps the bytes that the device holds in all; more is [`Error::OutOfMemory`](crate::Error::OutOfMemory).
-    /// The default is all of its memory.
+    /// The default is all of its memory. Where only queued work is in the way, an allocation waits for it.
     pub fn memory_limit(self, bytes: usize) -> Self {
         Self { memory_limit: Some(bytes), ..self }
     }
@@ -116,67 +116,4 @@ pub fn device_variables(options: &DeviceOptions) -> impl Iterator<Item = (&'stat
         ("CLPRIM_CACHE_DIR", options.cache_dir.as_ref().map(OsStr::new)),
     ];
     variables.into_iter().filter_map(|(name, value)| Some((name, value?)))
-}
-
-/// The strongest device that `selector` allows.
-fn choose(devices: &[DeviceInfo], selector: Option<&str>) -> Result<usize> {
-    let wanted = selector.unwrap_or_default().trim().to_lowercase();
-    let index = wanted.parse::<usize>().ok().filter(|&index| index < devices.len().max(100));
-    let allowed = |&(position, device): &(usize, &DeviceInfo)| match (index, wanted.as_str()) {
-        (Some(index), _) => index == position,
-        (_, "gpu") => device.kind == DeviceKind::Gpu,
-        (_, "cpu") => device.kind == DeviceKind::Cpu,
-        _ => device.name.to_lowercase().contains(&wanted),
-    };
-    let strength = |&(position, device): &(usize, &DeviceInfo)| {
-        let lanes = device.compute_units * device.simd_width;
-        let sort = (!is_emulated(device), device.kind == DeviceKind::Gpu, !device.is_cpu(), !device.unified_memory);
-        (sort, lanes, std::cmp::Reverse(position))
-    };
-    devices.iter().enumerate().filter(allowed).max_by_key(strength).map(|(position, _)| position).ok_or_else(|| {
-        let known: Vec<_> = devices.iter().enumerate().map(|(at, device)| format!("{at}: {}", device.name)).collect();
-        invalid!("no device matches `{wanted}`; the devices are {}", known.join(", "))
-    })
-}
-
-/// These imitate a GPU or an FPGA on the CPU, and some claim to be one, but any native CPU driver is far faster.
-fn is_emulated(device: &DeviceInfo) -> bool {
-    let name = device.name.to_lowercase();
-    ["llvmpipe", "softpipe", "oclgrind", "swiftshader", "basic render", "emulation"]
-        .iter()
-        .any(|word| name.contains(word))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn machine() -> Vec<DeviceInfo> {
-        let described = |name| DeviceInfo::described(name).unwrap();
-        let cpu = DeviceInfo { name: "Ryzen".into(), kind: DeviceKind::Cpu, ..described("intel-xe") };
-        vec![cpu, described("intel-xe"), described("amd-gfx1030")]
-    }
-
-    #[test]
-    fn a_discrete_gpu_beats_an_integrated_one_and_a_cpu() {
-        assert_eq!(choose(&machine(), None).unwrap(), 2);
-        assert_eq!(choose(&machine()[..1], None).unwrap(), 0);
-    }
-
-    #[test]
-    fn an_emulated_gpu_is_the_last_resort() {
-        for name in ["llvmpipe (LLVM 15.0.6, 256 bits)", "Oclgrind Simulator", "Intel(R) FPGA Emulation Device"] {
-            let emulator = DeviceInfo { name: name.into(), ..machine().remove(2) };
-            assert_eq!(choose(&[emulator.clone(), machine().remove(0)], None).unwrap(), 1, "{name}");
-            assert_eq!(choose(&[emulator], None).unwrap(), 0, "{name}");
-        }
-    }
-
-    #[test]
-    fn a_selector_is_an_index_a_kind_or_part_of_a_name() {
-        for (selector, index) in [("1", 1), ("cpu", 0), ("GPU", 2), ("iris", 1), ("6900", 2)] {
-            assert_eq!(choose(&machine(), Some(selector)).unwrap(), index, "{selector}");
-        }
-        assert!(choose(&machine(), Some("6")).unwrap_err().to_string().contains("0: Ryzen"));
-    }
 }

@@ -154,19 +154,23 @@ impl Executable {
                     }
                 })
             };
-            let plan = choose(Planner {
+            let planner = Planner {
                 suggest: &|problem| source.suggest(problem, &info),
-                vet: &|plan| {
-                    device.compile_ahead(plan.all_launches().filter(|_| found.get().is_none()));
-                    plan.all_launches().try_for_each(vet_launch)
-                },
                 skipped: &|problem, candidate, error| {
                     if found.get().is_none() {
                         source.report_skipped(problem, candidate, error);
                     }
                 },
                 ..Planner::new(&info)
-            });
+            };
+            // Vetting each part as it is planned would compile the parts one after another, so that is the second try.
+            let vet_plan = |plan: &Recipe| plan.all_launches().try_for_each(vet_launch);
+            let hopeful = choose(planner)?;
+            device.compile_ahead(hopeful.all_launches());
+            let plan = match vet_plan(&hopeful).map(|()| hopeful) {
+                Err(_) if found.get().is_none() => choose(Planner { vet: &vet_plan, ..planner }),
+                outcome => outcome,
+            };
             limit = found.get();
             if limit.is_none() || info.max_group_size == 1 {
                 let plan = plan?;
@@ -193,8 +197,11 @@ fn may_miscompile(real: &DeviceInfo, plan: &Recipe) -> bool {
 
 /// Some drivers give every kernel a lower limit than the device's. Knowing it saves compiling each kernel twice.
 fn empty_kernel_limit(device: &Device) -> usize {
-    let kernel = device.0.kernels.kernel(&device.0.queue, "kernel void empty(global int* unused) {}", "empty");
-    kernel.map_or(usize::MAX, |kernel| kernel.max_group_size)
+    // A driver may report less for a kernel that does not require its size, and all of ours do.
+    let size = device.planning_info().max_group_size;
+    let source =
+        format!("kernel __attribute__((reqd_work_group_size({size}, 1, 1))) void empty(global int* unused) {{}}");
+    device.0.kernels.kernel(&device.0.queue, &source, "empty").map_or(usize::MAX, |kernel| kernel.max_group_size)
 }
 
 /// Compiles a launch's kernel, and checks it against the limits that only the compiled kernel can tell.

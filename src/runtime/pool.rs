@@ -5,10 +5,10 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt::Display;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::lock;
-use crate::cl::{Memory, Queue};
+use crate::cl::{Memory, Progress, Queue};
 use crate::error::{Error, Result};
 
 /// What a device's memory is being used for. Buffers wrapped by [`Tensor::from_raw`](super::Tensor::from_raw) are not
@@ -18,7 +18,9 @@ use crate::error::{Error, Result};
 pub struct MemoryStats {
     /// Held by live tensors, plans and the scratch.
     pub used_bytes: usize,
-    /// The most that `used_bytes` has been.
+    /// Freed, but perhaps still held by queued work. It counts against the memory limit until the next wait.
+    pub queued_bytes: usize,
+    /// The most that `used_bytes` and `queued_bytes` have been together.
     pub peak_bytes: usize,
     /// Freed, and kept for reuse.
     pub pooled_bytes: usize,
@@ -46,6 +48,9 @@ struct State {
     /// By size, each with the time at which it was freed, oldest first.
     free: BTreeMap<usize, VecDeque<(u64, Memory)>>,
     clock: u64,
+    /// Buffers that the driver frees only once this command has ended, as the command and their bytes.
+    released: VecDeque<(u64, usize)>,
+    progress: Arc<Progress>,
     stats: MemoryStats,
 }
 
@@ -70,35 +75,57 @@ pub struct Block {
 }
 
 impl Pool {
-    pub fn new(pool_limit: usize, memory_limit: usize, largest_buffer: usize) -> Arc<Self> {
-        Arc::new(Self { pool_limit, memory_limit, largest_buffer, state: Mutex::default() })
+    pub fn new(queue: &Queue, pool_limit: usize, memory_limit: usize, largest_buffer: usize) -> Arc<Self> {
+        let state = Mutex::new(State { progress: queue.progress.clone(), ..State::default() });
+        Arc::new(Self { pool_limit, memory_limit, largest_buffer, state })
+    }
+
+    /// The state, with all that the driver has freed by now taken off.
+    fn state(&self) -> MutexGuard<'_, State> {
+        let mut state = lock(&self.state);
+        while let Some(&(command, bytes)) = state.released.front()
+            && state.progress.has_ended(command)
+        {
+            state.released.pop_front();
+            state.stats.queued_bytes -= bytes;
+        }
+        state
     }
 
     pub fn allocate(self: &Arc<Self>, queue: &Queue, bytes: usize, lifetime: Lifetime) -> Result<Arc<Block>> {
         queue.check_alive()?;
         let reusable = lifetime == Lifetime::Pooled;
         let size = if reusable { size_class(bytes).min(self.largest_buffer) } else { bytes };
-        let mut state = lock(&self.state);
+        let mut state = self.state();
         let reused = reusable.then(|| state.free.get_mut(&size)?.pop_back()).flatten();
         let memory = if let Some((_, memory)) = reused {
             state.stats.pooled_bytes -= size;
             state.stats.reuses += 1;
             memory
         } else {
+            let fits = |MemoryStats { used_bytes, pooled_bytes, queued_bytes, .. }, size: usize| {
+                (used_bytes + pooled_bytes + queued_bytes).saturating_add(size) <= self.memory_limit
+            };
             let create = |state: &mut State, size: usize| {
-                if (state.stats.used_bytes + state.stats.pooled_bytes).saturating_add(size) > self.memory_limit {
+                if !fits(state.stats, size) {
                     return Err(Error::OutOfMemory("over the limit".into()));
                 }
                 state.stats.allocations += 1;
                 Memory::new(queue, size, lifetime == Lifetime::Mappable)
             };
+            // Other threads may free more during a wait.
+            while state.stats.queued_bytes > 0 && !fits(state.stats, size) {
+                drop(state);
+                queue.finish()?;
+                state = self.state();
+            }
             match create(&mut state, size) {
                 Err(Error::OutOfMemory(_)) => {
                     // The driver frees a buffer only when the work on it is done.
                     state.shrink_to(0);
                     drop(state);
                     queue.finish()?;
-                    state = lock(&self.state);
+                    state = self.state();
                     create(&mut state, bytes)
                         .map_err(|error| self.explain(error, format_args!("{bytes} more bytes"), state.stats))?
                 }
@@ -106,7 +133,7 @@ impl Pool {
             }
         };
         state.stats.used_bytes += memory.bytes();
-        state.stats.peak_bytes = state.stats.peak_bytes.max(state.stats.used_bytes);
+        state.stats.peak_bytes = state.stats.peak_bytes.max(state.stats.used_bytes + state.stats.queued_bytes);
         let reusable = AtomicBool::new(reusable && memory.bytes() == size);
         Ok(Arc::new(Block { memory: Some(memory), bytes, pool: Some(self.clone()), reusable }))
     }
@@ -134,7 +161,7 @@ impl Pool {
     }
 
     pub fn stats(&self) -> MemoryStats {
-        lock(&self.state).stats
+        self.state().stats
     }
 }
 
@@ -142,12 +169,23 @@ impl State {
     /// Gives the buffers that have been idle longest back to the driver.
     fn shrink_to(&mut self, bytes: usize) {
         if bytes == 0 {
+            self.release(self.stats.pooled_bytes);
             (self.free, self.stats.pooled_bytes) = Default::default();
         }
         while self.stats.pooled_bytes > bytes {
             let oldest = self.free.values_mut().min_by_key(|list| list.front().map_or(u64::MAX, |(freed, _)| *freed));
             let Some((_, memory)) = oldest.and_then(VecDeque::pop_front) else { return };
             self.stats.pooled_bytes -= memory.bytes();
+            self.release(memory.bytes());
+        }
+    }
+
+    /// Counts bytes that go back to the driver, for as long as queued work may keep them alive.
+    fn release(&mut self, bytes: usize) {
+        let latest = self.progress.latest();
+        if !self.progress.has_ended(latest) {
+            self.released.push_back((latest, bytes));
+            self.stats.queued_bytes += bytes;
         }
     }
 }
@@ -185,6 +223,8 @@ impl Drop for Block {
             state.free.entry(size).or_default().push_back((state.clock, memory));
             state.stats.pooled_bytes += size;
             state.shrink_to(pool.pool_limit);
+        } else {
+            state.release(size);
         }
     }
 }

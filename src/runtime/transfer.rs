@@ -4,7 +4,7 @@ use bytemuck::Pod;
 
 use super::host_io::zeroed;
 use super::{Device, Tensor, lock};
-use crate::cl::InFlight;
+use crate::cl::{Access, InFlight};
 use crate::dtype::Element;
 use crate::error::{Result, ensure, invalid};
 use crate::shape::Layout;
@@ -70,11 +70,26 @@ impl Tensor {
     ///
     /// Until it returns, any other use of the tensor's buffer is an error. See [`Tensor::mappable`].
     pub fn map<T: Element + Pod, R>(&self, visit: impl FnOnce(&mut [T]) -> R) -> Result<R> {
+        self.map_for(Access::ReadAndWrite, visit)
+    }
+
+    /// As [`Tensor::map`], only to read. A discrete card then copies nothing back.
+    pub fn map_read<T: Element + Pod, R>(&self, visit: impl FnOnce(&[T]) -> R) -> Result<R> {
+        self.map_for(Access::Read, |values| visit(values))
+    }
+
+    /// As [`Tensor::map`], to overwrite every element. A discrete card then copies nothing to the host, so the elements
+    /// hold rubbish until `visit` writes them.
+    pub fn map_write<T: Element + Pod, R>(&self, visit: impl FnOnce(&mut [T]) -> R) -> Result<R> {
+        self.map_for(Access::Overwrite, visit)
+    }
+
+    fn map_for<T: Element + Pod, R>(&self, access: Access, visit: impl FnOnce(&mut [T]) -> R) -> Result<R> {
         self.check_plain::<T>()?;
         let (device, memory) = (self.device(), self.block.memory());
         device.turn([&self.block])?.stream.mapped.push(memory.root);
         let _visit = Visit(self);
-        device.0.queue.map(memory, self.offset_bytes..self.offset_bytes + self.spec.span_bytes(), |bytes| {
+        device.0.queue.map(memory, self.offset_bytes..self.offset_bytes + self.spec.span_bytes(), access, |bytes| {
             device.take_fault()?;
             let values = if bytes.is_empty() { Ok(&mut [][..]) } else { bytemuck::try_cast_slice_mut(bytes) };
             values.map(visit).map_err(|_| invalid!("the driver mapped {self:?} to a misaligned address"))

@@ -4,6 +4,7 @@
 
 mod costs;
 mod faults;
+mod quirks;
 
 use std::process::Command;
 use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
@@ -19,9 +20,21 @@ struct Driver {
     builds_to_fail: AtomicI64,
     finish_status: AtomicI64,
     group_limit: AtomicI64,
+    kernels_to_refuse: AtomicI64,
+    read_status: AtomicI64,
+    plain_group_limit: AtomicI64,
+    build_delay_us: AtomicI64,
+    rounds_loosely: AtomicI64,
+    updated_query: AtomicI64,
     builds: AtomicI64,
     waits: AtomicI64,
     live_buffers: AtomicI64,
+    flushes: AtomicI64,
+    map_flags: AtomicI64,
+    rounded_builds: AtomicI64,
+    building: AtomicI64,
+    overlapping_builds: AtomicI64,
+    releases_since_finish: AtomicI64,
 }
 
 static MESSAGES: Mutex<Vec<(log::Level, String)>> = Mutex::new(Vec::new());
@@ -64,6 +77,11 @@ fn driver() -> MutexGuard<'static, &'static Driver> {
     for order in [buffers_to_refuse, launches_to_refuse, builds_to_fail, finish_status, group_limit] {
         order.store(0, SeqCst);
     }
+    let Driver { kernels_to_refuse, read_status, plain_group_limit, build_delay_us, rounds_loosely, .. } = *driver;
+    for order in [kernels_to_refuse, read_status, plain_group_limit, build_delay_us, rounds_loosely] {
+        order.store(0, SeqCst);
+    }
+    driver.updated_query.store(0, SeqCst);
     MESSAGES.lock().unwrap().clear();
     driver
 }

@@ -72,6 +72,36 @@ fn a_missing_library_or_driver_is_named_with_what_to_install() {
     std::fs::write(nothing.path().join("libOpenCL.so.1"), "").unwrap();
     let (status, _, error) = clprim(&folder, "check --quick", &[("LD_LIBRARY_PATH", &nothing)]);
     assert!(status == 1 && error.contains("no OpenCL library") && error.contains("ocl-icd-libopencl1"), "{error}");
+    assert!(error.contains("OPENCL_DYLIB_PATH"), "{error}");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn output_that_is_closed_ends_quietly_and_output_that_is_full_is_an_error() {
+    let folder = folder_with(PRODUCT);
+    save_safetensors(folder.path().join("in.safetensors"), ["a", "b"].into_iter().zip([&square(device(), 0); 2]))
+        .unwrap();
+    let lines = [
+        "devices",
+        "devices --json",
+        "kernels problem.json --output kernels",
+        "check problem.json",
+        "bench problem.json --json --seconds 0.01",
+        RUN,
+    ];
+    let ending = |line: &str, out: std::process::Stdio| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_clprim"));
+        command.args(line.split(' ')).current_dir(&folder).env("CLPRIM_PROFILE", "none");
+        let output = command.stdout(out).output().unwrap();
+        (output.status.code(), String::from_utf8(output.stderr).unwrap())
+    };
+    for line in lines {
+        let (_, closed) = std::io::pipe().unwrap();
+        let (status, error) = ending(line, closed.into());
+        assert!(status == Some(0) && !error.contains("error"), "{line}: {status:?}, {error}");
+        let (status, error) = ending(line, std::fs::File::create("/dev/full").unwrap().into());
+        assert!(status == Some(1) && error.contains("standard output: No space left"), "{line}: {status:?}, {error}");
+    }
 }
 
 #[test]

@@ -21,6 +21,18 @@ fn a_long_launch_is_split_by_the_devices_size() {
 }
 
 #[test]
+fn no_launch_takes_half_a_second_at_its_cards_peak() {
+    // The data sheets' FLOP a second.
+    for (name, dtype, peak) in [("intel-xe", "f32", 2e12), ("nvidia-sm89", "f64", 1.3e12), ("mali-g610", "f32", 5e11)] {
+        let problem = json!({"op": "gemm", "a": [16384, 8192], "b": [8192, 16384], "dtype": dtype});
+        let problem = ops::parse(&problem).unwrap();
+        let plan = Planner::new(&DeviceInfo::described(name).unwrap()).plan(&problem).unwrap();
+        let seconds = problem.flops() / peak / plan.launches.len() as f64;
+        assert!((0.05..0.5).contains(&seconds), "{name}: {seconds} s");
+    }
+}
+
+#[test]
 fn a_launch_in_pieces_gives_the_whole_result() {
     let device = &crate::common::DEVICES[2];
     let problem = ops::parse(&json!({"op": "gemm", "a": [300, 9], "b": [9, 200]})).unwrap();

@@ -53,6 +53,14 @@ fn a_write_fills_a_view_and_nothing_else() {
 }
 
 #[test]
+fn a_broadcast_array_is_spelt_out_unless_it_is_too_large() {
+    let row = clprim::ndarray::arr1(&[true, false]);
+    let small = Tensor::from_array(device(), &row.broadcast((2, 2)).unwrap()).unwrap();
+    assert_eq!(small.to_vec::<bool>().unwrap(), [true, false, true, false]);
+    assert_refused(Tensor::from_array(device(), &row.broadcast((1 << 45, 2)).unwrap()), "too large");
+}
+
+#[test]
 fn a_copy_to_another_device_keeps_values_and_layout() {
     let spec = TensorSpec::new(DType::F32, &[2, 4, 8]).unwrap().with_layout(Layout::ChannelsLast);
     let tensor = Tensor::from_bytes(device(), &spec, bytemuck::cast_slice(&whole_numbers(64, 0))).unwrap();
