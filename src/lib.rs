@@ -58,6 +58,7 @@ mod shape;
 mod tune;
 
 pub use api::attention::*;
+pub use api::by_name;
 pub use api::embedding::*;
 pub use api::fft::*;
 pub use api::indexing::*;

@@ -1,12 +1,12 @@
-//! Macros that make every family read alike.
+//! The three macros that make every family read alike.
 
 /// Declares a builder of one run's operands. Each name is that of the operand or scalar in the problem's signature.
 ///
-/// `new` takes the tensors in parentheses. A scalar's type is `f64` or `u64`.
+/// `new` takes what is in parentheses: tensors, and after a semicolon a scalar that must not be left out.
 macro_rules! args {
     (
         $(#[$doc:meta])*
-        $name:ident($($required:ident),*)
+        $name:ident($($required:ident),* $(; $(#[$needed_doc:meta])* $needed:ident: $needed_kind:ty)?)
         $(optional { $($(#[$optional_doc:meta])* $optional:ident),+ $(,)? })?
         $(scalars { $($(#[$scalar_doc:meta])* $scalar:ident: $kind:ty),+ $(,)? })?
     ) => {
@@ -17,8 +17,10 @@ macro_rules! args {
 
         impl<'a> $name<'a> {
             /// The operands that every run takes.
-            pub fn new($($required: &'a $crate::runtime::Tensor),*) -> Self {
-                Self($crate::runtime::Bindings::default()$(.tensor(stringify!($required), $required))*)
+            $($(#[$needed_doc])*)?
+            pub fn new($($required: &'a $crate::runtime::Tensor),* $(, $needed: $needed_kind)?) -> Self {
+                let tensors = $crate::runtime::Bindings::default()$(.tensor(stringify!($required), $required))*;
+                Self(tensors$(.scalar(stringify!($needed), $needed.into()))?)
             }
 
             $($(
@@ -82,7 +84,7 @@ macro_rules! family {
                 $crate::api::family::run(self, &args.into())
             }
 
-            /// Plans for tensors that lie as these do.
+            /// Makes a plan for these tensors' shapes, strides and alignment.
             pub fn plan_for(&self, args: $args<'_>) -> $crate::Result<$crate::api::Plan<Self>> {
                 $crate::api::family::plan_for(self, &args.into())
             }
@@ -103,4 +105,15 @@ macro_rules! family {
     };
 }
 
-pub(super) use {args, family};
+/// Declares builder methods that each set the field of their own name.
+macro_rules! setters {
+    ($($(#[$doc:meta])* $field:ident: $kind:ty => $wrap:expr;)+) => {$(
+        $(#[$doc])*
+        pub fn $field(mut self, $field: $kind) -> Self {
+            self.$field = $wrap($field);
+            self
+        }
+    )+};
+}
+
+pub(super) use {args, family, setters};

@@ -1,11 +1,14 @@
 //! The public operations.
 
+mod complex;
 mod family;
 mod macros;
 mod options;
 mod plan;
+mod specs;
 
 pub mod attention;
+pub mod by_name;
 pub mod embedding;
 pub mod fft;
 pub mod indexing;

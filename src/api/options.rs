@@ -2,7 +2,8 @@
 
 use std::hash::{Hash, Hasher};
 
-use crate::api::family::Specs;
+use crate::api::specs::Specs;
+use crate::dtype::DType;
 use crate::error::Result;
 use crate::plan::Settings;
 use crate::shape::{Layout, TensorSpec};
@@ -30,7 +31,7 @@ pub(super) fn wide_axes(axes: &[isize]) -> Vec<i64> {
 
 /// For operations without a layout of their own: makes `y` channels-last if an input of its shape is.
 pub(super) fn following_layout(specs: Specs<'_>, settings: Settings, shape: &[usize]) -> Result<Settings> {
-    match specs.0.iter().find(|(_, spec)| spec.shape() == shape) {
+    match specs.given.iter().find(|(_, spec)| spec.shape() == shape) {
         Some((name, spec)) if specs.layout(name)? == Layout::ChannelsLast => {
             Ok(settings.placing("y", &TensorSpec::new(spec.dtype(), shape)?.with_layout(Layout::ChannelsLast)))
         }
@@ -38,25 +39,11 @@ pub(super) fn following_layout(specs: Specs<'_>, settings: Settings, shape: &[us
     }
 }
 
-/// Declares builder methods that each set the field of their own name.
-macro_rules! setters {
-    ($($(#[$doc:meta])* $field:ident: $kind:ty => $wrap:expr;)+) => {$(
-        $(#[$doc])*
-        pub fn $field(mut self, $field: $kind) -> Self {
-            self.$field = $wrap($field);
-            self
-        }
-    )+};
+/// Makes a result that the caller did not give f32 if the inputs' floating types differ, so that neither is rounded.
+pub(super) fn promoting(specs: Specs<'_>, mut settings: Settings) -> Settings {
+    let differs = |(_, spec): (_, &TensorSpec)| spec.dtype().is_float() && spec.dtype() != settings.dtype;
+    if !specs.has("y") && specs.inputs().any(differs) {
+        settings.dtypes.insert("y".into(), DType::F32);
+    }
+    settings
 }
-pub(super) use setters;
-
-macro_rules! default_by_new {
-    ($($options:ident),+) => {$(
-        impl Default for $options {
-            fn default() -> Self {
-                Self::new()
-            }
-        }
-    )+};
-}
-pub(super) use default_by_new;

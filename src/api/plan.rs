@@ -3,9 +3,10 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::Family;
+use super::family::{Family, Options};
 use crate::error::{Result, invalid};
-use crate::runtime::{Device, Executable, Tensor};
+use crate::plan::Problem;
+use crate::runtime::{Device, Executable, PackedWeights, Tensor};
 use crate::shape::TensorSpec;
 
 /// An operation compiled for one device and one set of shapes. Clones are cheap; threads may share it.
@@ -17,14 +18,21 @@ pub struct Plan<F> {
 }
 
 impl<F: Family> Plan<F> {
-    pub(super) fn new(executable: Executable) -> Self {
-        let operands = executable.problem().signature().operands.iter();
-        let specs = operands.map(|operand| (operand.name.to_string(), operand.spec.clone())).collect();
-        Self { executable, specs, family: PhantomData }
+    pub(super) fn new(options: &F, device: &Device, problem: &Problem) -> Result<Self> {
+        let executable = Executable::plan(device, problem)?;
+        Ok(Self { executable, specs: shown_specs(options, problem), family: PhantomData })
     }
 
-    pub(super) fn showing(self, shown: impl Fn(&str, &TensorSpec) -> TensorSpec) -> Self {
-        Self { specs: self.specs.iter().map(|(name, spec)| (name.clone(), shown(name, spec))).collect(), ..self }
+    /// This plan's operands, run by another plan for the same problem.
+    pub(super) fn run_by(&self, executable: Executable) -> Self {
+        Self { executable, ..self.clone() }
+    }
+
+    /// Packs whichever operand is this problem's weights.
+    pub(super) fn pack_weights(&self, weights: &Tensor) -> Result<PackedWeights> {
+        let problem = self.executable.problem();
+        let operand = problem.signature().operands.iter().find(|operand| operand.is_weights);
+        self.executable.pack(&operand.ok_or_else(|| invalid!("{} has no weights to pack", problem.op()))?.name, weights)
     }
 
     /// Enqueues the operation. It neither allocates nor waits. After an error in `args`, nothing has been written.
@@ -64,6 +72,10 @@ impl<F: Family> Plan<F> {
     pub fn table_bytes(&self) -> usize {
         self.executable.recipe().tables.iter().map(Vec::len).sum()
     }
+}
+
+fn shown_specs(options: &dyn Options, problem: &Problem) -> Arc<[(String, TensorSpec)]> {
+    problem.signature().operands.iter().map(|operand| (operand.name.clone(), options.shown(operand))).collect()
 }
 
 impl<F> Clone for Plan<F> {

@@ -9,8 +9,8 @@ use crate::dtype::DType;
 use crate::error::Result;
 use crate::ops;
 use crate::plan::{
-    Fields, HostTensors, Kernel, Operand, Operation, Parts, PlanBuilder, Problem, Random, Reference, Settings,
-    Signature, cl_source,
+    Declared, Fields, HostTensors, Kernel, Operand, Operation, Parts, PlanBuilder, Problem, Random, Reference,
+    Settings, Signature, cl_source,
 };
 use crate::runtime::{Bindings, Device, Executable, Tensor};
 
@@ -99,6 +99,7 @@ impl Probe {
 
 impl Fields for Probe {
     const OP: &'static str = "peak";
+    const OPERANDS: &'static [Declared] = Declared::X_TO_Y;
     const HAS_BACKWARD: bool = false;
     type Operation = Self;
 

@@ -7,7 +7,7 @@ use crate::ops::{self, Entry};
 use crate::plan::{Pass, Problem, Random, Settings};
 use crate::shape::{Layout, TensorSpec};
 
-/// A small problem of `entry`'s operation, in any dtype, pass and layout, often with odd strides and offsets.
+/// A small problem of `entry`'s operation, in any dtypes, pass and layout, often with odd strides and offsets.
 pub fn random_problem(entry: &Entry, device: &DeviceInfo, seed: u64) -> Result<Problem> {
     let mut random = Random::with_seed(seed);
     let mut attempt = || {
@@ -27,6 +27,14 @@ pub fn random_problem(entry: &Entry, device: &DeviceInfo, seed: u64) -> Result<P
         for operand in &dense.signature().operands {
             if random.u8(..6) == 0 {
                 settings = settings.placing(&operand.name, &padded(&operand.spec, &mut random)?);
+            }
+        }
+        if entry.mixes_dtypes && random.u8(..4) == 0 {
+            for operand in dense.signature().operands.iter().filter(|operand| operand.spec.dtype().is_float()) {
+                if entry.behind(&operand.name).is_some_and(|declared| !declared.has_fixed_dtype) && random.bool() {
+                    let dtype = [DType::F32, DType::F16, DType::BF16][random.usize(..3)];
+                    settings.dtypes.insert(operand.name.clone(), dtype);
+                }
             }
         }
         ops::with_settings(&dense, settings)

@@ -19,7 +19,7 @@ pub use shared::{Entry, PerAxis, problem};
 
 use serde_json::Value;
 
-use self::shared::read;
+use self::shared::{completed, read};
 use crate::error::{Result, invalid};
 use crate::plan::{Pass, Problem, Role, Settings};
 
@@ -68,13 +68,13 @@ pub fn parse(json: &Value) -> Result<Problem> {
 
 /// The same fields under other settings.
 pub fn with_settings(problem: &Problem, settings: Settings) -> Result<Problem> {
-    (entry(problem.op())?.parse)(problem.fields(), settings)
+    completed(problem.revalidated(settings)?)
 }
 
 /// A small, dense problem with the same options and awkward sizes.
 pub fn ragged_neighbour(problem: &Problem) -> Result<Problem> {
     let settings = Settings { strides: Default::default(), scratch_limit: None, ..problem.settings().clone() };
-    (entry(problem.op())?.ragged)(problem.fields(), settings)
+    completed(problem.ragged(settings)?)
 }
 
 /// The forward pass that makes the kept operands of `backward`, with each shared operand lying the same way.
@@ -85,6 +85,7 @@ pub fn forward_of(backward: &Problem) -> Result<Problem> {
     for operand in &backward.signature().operands {
         if matches!(operand.role, Role::Input | Role::Kept) && forward.operand(&operand.name).is_some() {
             settings = settings.placing(&operand.name, &operand.spec);
+            settings.dtypes.insert(operand.name.clone(), operand.spec.dtype());
         }
     }
     with_settings(backward, settings)

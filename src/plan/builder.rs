@@ -132,6 +132,21 @@ impl<'a> PlanBuilder<'a> {
         Ok(view)
     }
 
+    /// Makes every launch so far that points into `from` point into `to` instead.
+    pub fn redirect(&mut self, from: Place, to: Buffer) {
+        for arg in self.plan.launches.iter_mut().flat_map(|launch| &mut launch.args) {
+            match arg {
+                Arg::Buffer(buffer) if buffer.place == from => *buffer = to.advanced(buffer.offset_bytes),
+                _ => {}
+            }
+        }
+    }
+
+    /// The plan as far as it has been made.
+    pub fn so_far(&self) -> &Recipe {
+        &self.plan
+    }
+
     fn take_packed(&mut self, bytes: usize) -> Result<Buffer> {
         let start = self.plan.packed_bytes.next_multiple_of(ALLOCATION_ALIGNMENT);
         let end = start.saturating_add(bytes);

@@ -1,7 +1,10 @@
 //! Plans as plain data, and the traits by which an operation makes them. Nothing here touches a driver.
 
 mod builder;
+mod erased;
 mod host;
+mod interface;
+mod json;
 mod kernel;
 mod operation;
 mod planner;
@@ -11,6 +14,8 @@ mod signature;
 
 pub use builder::{PlanBuilder, View};
 pub use host::{Expected, HostTensors, Reference};
+pub use interface::{Declared, Domain, Interface};
+pub use json::refuse_repeated_keys;
 pub use kernel::{Kernel, PRELUDE, Whole};
 pub use operation::{Fields, Operation, Parts, Random};
 pub use planner::{Candidate, Planner};
@@ -131,7 +136,17 @@ impl Recipe {
 
     /// Whether any launch takes a pointer into `place`.
     pub fn uses(&self, place: Place) -> bool {
-        let mut args = self.all_launches().flat_map(|launch| &launch.args);
-        args.any(|arg| matches!(arg, Arg::Buffer(buffer) if buffer.place == place))
+        self.all_launches().any(|launch| launch.uses(place))
+    }
+
+    /// The same, for the launches of a run, without those that pack.
+    pub fn each_run_uses(&self, place: Place) -> bool {
+        self.launches.iter().any(|launch| launch.uses(place))
+    }
+}
+
+impl Launch {
+    fn uses(&self, place: Place) -> bool {
+        self.args.iter().any(|arg| matches!(arg, Arg::Buffer(buffer) if buffer.place == place))
     }
 }

@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{HostTensors, PlanBuilder, Problem, Reference, Settings, Signature};
+use super::{Declared, Domain, HostTensors, PlanBuilder, Problem, Reference, Settings, Signature};
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
 use crate::error::Result;
@@ -14,7 +14,13 @@ pub type Random = fastrand::Rng;
 pub trait Fields: Serialize + DeserializeOwned + Clone + Send + Sync + 'static {
     /// The value of `op`.
     const OP: &'static str;
+    /// Every operand that the forward pass may have. The first without a fixed dtype has the problem's.
+    const OPERANDS: &'static [Declared];
+    /// Every run-time scalar that it may have.
+    const SCALARS: &'static [(&'static str, Domain)] = &[];
     const DTYPES: &'static [DType] = &[DType::F32, DType::F16, DType::BF16];
+    /// Whether the plan takes any of `DTYPES` for each operand, as the elementwise and reduction engines do.
+    const MIXES_DTYPES: bool = false;
     const HAS_BACKWARD: bool = true;
     const USES_LAYOUT: bool = false;
     /// The values that the `algorithm` setting may take.
@@ -43,7 +49,7 @@ pub trait Operation: Send + Sync + 'static {
     /// Parameters come from profiles, so `plan` must refuse any values that it cannot run correctly.
     type Parameters: Serialize + DeserializeOwned;
 
-    /// The operands of the forward pass. Those of the backward pass follow from them.
+    /// The operands of the forward pass, before `settings.dtypes` changes any. The backward pass's follow from them.
     fn signature(&self, settings: &Settings) -> Result<Signature>;
 
     /// The floating-point operations of the plain definition; 0 where memory traffic is the measure.

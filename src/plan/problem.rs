@@ -1,17 +1,18 @@
 //! A validated problem of any operation.
 
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::sync::{Arc, OnceLock};
 
-use serde::Serialize;
 use serde_json::{Map, Value};
 
+use super::erased::{AnyFields, AnyOperation, object};
 use super::{
-    Arg, Buffer, Fields, HostTensors, Operand, Operation, Parameters, Place, PlanBuilder, Recipe, Reference, Settings,
-    Signature, View,
+    Arg, Buffer, Fields, HostTensors, Interface, Operand, Operation, Parameters, Place, PlanBuilder, Recipe, Reference,
+    Role, Settings, Signature, View,
 };
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
-use crate::error::{Result, ensure, invalid, unsupported};
+use crate::error::{Result, ensure, invalid};
 use crate::shape::Layout;
 
 /// Keeps sums and small multiples of any field far from overflow.
@@ -22,40 +23,62 @@ const MAX_WHOLE_NUMBER: u64 = 1 << 40;
 pub struct Problem {
     /// Any text; not part of the problem's identity.
     pub name: Option<String>,
-    op: &'static str,
-    fields: Arc<Map<String, Value>>,
+    interface: &'static Interface,
+    fields: Arc<dyn AnyFields>,
+    /// Made only when a profile, a file or a message needs it.
+    fields_json: Arc<OnceLock<Map<String, Value>>>,
     settings: Arc<Settings>,
     signature: Arc<Signature>,
     operation: Arc<dyn AnyOperation>,
+    last_step: LastStep,
 }
 
+/// What is done to a plan after its operation has added the launches.
+type LastStep = fn(&mut PlanBuilder<'_>) -> Result<()>;
+
 impl Problem {
-    pub(crate) fn new<F: Fields>(mut fields: F, mut settings: Settings) -> Result<Self> {
-        let op = F::OP;
-        let dtypes: Vec<_> = F::DTYPES.iter().map(|dtype| dtype.name()).collect();
-        ensure!(F::DTYPES.contains(&settings.dtype), "dtype of {op} must be one of {dtypes:?}, not {}", settings.dtype);
-        ensure!(F::HAS_BACKWARD || !settings.is_backward(), "pass: {op} has no backward pass");
+    pub(crate) fn new<F: Fields>(fields: F, settings: Settings) -> Result<Self> {
+        refuse_huge_numbers(&fields)?;
+        Self::validated(Interface::of::<F>(), &fields, settings)
+    }
+
+    fn validated(interface: &'static Interface, fields: &dyn AnyFields, mut settings: Settings) -> Result<Self> {
+        let (op, dtype) = (interface.op, settings.dtype);
+        ensure!(
+            interface.dtypes.contains(&dtype),
+            "dtype of {op} must be one of {:?}, not {dtype}",
+            interface.dtype_names()
+        );
+        ensure!(interface.has_backward || !settings.is_backward(), "pass: {op} has no backward pass");
         if let Some(algorithm) = &settings.algorithm {
-            let known = F::ALGORITHMS;
+            let known = interface.algorithms;
             ensure!(known.contains(&algorithm.as_str()), "algorithm `{algorithm}` is not one of {op}'s: {known:?}");
         }
-        if !F::USES_LAYOUT {
+        if !interface.uses_layout {
             settings.layout = Layout::default();
         }
-        // A seed is the one whole number that is not a size.
-        for (name, value) in object(&fields).iter().filter(|(name, _)| *name != "seed") {
-            ensure!(!is_too_large(value), "too large: {name} is {value}");
+        let (fields, operation) = fields.validated(&settings)?;
+        let signature = operation.signature(&settings)?.resolve(interface, &mut settings)?;
+
+        // So that each mixture of dtypes has one spelling, `dtype` is always that of the leading operand.
+        let leader = interface.operands.iter().find(|declared| !declared.has_fixed_dtype);
+        let leader = leader.and_then(|leader| signature.operands.iter().find(|operand| leader.is_named(&operand.name)));
+        if let Some(&dtype) = leader.and_then(|leader| settings.dtypes.get(&leader.name)) {
+            let dtypes = signature.operands.iter().map(|operand| (operand.name.clone(), operand.spec.dtype)).collect();
+            return Self::validated(interface, &*fields, Settings { dtype, dtypes, ..settings });
         }
-        let operation = fields.validate(&settings)?;
-        let signature = operation.signature(&settings)?.resolve(&mut settings)?;
-        Ok(Self {
-            name: None,
-            op,
-            fields: Arc::new(object(&fields)),
-            settings: Arc::new(settings),
-            signature: Arc::new(signature),
-            operation: Arc::new(operation),
-        })
+        let (settings, signature, fields_json) = (Arc::new(settings), Arc::new(signature), Arc::default());
+        Ok(Self { name: None, interface, fields, fields_json, settings, signature, operation, last_step: |_| Ok(()) })
+    }
+
+    /// The same fields under other settings, planned by their own operation.
+    pub(crate) fn revalidated(&self, settings: Settings) -> Result<Self> {
+        Self::validated(self.interface, &*self.fields, settings)
+    }
+
+    /// As [`Problem::revalidated`], for the fields that [`Fields::ragged`] gives.
+    pub(crate) fn ragged(&self, settings: Settings) -> Result<Self> {
+        Self::validated(self.interface, &*self.fields.ragged(), settings)
     }
 
     /// The same problem, planned by `operation` instead.
@@ -63,13 +86,21 @@ impl Problem {
         Self { operation: Arc::new(operation), ..self }
     }
 
+    pub(crate) fn ending_with(self, last_step: LastStep) -> Self {
+        Self { last_step, ..self }
+    }
+
     pub fn op(&self) -> &'static str {
-        self.op
+        self.interface.op
+    }
+
+    pub fn interface(&self) -> &'static Interface {
+        self.interface
     }
 
     /// The operation's own fields, in canonical form.
     pub fn fields(&self) -> &Map<String, Value> {
-        &self.fields
+        self.fields_json.get_or_init(|| self.fields.to_json())
     }
 
     pub fn settings(&self) -> &Settings {
@@ -103,9 +134,9 @@ impl Problem {
 
     /// The form in problem files.
     pub fn to_json(&self) -> Value {
-        let mut json = (*self.fields).clone();
+        let mut json = self.fields().clone();
         json.extend(object(&*self.settings));
-        json.insert("op".into(), self.op.into());
+        json.insert("op".into(), self.op().into());
         json.extend(self.name.clone().map(|name| ("name".into(), name.into())));
         json.into()
     }
@@ -130,7 +161,9 @@ impl Problem {
     }
 
     pub fn space(&self, device: &DeviceInfo) -> Vec<Parameters> {
-        self.operation.space(self, device)
+        let (mut space, mut seen) = (self.operation.space(self, device), HashSet::new());
+        space.retain(|parameters| seen.insert(parameters.clone()));
+        space
     }
 
     pub fn reference<'a>(&'a self, inputs: &'a HostTensors) -> Reference<'a> {
@@ -139,15 +172,25 @@ impl Problem {
 
     /// The largest error that `recipe` may make in an output of `dtype`, as a share of its largest magnitude.
     pub fn tolerance(&self, recipe: &Recipe, dtype: DType) -> f64 {
-        let coarsest = if dtype.is_float() && dtype.size() > self.dtype().size() { self.dtype() } else { dtype };
-        let plain = match coarsest {
+        let plain = |dtype| match dtype {
             DType::F64 => 1e-12,
             DType::F32 => self.operation.tolerance(),
             DType::F16 => 2e-3,
             DType::BF16 => 1.6e-2,
-            _ => return 0.0,
+            _ => 0.0,
         };
-        plain.max(recipe.allowed_error)
+        if !dtype.is_float() {
+            return 0.0;
+        }
+        let inherited = match self.settings.dtypes.is_empty() {
+            true if dtype.size() > self.dtype().size() => plain(self.dtype()),
+            true => 0.0,
+            // Inputs are exact in any dtype, but what the forward pass kept has been rounded.
+            false => (self.signature.operands.iter().enumerate())
+                .filter(|(index, operand)| operand.role == Role::Kept && recipe.uses(Place::Operand(*index)))
+                .fold(0.0, |coarsest, (_, kept)| plain(kept.spec.dtype).max(coarsest)),
+        };
+        plain(dtype).max(inherited).max(recipe.allowed_error)
     }
 
     pub(crate) fn f32_tolerance(&self) -> f64 {
@@ -155,7 +198,8 @@ impl Problem {
     }
 
     pub(super) fn add_launches(&self, plan: &mut PlanBuilder<'_>, parameters: &Parameters) -> Result<()> {
-        self.operation.plan(plan, parameters)
+        self.operation.plan(plan, parameters)?;
+        (self.last_step)(plan)
     }
 }
 
@@ -171,71 +215,17 @@ impl std::fmt::Debug for Problem {
     }
 }
 
-fn json(value: &impl Serialize) -> Value {
-    serde_json::to_value(value).unwrap_or_default()
-}
-
-fn object(value: &impl Serialize) -> Map<String, Value> {
-    match json(value) {
-        Value::Object(map) => map,
-        _ => Map::new(),
+fn refuse_huge_numbers(fields: &dyn AnyFields) -> Result<()> {
+    // A seed and the bits of a fill are the whole numbers that are not sizes.
+    for (name, value) in fields.to_json().iter().filter(|(name, _)| *name != "seed" && *name != "bits") {
+        ensure!(!is_too_large(value), "too large: {name} is {value}");
     }
+    Ok(())
 }
 
 fn is_too_large(value: &Value) -> bool {
     match value {
         Value::Array(items) => items.iter().any(is_too_large),
         _ => value.as_u64().or(value.as_i64().map(i64::unsigned_abs)).is_some_and(|number| number > MAX_WHOLE_NUMBER),
-    }
-}
-
-/// [`Operation`] with its parameters in serde form.
-trait AnyOperation: Send + Sync {
-    fn flops(&self, problem: &Problem) -> f64;
-    fn default(&self, problem: &Problem, device: &DeviceInfo) -> Parameters;
-    fn space(&self, problem: &Problem, device: &DeviceInfo) -> Vec<Parameters>;
-    fn plan(&self, plan: &mut PlanBuilder<'_>, parameters: &Parameters) -> Result<()>;
-    fn reference<'a>(&'a self, problem: &'a Problem, inputs: &'a HostTensors) -> Reference<'a>;
-    fn tolerance(&self) -> f64;
-}
-
-impl<O: Operation> AnyOperation for O {
-    fn flops(&self, problem: &Problem) -> f64 {
-        Operation::flops(self, problem)
-    }
-
-    fn default(&self, problem: &Problem, device: &DeviceInfo) -> Parameters {
-        json(&Operation::default(self, problem, device))
-    }
-
-    fn space(&self, problem: &Problem, device: &DeviceInfo) -> Vec<Parameters> {
-        let mut seen = std::collections::HashSet::new();
-        Operation::space(self, problem, device).iter().map(json).filter(|json| seen.insert(json.clone())).collect()
-    }
-
-    fn plan(&self, plan: &mut PlanBuilder<'_>, parameters: &Parameters) -> Result<()> {
-        if let Some(number) = oversized_parameter(parameters) {
-            return Err(unsupported!("parameter value {number} is out of range"));
-        }
-        let parameters =
-            serde::Deserialize::deserialize(parameters).map_err(|error| invalid!("parameters: {error}"))?;
-        Operation::plan(self, plan, &parameters)
-    }
-
-    fn reference<'a>(&'a self, problem: &'a Problem, inputs: &'a HostTensors) -> Reference<'a> {
-        Operation::reference(self, problem, inputs)
-    }
-
-    fn tolerance(&self) -> f64 {
-        Operation::tolerance(self)
-    }
-}
-
-/// Profiles are untrusted: bounding their numbers here lets operations multiply two of them without overflow.
-fn oversized_parameter(value: &Value) -> Option<u64> {
-    match value {
-        Value::Array(items) => items.iter().find_map(oversized_parameter),
-        Value::Object(fields) => fields.values().find_map(oversized_parameter),
-        _ => value.as_u64().filter(|&number| number > 1 << 28),
     }
 }

@@ -21,6 +21,9 @@ pub enum Pass {
 pub struct Settings {
     #[serde(skip_serializing_if = "is_default")]
     pub dtype: DType,
+    /// The dtype of each operand that has another. A gradient has its operand's, unless it is named too.
+    #[serde(skip_serializing_if = "is_default")]
+    pub dtypes: BTreeMap<String, DType>,
     #[serde(skip_serializing_if = "is_default")]
     pub pass: Pass,
     #[serde(skip_serializing_if = "is_default")]
@@ -56,6 +59,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 impl Settings {
     pub const FIELDS: &[&str] = &[
         "dtype",
+        "dtypes",
         "pass",
         "layout",
         "gradients",

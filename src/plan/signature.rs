@@ -1,13 +1,19 @@
 //! The tensors and scalars that a problem takes and gives.
 
-use super::Settings;
+use std::collections::BTreeMap;
+
+use super::{Interface, Settings};
 use crate::dtype::DType;
 use crate::error::{Error, Result, ensure, invalid};
 use crate::shape::{Layout, TensorSpec};
 
+/// What an operation does with an operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Role {
+    /// Only read.
     Input,
+    /// Only written.
     Output,
     /// Read and then overwritten.
     Updated,
@@ -30,7 +36,6 @@ pub struct Operand {
     pub role: Role,
     pub spec: TensorSpec,
     pub values: Values,
-    pub differentiable: bool,
     /// Whether this is the operand that `packed` is about.
     pub is_weights: bool,
     /// Whether the kernels take any strides. If not, other strides than the natural ones go through a copy.
@@ -51,7 +56,6 @@ impl Operand {
             role,
             spec: TensorSpec::new(dtype, shape).map_err(|error| invalid!("{error} of {name}"))?,
             values: Values::Any,
-            differentiable: role == Role::Input && dtype.is_float(),
             is_weights: false,
             any_strides: false,
             restrided: false,
@@ -75,10 +79,6 @@ impl Operand {
 
     pub fn values(self, values: Values) -> Self {
         Self { values, ..self }
-    }
-
-    pub fn without_gradient(self) -> Self {
-        Self { differentiable: false, ..self }
     }
 
     pub fn weights(self) -> Self {
@@ -136,9 +136,13 @@ impl Signature {
     }
 
     /// Turns a forward signature into that of the pass in `settings`, and brings those into canonical form.
-    pub(super) fn resolve(mut self, settings: &mut Settings) -> Result<Self> {
+    pub(super) fn resolve(mut self, interface: &Interface, settings: &mut Settings) -> Result<Self> {
+        self.check_declared(interface)?;
+        let mut dtypes = std::mem::take(&mut settings.dtypes);
+        self.apply_dtypes(interface, &mut dtypes, settings)?;
         if settings.is_backward() {
-            self.turn_backward(settings)?;
+            self.turn_backward(interface, settings)?;
+            self.apply_dtypes(interface, &mut dtypes, settings)?;
         } else {
             ensure!(settings.gradients.is_none(), "gradients needs \"pass\": \"backward\"");
             ensure!(!settings.accumulate, "accumulate needs \"pass\": \"backward\"");
@@ -149,14 +153,47 @@ impl Signature {
                 kept.role = Role::Output;
             }
         }
+        if let Some(name) = dtypes.keys().next() {
+            return Err(invalid!("dtypes: this problem has no operand `{name}`"));
+        }
         self.place_operands(settings)?;
         Ok(self)
     }
 
+    /// Tells the author of an operation where its signature and its declarations disagree.
+    fn check_declared(&self, interface: &Interface) -> Result<()> {
+        for Operand { name, role, .. } in &self.operands {
+            let declared = interface.operand(name).map(|declared| declared.role);
+            let agrees = declared == Some(*role) || (declared, *role) == (Some(Role::Updated), Role::Input);
+            ensure!(agrees, "{} does not declare {name} as {role:?} in its OPERANDS", interface.op);
+        }
+        self.scalars.iter().try_for_each(|(name, _)| interface.domain(name).map(drop))
+    }
+
+    /// Takes from `wanted` the dtypes of the operands so far, and notes in `settings` those that change anything.
+    fn apply_dtypes(
+        &mut self,
+        interface: &Interface,
+        wanted: &mut BTreeMap<String, DType>,
+        settings: &mut Settings,
+    ) -> Result<()> {
+        for Operand { name, spec, .. } in &mut self.operands {
+            let Some(dtype) = wanted.remove(name).filter(|&dtype| dtype != spec.dtype) else { continue };
+            interface.check_dtype(name, spec.dtype, dtype)?;
+            settings.dtypes.insert(name.clone(), dtype);
+            spec.dtype = dtype;
+        }
+        Ok(())
+    }
+
     /// The backward pass may read the forward pass's inputs and outputs, and `dy`.
-    fn turn_backward(&mut self, settings: &mut Settings) -> Result<()> {
+    fn turn_backward(&mut self, interface: &Interface, settings: &mut Settings) -> Result<()> {
         ensure!(!settings.keep && !settings.packed, "keep and packed need \"pass\": \"forward\"");
-        let sources: Vec<_> = self.operands.iter().filter(|operand| operand.differentiable).cloned().collect();
+        let is_source = |operand: &&Operand| {
+            operand.role == Role::Input
+                && interface.operand(&operand.name).is_some_and(|declared| declared.has_gradient)
+        };
+        let sources: Vec<_> = self.operands.iter().filter(is_source).cloned().collect();
         let names: Vec<_> = sources.iter().map(|operand| operand.name.clone()).collect();
         if let Some(wanted) = &settings.gradients {
             ensure!(!wanted.is_empty(), "gradients is empty; name some of {names:?}");
@@ -212,5 +249,11 @@ impl From<f64> for Scalar {
 impl From<u64> for Scalar {
     fn from(value: u64) -> Self {
         Self::Bits(value)
+    }
+}
+
+impl From<std::num::NonZeroU64> for Scalar {
+    fn from(value: std::num::NonZeroU64) -> Self {
+        Self::Bits(value.get())
     }
 }

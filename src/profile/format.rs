@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{Identity, plain, read_text};
 use crate::error::{Result, ensure, invalid};
 use crate::ops;
-use crate::plan::Parameters;
+use crate::plan::{Parameters, refuse_repeated_keys};
 
 const FORMAT: u64 = 1;
 
@@ -96,6 +96,7 @@ impl Profile {
         let Header { format } = serde_json::from_str(text).map_err(malformed)?;
         ensure!(format <= FORMAT, "{file} has format {format}, newer than this clprim's {FORMAT}: upgrade clprim");
         ensure!(format == FORMAT, "{file} has the unknown format {format}");
+        refuse_repeated_keys(text).map_err(malformed)?;
         let mut profile: Self = serde_json::from_str(text).map_err(malformed)?;
         let entries = profile.entries.iter_mut().map(|entry| &mut entry.problem);
         for problem in entries.chain(profile.rejected.iter_mut().map(|rejection| &mut rejection.problem)) {

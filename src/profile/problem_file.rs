@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::read_text;
 use crate::error::{Result, ensure, invalid};
 use crate::ops;
-use crate::plan::Problem;
+use crate::plan::{Problem, refuse_repeated_keys};
 
 /// The field in which a recording counts a problem's calls. It is no part of the problem.
 pub(super) const CALLS: &str = "calls";
@@ -42,6 +42,7 @@ pub fn parse_problems(text: &str, file: &str) -> Result<Vec<Problem>> {
 }
 
 pub(super) fn parse_counted(text: &str, file: &str) -> Result<Vec<Counted>> {
+    refuse_repeated_keys(text).map_err(|error| invalid!("{file}: {error}"))?;
     let mut problems = Vec::new();
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<Value>();
     let mut start = 0;

@@ -5,14 +5,14 @@ use smallvec::SmallVec;
 use super::{Device, PackedWeights, Tensor};
 use crate::dtype::DType;
 use crate::error::{Result, ensure, invalid};
-use crate::plan::{Operand, Scalar, Signature};
+use crate::plan::{Operand, Problem, Scalar};
 use crate::shape::TensorSpec;
 
 /// Operands and scalars by name. Up to twelve tensors and eight scalars stay off the heap.
 #[derive(Clone, Debug, Default)]
 pub struct Bindings<'a> {
     pub tensors: SmallVec<[(&'a str, &'a Tensor); 12]>,
-    pub scalars: SmallVec<[(&'static str, Scalar); 8]>,
+    pub scalars: SmallVec<[(&'a str, Scalar); 8]>,
     pub packed: Option<&'a PackedWeights>,
 }
 
@@ -25,7 +25,7 @@ impl<'a> Bindings<'a> {
         self
     }
 
-    pub fn scalar(mut self, name: &'static str, value: Scalar) -> Self {
+    pub fn scalar(mut self, name: &'a str, value: Scalar) -> Self {
         bind(&mut self.scalars, name, value);
         self
     }
@@ -34,8 +34,9 @@ impl<'a> Bindings<'a> {
         self.scalars.iter().find(|(given, _)| *given == name).map_or(default, |&(_, value)| value)
     }
 
-    /// Matches the tensors to `signature`, refusing any that its kernels were not planned for.
-    pub(super) fn check(&self, signature: &Signature, device: &Device) -> Result<Slots<'a>> {
+    /// Matches the tensors to `problem`'s operands. Refuses any that its kernels were not planned for, and bad scalars.
+    pub(super) fn check(&self, problem: &Problem, device: &Device) -> Result<Slots<'a>> {
+        let signature = problem.signature();
         let mut slots = Slots::from_elem(None, signature.operands.len());
         for &(name, tensor) in &self.tensors {
             let index =
@@ -43,8 +44,9 @@ impl<'a> Bindings<'a> {
             check_tensor(&signature.operands[index], tensor, device)?;
             slots[index] = Some(tensor);
         }
-        for (name, _) in &self.scalars {
-            ensure!(signature.scalars.iter().any(|(known, _)| known == name), "this plan was made without {name}");
+        for &(name, value) in &self.scalars {
+            ensure!(signature.scalars.iter().any(|(known, _)| *known == name), "this plan was made without {name}");
+            problem.interface().domain(name)?.check(name, value, problem.dtype().accumulator())?;
         }
         let given = || signature.operands.iter().zip(&slots).filter_map(|(operand, slot)| Some((operand, (*slot)?)));
         for (output, written) in given().filter(|(operand, _)| operand.is_written()) {

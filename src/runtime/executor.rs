@@ -38,13 +38,11 @@ struct Stage {
     operands: Vec<usize>,
 }
 
-/// Constant weights in the form that one plan reads fastest. Made by that plan's `pack`.
+/// A snapshot of constant weights, in the form that one plan reads fastest. Made by that plan's `pack`.
 #[derive(Clone)]
 pub struct PackedWeights {
     plan: Executable,
     memory: Arc<Block>,
-    /// The weights themselves, if the plan reads them as they are.
-    unpacked: Option<(usize, Tensor)>,
 }
 
 impl Stage {
@@ -115,13 +113,10 @@ impl Executable {
     /// As `run`, with the caller's scratch if there is one.
     pub fn run_in(&self, bindings: &Bindings<'_>, scratch: Option<&Tensor>) -> Result<()> {
         let compiled = &*self.compiled;
-        let mut slots = bindings.check(compiled.problem.signature(), &self.device)?;
+        let slots = bindings.check(&compiled.problem, &self.device)?;
         match bindings.packed {
             Some(packed) => {
                 ensure!(Arc::ptr_eq(&packed.plan.compiled, &self.compiled), "the weights were packed by another plan");
-                if let Some((index, weights)) = &packed.unpacked {
-                    slots[*index] = Some(weights);
-                }
             }
             None => {
                 ensure!(!compiled.problem.settings().packed, "this plan takes weights that its `pack` has made");
@@ -156,12 +151,10 @@ impl Executable {
         let compiled = &*self.compiled;
         ensure!(compiled.problem.settings().packed, "this plan was not made for packed weights");
         let bindings = Bindings::default().tensor(name, weights);
-        let slots = bindings.check(compiled.problem.signature(), &self.device)?;
+        let slots = bindings.check(&compiled.problem, &self.device)?;
         let memory = self.device.allocate(compiled.plan.packed_bytes, Lifetime::Pooled)?;
         self.enqueue(&compiled.packing, &compiled.plan.packing, &slots, &bindings, Some(&memory), None)?;
-        let index = slots.iter().position(Option::is_some).filter(|index| compiled.running.operands.contains(index));
-        let unpacked = index.map(|index| (index, weights.clone()));
-        Ok(PackedWeights { plan: self.clone(), memory, unpacked })
+        Ok(PackedWeights { plan: self.clone(), memory })
     }
 
     fn enqueue(

@@ -74,6 +74,21 @@ impl Tensor {
         self.reinterpret(&self.spec.broadcast_to(shape)?, 0)
     }
 
+    /// Any view of this tensor's memory: `spec`, starting `offset_bytes` past this tensor's first element.
+    ///
+    /// The dtype may differ, and bits are then read as they lie. A view that leaves the allocation is an error.
+    ///
+    /// ```
+    /// # use clprim::{DType, Device, Tensor, TensorSpec};
+    /// let x = Tensor::from_slice(&Device::best()?, &[5], &[1, 2, 3, 4, 5])?;
+    /// let windows = TensorSpec::new(DType::I32, &[3, 2])?.with_strides(&[1, 1])?;
+    /// assert_eq!(x.as_strided(&windows, 4)?.to_vec::<i32>()?, [2, 3, 3, 4, 4, 5]);
+    /// # Ok::<(), clprim::Error>(())
+    /// ```
+    pub fn as_strided(&self, spec: &TensorSpec, offset_bytes: usize) -> Result<Tensor> {
+        self.reinterpret(spec, offset_bytes)
+    }
+
     fn size_of_axis(&self, axis: usize) -> Result<usize> {
         self.shape().get(axis).copied().ok_or_else(|| invalid!("axis {axis} is out of range for {}", self.spec))
     }

@@ -1,7 +1,9 @@
 //! The integration tests, as one program so that they are linked once and share compiled kernels.
 
 mod attention;
+mod by_name;
 mod common;
+mod dtypes;
 mod embedding;
 mod families;
 mod fft;
@@ -10,6 +12,8 @@ mod layers;
 mod lone_item;
 mod matrix;
 mod portability;
+mod packing;
 mod random;
+mod refusals;
 mod tolerance;
 mod tuning;

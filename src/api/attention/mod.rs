@@ -1,11 +1,11 @@
 //! Fused attention.
 
-use super::family::{Describe, Specs};
 use super::macros::{args, family};
 use super::options::Number;
+use super::specs::{Describe, Specs};
 use crate::error::Result;
 use crate::ops::{self, attention::AttentionFields};
-use crate::plan::{Problem, Settings};
+use crate::plan::{Interface, Problem, Settings};
 
 /// `y = softmax(scale · q kᵀ + mask) v`, without ever storing the scores: memory grows linearly with the length.
 ///
@@ -55,6 +55,10 @@ impl Attention {
 }
 
 impl Describe for Attention {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<AttentionFields>()
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let fields = AttentionFields {
             q: specs.shape("q")?,

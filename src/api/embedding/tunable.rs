@@ -9,7 +9,8 @@ use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
 use crate::error::{Error, Result, ensure, ensure_fits, invalid, unsupported};
 use crate::plan::{
-    Fields, HostTensors, Operand, Operation, Parameters, PlanBuilder, Problem, Random, Reference, Settings, Signature,
+    Declared, Fields, HostTensors, Operand, Operation, Parameters, PlanBuilder, Problem, Random, Reference, Settings,
+    Signature,
 };
 use crate::runtime::{Device, KernelSource, UserKernel};
 use crate::tune::{Effort, Failure, Lab, Session, Status, Verdict};
@@ -129,6 +130,7 @@ impl Choices {
 
 impl Fields for Choices {
     const OP: &'static str = "user_kernel";
+    const OPERANDS: &'static [Declared] = Declared::ONLY_Y;
     type Operation = Self;
 
     fn validate(&mut self, _: &Settings) -> Result<Self> {

@@ -1,11 +1,11 @@
 //! Elementwise arithmetic on complex tensors.
 
-use super::complex::{OnComplex, complex_family, shape_of_numbers};
-use crate::api::family::{Describe, Specs};
-use crate::api::macros::args;
+use crate::api::complex::shape_of_numbers;
+use crate::api::macros::{args, family};
+use crate::api::specs::{Describe, Specs};
 use crate::error::Result;
 use crate::ops::fft::{ComplexFields, ComplexFunction};
-use crate::plan::{Problem, Settings};
+use crate::plan::{Interface, Problem, Settings};
 
 /// The elementwise product of two complex tensors, whose shapes broadcast.
 ///
@@ -40,15 +40,17 @@ args! {
     ComplexBinaryArgs(a, b, y)
 }
 
-complex_family!(ComplexBinary, ComplexBinaryArgs, inputs(a, b));
-
-impl OnComplex for ComplexBinary {
-    fn is_complex(&self, _: &str) -> bool {
-        true
-    }
-}
+family!(ComplexBinary, ComplexBinaryArgs, inputs(a, b));
 
 impl Describe for ComplexBinary {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<ComplexFields>()
+    }
+
+    fn is_complex(&self, _: &str) -> Option<bool> {
+        Some(true)
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let (a, b) = (shape_of_numbers(specs.get("a")?).into(), shape_of_numbers(specs.get("b")?).into());
         crate::ops::problem(ComplexFields { a, b: Some(b), function: self.0 }, settings)
@@ -88,15 +90,17 @@ args! {
     ComplexUnaryArgs(a, y)
 }
 
-complex_family!(ComplexUnary, ComplexUnaryArgs, inputs(a));
-
-impl OnComplex for ComplexUnary {
-    fn is_complex(&self, operand: &str) -> bool {
-        operand == "a" || self.0 == ComplexFunction::Normalize
-    }
-}
+family!(ComplexUnary, ComplexUnaryArgs, inputs(a));
 
 impl Describe for ComplexUnary {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<ComplexFields>()
+    }
+
+    fn is_complex(&self, operand: &str) -> Option<bool> {
+        Some(operand == "a" || self.0 == ComplexFunction::Normalize)
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let a = shape_of_numbers(specs.get("a")?).into();
         crate::ops::problem(ComplexFields { a, b: None, function: self.0 }, settings)

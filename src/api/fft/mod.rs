@@ -1,7 +1,6 @@
 //! Fourier transforms, and the arithmetic between two of them.
 
 mod arithmetic;
-mod complex;
 mod transform;
 
 pub use crate::ops::fft::FftNorm;

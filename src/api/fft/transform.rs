@@ -1,13 +1,13 @@
 //! Fourier transforms.
 
-use super::complex::{OnComplex, complex_family, shape_of_numbers};
-use crate::api::family::{Describe, Specs};
-use crate::api::macros::args;
+use crate::api::complex::shape_of_numbers;
+use crate::api::macros::{args, family};
 use crate::api::options::wide_axes;
+use crate::api::specs::{Describe, Specs};
 use crate::engines::fft::Kind;
 use crate::error::{Result, ensure};
 use crate::ops::fft::{FftFields, FftNorm};
-use crate::plan::{Problem, Settings};
+use crate::plan::{Interface, Problem, Settings};
 use crate::runtime::Bindings;
 use crate::shape::resolve_axis;
 
@@ -103,24 +103,27 @@ args! {
     FftArgs(x, y)
 }
 
-complex_family!(Fft, FftArgs, inputs(x));
-
-impl OnComplex for Fft {
-    fn is_complex(&self, operand: &str) -> bool {
-        self.kind != if operand == "x" { Kind::R2c } else { Kind::C2r }
-    }
-
-    fn suited_to(&self, bindings: &Bindings<'_>) -> Self {
-        let overlaps = matches!(bindings.tensors[..], [(_, x), (_, y)] if x.may_overlap(y) && x.shape() == y.shape());
-        self.clone().in_place(self.in_place || (overlaps && self.kind == Kind::C2c))
-    }
-}
+family!(Fft, FftArgs, inputs(x));
 
 impl Describe for Fft {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<FftFields>()
+    }
+
+    fn is_complex(&self, operand: &str) -> Option<bool> {
+        Some(self.kind != if operand == "x" { Kind::R2c } else { Kind::C2r })
+    }
+
+    fn runs_in_place(&self, bindings: &Bindings<'_>) -> bool {
+        self.kind == Kind::C2c
+            && matches!(bindings.tensors[..], [(_, x), (_, y)] if x.may_overlap(y) && x.shape() == y.shape())
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
-        let Self { kind, real_length, inverse, norm, in_place, overwrite_input: overwrite, .. } = *self;
+        let Self { kind, real_length, inverse, norm, overwrite_input: overwrite, .. } = *self;
+        let in_place = self.in_place || specs.in_place;
         let (spec, axes) = (specs.get("x")?, self.axes.clone().unwrap_or(vec![-1]));
-        let mut x = if self.is_complex("x") { shape_of_numbers(spec) } else { spec.shape() }.to_vec();
+        let mut x = if kind == Kind::R2c { spec.shape() } else { shape_of_numbers(spec) }.to_vec();
         if let (Kind::C2r, Some(&last)) = (kind, axes.last()) {
             let axis = resolve_axis("axes", last, x.len())?;
             let (given, needed) = (std::mem::replace(&mut x[axis], real_length), real_length / 2 + 1);

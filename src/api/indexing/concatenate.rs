@@ -1,14 +1,16 @@
 //! Joins tensors along an axis.
 
 use crate::api::Plan;
-use crate::api::family::{self, Describe, Specs};
+use crate::api::family;
 use crate::api::macros::family;
+use crate::api::options::promoting;
+use crate::api::specs::{Describe, Specs};
 use crate::error::Result;
 use crate::ops::{
     self,
     indexing::{ConcatenateFields, input_name},
 };
-use crate::plan::{Problem, Settings};
+use crate::plan::{Interface, Problem, Settings};
 use crate::runtime::{Bindings, Device, Tensor};
 use crate::shape::TensorSpec;
 
@@ -57,10 +59,14 @@ impl Concatenate {
 }
 
 impl Describe for Concatenate {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<ConcatenateFields>()
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
-        let inputs = specs.0.iter().filter(|(name, _)| !name.ends_with('y')).map(|(_, spec)| spec.shape().into());
+        let inputs = specs.inputs().map(|(_, spec)| spec.shape().into());
         let fields = ConcatenateFields { inputs: inputs.collect(), axis: self.axis as i64 };
-        ops::problem(fields, Settings { layout: specs.layout("x0")?, ..settings })
+        ops::problem(fields, Settings { layout: specs.layout("x0")?, ..promoting(specs, settings) })
     }
 }
 

@@ -1,13 +1,13 @@
 //! Lookup by index.
 
-use crate::api::family::{Describe, Specs};
 use crate::api::macros::{args, family};
+use crate::api::specs::{Describe, Specs};
 use crate::error::Result;
 use crate::ops::{
     self,
     indexing::{EmbeddingFields, GatherFields},
 };
-use crate::plan::{Problem, Settings};
+use crate::plan::{Interface, Problem, Settings};
 
 /// Picks elements along one axis: for the last of two, `y[i, j] = x[i, indices[i, j]]`.
 ///
@@ -47,6 +47,10 @@ impl Gather {
 }
 
 impl Describe for Gather {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<GatherFields>()
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         ops::problem(
             GatherFields { x: specs.shape("x")?, indices: specs.shape("indices")?, axis: self.axis as i64 },
@@ -92,6 +96,10 @@ impl Embedding {
 }
 
 impl Describe for Embedding {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<EmbeddingFields>()
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         ops::problem(EmbeddingFields { w: specs.shape("w")?, indices: specs.shape("indices")? }, settings)
     }

@@ -1,15 +1,15 @@
 //! Padding and interpolation.
 
-use crate::api::family::{Describe, Specs};
 use crate::api::macros::{args, family};
 use crate::api::options::Number;
+use crate::api::specs::{Describe, Specs};
 use crate::error::Result;
 use crate::ops::PerAxis;
 use crate::ops::{
     self,
     indexing::{InterpolateFields, Interpolation, PadFields, PadMode},
 };
-use crate::plan::{Problem, Settings};
+use crate::plan::{Interface, Problem, Settings};
 
 /// Adds elements before and after up to three axes.
 ///
@@ -47,6 +47,10 @@ impl Pad {
 }
 
 impl Describe for Pad {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<PadFields>()
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let (padding, value) = (self.padding.clone(), self.value.0);
         let fields = PadFields { x: specs.shape("x")?, padding, mode: self.mode, value };
@@ -102,6 +106,10 @@ impl Interpolate {
 }
 
 impl Describe for Interpolate {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<InterpolateFields>()
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let Self { size, mode, align_corners } = self.clone();
         let fields = InterpolateFields { x: specs.shape("x")?, size, mode, align_corners };

@@ -1,13 +1,13 @@
 //! Functions of each element.
 
-use crate::api::family::{Describe, Specs};
 use crate::api::macros::{args, family};
-use crate::api::options::{Number, following_layout};
+use crate::api::options::{Number, following_layout, promoting};
+use crate::api::specs::{Describe, Specs};
 use crate::engines::activation::Activation;
 use crate::error::Result;
 use crate::ops;
 use crate::ops::elementwise::{BinaryFields, BinaryFunction, Function, SelectFields, UnaryFields, UnaryFunction};
-use crate::plan::{Problem, Settings};
+use crate::plan::{Interface, Problem, Settings};
 use crate::shape::broadcast_shapes;
 
 /// A function of each element of `x`. It takes any strides, and `y` may be `x`.
@@ -29,7 +29,7 @@ pub struct Unary {
 
 /// A function of `a` and `b`, which broadcast against each other. It takes any strides, and `y` may be either.
 ///
-/// A comparison gives `bool`, and has no backward pass.
+/// If their floating types differ, `apply` gives f32. A comparison gives `bool`, and has no backward pass.
 ///
 /// ```
 /// # use clprim::{Binary, Device, Tensor};
@@ -62,16 +62,6 @@ pub struct Binary {
 #[non_exhaustive]
 pub struct Select {}
 
-/// Declares a constructor for each function that takes no constants.
-macro_rules! functions {
-    ($($doc:literal $name:ident => $function:expr,)+) => {$(
-        #[doc = $doc]
-        pub fn $name() -> Self {
-            Self::of($function, &[])
-        }
-    )+};
-}
-
 fn up_to_two(constants: &[f64]) -> [Option<Number>; 2] {
     // A problem is JSON, which has no infinity; the largest f64 becomes one again in f32.
     [0, 1].map(|index| constants.get(index).map(|constant| Number(constant.clamp(f64::MIN, f64::MAX))))
@@ -83,18 +73,39 @@ impl Unary {
         Self { function: UnaryFunction::Activation(activation), constants: [None; 2] }
     }
 
-    functions! {
-        "The magnitude." abs => Function::Abs,
-        "eˣ." exp => Function::Exp,
-        "The natural logarithm." log => Function::Log,
-        "The square root." sqrt => Function::Sqrt,
-        "The sine." sin => Function::Sin,
-        "The cosine." cos => Function::Cos,
+    /// The magnitude.
+    pub fn abs() -> Self {
+        Self::of(Function::Abs, &[])
+    }
+
+    /// eˣ.
+    pub fn exp() -> Self {
+        Self::of(Function::Exp, &[])
+    }
+
+    /// The natural logarithm.
+    pub fn log() -> Self {
+        Self::of(Function::Log, &[])
+    }
+
+    /// The square root.
+    pub fn sqrt() -> Self {
+        Self::of(Function::Sqrt, &[])
+    }
+
+    /// The sine.
+    pub fn sin() -> Self {
+        Self::of(Function::Sin, &[])
+    }
+
+    /// The cosine.
+    pub fn cos() -> Self {
+        Self::of(Function::Cos, &[])
     }
 
     /// x where it is positive, and `slope`·x elsewhere.
     pub fn leaky_relu(slope: f64) -> Self {
-        Self::of(Function::LeakyRelu, &[slope])
+        Self { constants: [Some(Number(slope)), None], ..Self::of(Function::LeakyRelu, &[]) }
     }
 
     /// x, limited to between `low` and `high`, which may be infinite.
@@ -113,28 +124,73 @@ impl Unary {
 }
 
 impl Binary {
-    functions! {
-        "a + b." add => BinaryFunction::Add,
-        "a − b." sub => BinaryFunction::Sub,
-        "a · b." mul => BinaryFunction::Mul,
-        "a / b." div => BinaryFunction::Div,
-        "The larger, or NaN if either is. Equals share the gradient." max => BinaryFunction::Max,
-        "The smaller, or NaN if either is. Equals share the gradient." min => BinaryFunction::Min,
-        "a = b." equal => BinaryFunction::Equal,
-        "a ≠ b." not_equal => BinaryFunction::NotEqual,
-        "a < b." less => BinaryFunction::Less,
-        "a ≤ b." less_equal => BinaryFunction::LessEqual,
-        "a > b." greater => BinaryFunction::Greater,
-        "a ≥ b." greater_equal => BinaryFunction::GreaterEqual,
+    /// a + b.
+    pub fn add() -> Self {
+        Self::of(BinaryFunction::Add)
+    }
+
+    /// a − b.
+    pub fn sub() -> Self {
+        Self::of(BinaryFunction::Sub)
+    }
+
+    /// a · b.
+    pub fn mul() -> Self {
+        Self::of(BinaryFunction::Mul)
+    }
+
+    /// a / b.
+    pub fn div() -> Self {
+        Self::of(BinaryFunction::Div)
+    }
+
+    /// The larger, or NaN if either is. Equals share the gradient.
+    pub fn max() -> Self {
+        Self::of(BinaryFunction::Max)
+    }
+
+    /// The smaller, or NaN if either is. Equals share the gradient.
+    pub fn min() -> Self {
+        Self::of(BinaryFunction::Min)
+    }
+
+    /// a = b.
+    pub fn equal() -> Self {
+        Self::of(BinaryFunction::Equal)
+    }
+
+    /// a ≠ b.
+    pub fn not_equal() -> Self {
+        Self::of(BinaryFunction::NotEqual)
+    }
+
+    /// a < b.
+    pub fn less() -> Self {
+        Self::of(BinaryFunction::Less)
+    }
+
+    /// a ≤ b.
+    pub fn less_equal() -> Self {
+        Self::of(BinaryFunction::LessEqual)
+    }
+
+    /// a > b.
+    pub fn greater() -> Self {
+        Self::of(BinaryFunction::Greater)
+    }
+
+    /// a ≥ b.
+    pub fn greater_equal() -> Self {
+        Self::of(BinaryFunction::GreaterEqual)
     }
 
     /// `alpha`·a + `beta`·b. A run may give other weights.
     pub fn weighted_sum(alpha: f64, beta: f64) -> Self {
-        Self::of(BinaryFunction::WeightedSum, &[alpha, beta])
+        Self { function: BinaryFunction::WeightedSum, weights: [Some(Number(alpha)), Some(Number(beta))] }
     }
 
-    fn of(function: BinaryFunction, weights: &[f64]) -> Self {
-        Self { function, weights: up_to_two(weights) }
+    fn of(function: BinaryFunction) -> Self {
+        Self { function, weights: [None; 2] }
     }
 }
 
@@ -200,6 +256,10 @@ family!(Binary, BinaryArgs, backward BinaryBackwardArgs, inputs(a, b));
 family!(Select, SelectArgs, backward SelectBackwardArgs, inputs(condition, a, b));
 
 impl Describe for Unary {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<UnaryFields>()
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let (x, [alpha, beta]) = (specs.shape("x")?, self.constants.map(|constant| constant.map(|number| number.0)));
         let settings = following_layout(specs, settings, &x)?;
@@ -208,19 +268,28 @@ impl Describe for Unary {
 }
 
 impl Describe for Binary {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<BinaryFields>()
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let (a, b) = (specs.shape("a")?, specs.shape("b")?);
         let [alpha, beta] = self.weights.map(|weight| weight.map(|number| number.0));
         let settings = following_layout(specs, settings, &broadcast_shapes(&a, &b)?)?;
+        let settings = if self.function.is_comparison() { settings } else { promoting(specs, settings) };
         ops::problem(BinaryFields { a, b, function: self.function, alpha, beta }, settings)
     }
 }
 
 impl Describe for Select {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<SelectFields>()
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let (condition, a, b) = (specs.shape("condition")?, specs.shape("a")?, specs.shape("b")?);
         let y = broadcast_shapes(&condition, &broadcast_shapes(&a, &b)?)?;
         let settings = following_layout(specs, settings, &y)?;
-        ops::problem(SelectFields { condition, a, b }, settings)
+        ops::problem(SelectFields { condition, a, b }, promoting(specs, settings))
     }
 }

@@ -1,14 +1,15 @@
 //! A user's own elementwise arithmetic.
 
 use crate::api::Plan;
-use crate::api::family::{self, Describe, Specs};
+use crate::api::family;
 use crate::api::macros::family;
 use crate::api::options::{following_layout, wide_axes};
+use crate::api::specs::{Describe, Specs};
 use crate::engines::fold::Reduction;
 use crate::error::{Result, ensure};
 use crate::ops;
 use crate::ops::elementwise::{EXPRESSION_INPUTS, EXPRESSION_SCALARS, ExpressionFields, ExpressionInput};
-use crate::plan::{Problem, Settings};
+use crate::plan::{Interface, Problem, Settings};
 use crate::runtime::{Bindings, Device, Tensor};
 use crate::shape::{TensorSpec, broadcast_shapes};
 
@@ -117,9 +118,13 @@ impl<'a> From<ExpressionArgs<'a>> for Bindings<'a> {
 family!(Expression, ExpressionArgs);
 
 impl Describe for Expression {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<ExpressionFields>()
+    }
+
     fn problem(&self, specs: Specs<'_>, mut settings: Settings) -> Result<Problem> {
         let Self { text, inputs: names, scalars, reduce, axes } = self.clone();
-        let given: Vec<_> = specs.0.iter().filter(|(name, _)| *name != "y").map(|&(_, spec)| spec).collect();
+        let given: Vec<_> = specs.inputs().map(|(_, spec)| spec).collect();
         ensure!(given.len() == names.len(), "the expression has inputs {names:?}, but was given {}", given.len());
         let dtypes = specs.optional("y").into_iter().chain(given.iter().copied()).map(|spec| spec.dtype());
         settings.dtype = dtypes.into_iter().find(|dtype| dtype.is_float()).unwrap_or_default();

@@ -2,17 +2,17 @@
 
 use std::convert::identity;
 
-use crate::api::family::{Describe, Specs};
-use crate::api::macros::{args, family};
-use crate::api::options::setters;
+use crate::api::macros::{args, family, setters};
+use crate::api::options::promoting;
+use crate::api::specs::{Describe, Specs};
 use crate::error::Result;
 use crate::ops;
 use crate::ops::loss::{ClassLossFields, LossReduction, MseFields};
-use crate::plan::{Problem, Settings};
+use crate::plan::{Interface, Problem, Settings};
 
 /// The cross-entropy of logits `[rows, classes]` against i64 classes `[rows]`.
 ///
-/// A class out of range gives NaN, and the next wait returns an error that names it.
+/// A class out of range gives NaN in either pass, and the next wait returns an error that names it.
 ///
 /// ```
 /// # use clprim::{CrossEntropy, Device, Tensor};
@@ -62,42 +62,75 @@ pub struct Mse {
     reduction: LossReduction,
 }
 
-macro_rules! losses {
-    ($($options:ident $(from logits: $from_logits:literal)?),+) => {$(
-        impl $options {
-            /// The mean loss.
-            pub fn new() -> Self {
-                Self::default()
-            }
+impl CrossEntropy {
+    /// The mean loss.
+    pub fn new() -> Self {
+        Self::default()
+    }
 
-            setters! {
-                /// How the losses become the result.
-                reduction: LossReduction => identity;
-            }
-        }
-
-        $(
-            impl $options {
-                setters! {
-                    /// Rows with this target add no loss and no gradient, and do not count in the mean.
-                    ignore_index: i64 => Some;
-                }
-            }
-
-            impl Describe for $options {
-                fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
-                    let (x, Self { reduction, ignore_index }) = (specs.shape("x")?, self.clone());
-                    ops::problem(ClassLossFields::<$from_logits> { x, reduction, ignore_index }, settings)
-                }
-            }
-        )?
-    )+};
+    setters! {
+        /// How the losses become the result.
+        reduction: LossReduction => identity;
+        /// Rows with this target add no loss and no gradient, and do not count in the mean.
+        ignore_index: i64 => Some;
+    }
 }
-losses!(CrossEntropy from logits: true, Nll from logits: false, Mse);
+
+impl Describe for CrossEntropy {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<ClassLossFields<true>>()
+    }
+
+    fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
+        let (x, Self { reduction, ignore_index }) = (specs.shape("x")?, self.clone());
+        ops::problem(ClassLossFields::<true> { x, reduction, ignore_index }, settings)
+    }
+}
+
+impl Nll {
+    /// The mean loss.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    setters! {
+        /// How the losses become the result.
+        reduction: LossReduction => identity;
+        /// Rows with this target add no loss and no gradient, and do not count in the mean.
+        ignore_index: i64 => Some;
+    }
+}
+
+impl Describe for Nll {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<ClassLossFields<false>>()
+    }
+
+    fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
+        let (x, Self { reduction, ignore_index }) = (specs.shape("x")?, self.clone());
+        ops::problem(ClassLossFields::<false> { x, reduction, ignore_index }, settings)
+    }
+}
+
+impl Mse {
+    /// The mean loss.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    setters! {
+        /// How the losses become the result.
+        reduction: LossReduction => identity;
+    }
+}
 
 impl Describe for Mse {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<MseFields>()
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
-        ops::problem(MseFields { x: specs.shape("x")?, reduction: self.reduction }, settings)
+        ops::problem(MseFields { x: specs.shape("x")?, reduction: self.reduction }, promoting(specs, settings))
     }
 }
 

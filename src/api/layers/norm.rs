@@ -2,20 +2,19 @@
 
 use std::convert::identity;
 
-use crate::api::family::{Describe, Specs};
-use crate::api::macros::{args, family};
-use crate::api::options::{Number, default_by_new, setters};
-use crate::dtype::DType;
+use crate::api::macros::{args, family, setters};
+use crate::api::options::Number;
+use crate::api::specs::{Describe, Specs};
 use crate::error::Result;
 use crate::ops;
 use crate::ops::norm::{
     BatchNormFields, DEFAULT_EPS, DEFAULT_MOMENTUM, GroupNormFields, LayerNormFields, RmsNormFields,
 };
-use crate::plan::{Problem, Settings};
+use crate::plan::{Interface, Problem, Settings};
 
 /// Normalises each channel of `[batch, channels, ...]`, then scales and shifts it.
 ///
-/// The weight, bias, mean and variance have one element for each channel. Beside a 16-bit `x` they may all be f32.
+/// The weight, bias, mean and variance have one element for each channel. Each may have its own floating type.
 ///
 /// ```
 /// # use clprim::{BatchNorm, BatchNormArgs, Device, Tensor};
@@ -36,7 +35,7 @@ pub struct BatchNorm {
     momentum: Number,
 }
 
-/// Normalises the last axis, then scales and shifts it. Beside a 16-bit `x`, the weight and bias may be f32.
+/// Normalises the last axis, then scales and shifts it. Each operand may have its own floating type.
 ///
 /// ```
 /// # use clprim::{Device, LayerNorm, Tensor};
@@ -53,7 +52,7 @@ pub struct LayerNorm {
     eps: Number,
 }
 
-/// Divides the last axis by its root mean square, then scales it. Beside a 16-bit `x`, the weight may be f32.
+/// Divides the last axis by its root mean square, then scales it. Each operand may have its own floating type.
 ///
 /// ```
 /// # use clprim::{Device, RmsNorm, Tensor};
@@ -71,7 +70,7 @@ pub struct RmsNorm {
 
 /// Normalises each group of channels of each image of `[batch, channels, ...]`, then scales and shifts each channel.
 ///
-/// With a group for each channel, it is instance norm. Beside a 16-bit `x`, the weight and bias may be f32.
+/// With a group for each channel, it is instance norm. Each operand may have its own floating type.
 ///
 /// ```
 /// # use clprim::{Device, GroupNorm, Tensor};
@@ -89,18 +88,23 @@ pub struct GroupNorm {
     groups: usize,
 }
 
-macro_rules! eps_setter {
-    ($($options:ident),+) => {$(
-        impl $options {
-            setters! {
-                /// What is added to the variance before its root is taken; 1e-5 by default.
-                eps: f64 => Number;
-            }
-        }
-    )+};
+impl Default for BatchNorm {
+    fn default() -> Self {
+        Self::new()
+    }
 }
-eps_setter!(BatchNorm, LayerNorm, RmsNorm, GroupNorm);
-default_by_new!(BatchNorm, LayerNorm, RmsNorm);
+
+impl Default for LayerNorm {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Default for RmsNorm {
+    fn default() -> Self {
+        Self::new()
+    }
+}
 
 impl BatchNorm {
     /// Inference, which normalises by the given mean and variance.
@@ -109,6 +113,8 @@ impl BatchNorm {
     }
 
     setters! {
+        /// What is added to the variance before its root is taken; 1e-5 by default.
+        eps: f64 => Number;
         /// Whether to normalise by the batch's own statistics, and update the mean and variance if they are given.
         training: bool => identity;
         /// The share of the batch in the updated mean and (unbiased) variance; 0.1 by default.
@@ -121,6 +127,11 @@ impl LayerNorm {
     pub fn new() -> Self {
         Self { eps: Number(DEFAULT_EPS) }
     }
+
+    setters! {
+        /// What is added to the variance before its root is taken; 1e-5 by default.
+        eps: f64 => Number;
+    }
 }
 
 impl RmsNorm {
@@ -128,12 +139,22 @@ impl RmsNorm {
     pub fn new() -> Self {
         Self { eps: Number(DEFAULT_EPS) }
     }
+
+    setters! {
+        /// What is added to the variance before its root is taken; 1e-5 by default.
+        eps: f64 => Number;
+    }
 }
 
 impl GroupNorm {
     /// This many groups, which must divide the channels.
     pub fn new(groups: usize) -> Self {
         Self { eps: Number(DEFAULT_EPS), groups }
+    }
+
+    setters! {
+        /// What is added to the variance before its root is taken; 1e-5 by default.
+        eps: f64 => Number;
     }
 }
 
@@ -209,41 +230,55 @@ family!(LayerNorm, NormArgs, backward NormBackwardArgs, inputs(x, weight, bias))
 family!(RmsNorm, NormArgs, backward NormBackwardArgs, inputs(x, weight));
 family!(GroupNorm, NormArgs, backward NormBackwardArgs, inputs(x, weight, bias));
 
-/// The shape of `x`; and whether there is a weight, whether there is a bias, and whether they are f32.
-fn operands(specs: Specs<'_>) -> Result<(Vec<usize>, [bool; 3])> {
-    let parameter = ["weight", "bias", "mean"].into_iter().find_map(|name| specs.optional(name));
-    let is_f32 = parameter.is_some_and(|spec| spec.dtype() == DType::F32);
-    Ok((specs.shape("x")?, [specs.has("weight"), specs.has("bias"), is_f32]))
+/// The shape of `x`; and whether there is a weight, and a bias. Validation finds `f32_parameters` from their dtypes.
+fn operands(specs: Specs<'_>) -> Result<(Vec<usize>, [bool; 2])> {
+    Ok((specs.shape("x")?, [specs.has("weight"), specs.has("bias")]))
 }
 
 impl Describe for BatchNorm {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<BatchNormFields>()
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
-        let (x, [weight, bias, f32_parameters]) = operands(specs)?;
+        let (x, [weight, bias]) = operands(specs)?;
         let Self { eps: Number(eps), training, momentum: Number(momentum) } = *self;
         let running = !training || specs.has("mean") || specs.has("var");
-        let fields = BatchNormFields { x, eps, weight, f32_parameters, bias, training, running, momentum };
+        let fields = BatchNormFields { x, eps, weight, f32_parameters: false, bias, training, running, momentum };
         ops::problem(fields, Settings { layout: specs.layout("x")?, ..settings })
     }
 }
 
 impl Describe for LayerNorm {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<LayerNormFields>()
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
-        let (x, [weight, bias, f32_parameters]) = operands(specs)?;
-        ops::problem(LayerNormFields { x, eps: self.eps.0, weight, f32_parameters, bias }, settings)
+        let (x, [weight, bias]) = operands(specs)?;
+        ops::problem(LayerNormFields { x, eps: self.eps.0, weight, f32_parameters: false, bias }, settings)
     }
 }
 
 impl Describe for RmsNorm {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<RmsNormFields>()
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
-        let (x, [weight, _, f32_parameters]) = operands(specs)?;
-        ops::problem(RmsNormFields { x, eps: self.eps.0, weight, f32_parameters }, settings)
+        let (x, [weight, _]) = operands(specs)?;
+        ops::problem(RmsNormFields { x, eps: self.eps.0, weight, f32_parameters: false }, settings)
     }
 }
 
 impl Describe for GroupNorm {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<GroupNormFields>()
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
-        let (x, [weight, bias, f32_parameters]) = operands(specs)?;
-        let fields = GroupNormFields { x, eps: self.eps.0, weight, f32_parameters, bias, groups: self.groups };
+        let (x, [weight, bias]) = operands(specs)?;
+        let fields = GroupNormFields { x, eps: self.eps.0, weight, f32_parameters: false, bias, groups: self.groups };
         ops::problem(fields, Settings { layout: specs.layout("x")?, ..settings })
     }
 }

@@ -3,14 +3,13 @@
 use std::convert::identity;
 use std::num::NonZeroU64;
 
-use crate::api::family::{Describe, Specs};
-use crate::api::macros::{args, family};
-use crate::api::options::{Number, setters};
+use crate::api::macros::{args, family, setters};
+use crate::api::options::Number;
+use crate::api::specs::{Describe, Specs};
 use crate::error::Result;
 use crate::ops;
 use crate::ops::optimizer::{AdamFields, SgdFields};
-use crate::plan::{Problem, Settings};
-use crate::runtime::{Bindings, Tensor};
+use crate::plan::{Interface, Problem, Settings};
 
 /// Stochastic gradient descent, with PyTorch's momentum and weight decay.
 ///
@@ -114,45 +113,22 @@ impl Adam {
     }
 }
 
-/// The tensors and scalars of one step of [`Adam`]. All the tensors have one shape, and any strides.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct AdamArgs<'a>(Bindings<'a>);
-
-impl<'a> AdamArgs<'a> {
-    /// The moments are f32, and zero before the first step. `step` counts from 1.
-    pub fn new(
-        w: &'a Tensor,
-        gradient: &'a Tensor,
-        first_moment: &'a Tensor,
-        second_moment: &'a Tensor,
-        step: NonZeroU64,
-    ) -> Self {
-        let weights = Bindings::default().tensor("w", w).tensor("gradient", gradient);
-        let state = weights.tensor("first_moment", first_moment).tensor("second_moment", second_moment);
-        Self(state.scalar("step", step.get().into()))
+args! {
+    /// The tensors and scalars of one step of [`Adam`]. All the tensors have one shape, and any strides.
+    AdamArgs(
+        w, gradient, first_moment, second_moment;
+        /// The moments are f32, and zero before the first step. `step` counts from 1.
+        step: NonZeroU64
+    )
+    optional {
+        /// An f32 copy of 16-bit weights. The step updates it and rounds it into `w`, so small steps are not lost.
+        master,
     }
-
-    /// An f32 copy of 16-bit weights. The step updates it and rounds it into `w`, so small steps are not lost.
-    pub fn master(self, master: &'a Tensor) -> Self {
-        Self(self.0.tensor("master", master))
-    }
-
-    /// The learning rate of this step.
-    pub fn learning_rate(self, learning_rate: f64) -> Self {
-        Self(self.0.scalar("learning_rate", learning_rate.into()))
-    }
-
-    /// The weight decay of this step.
-    pub fn weight_decay(self, weight_decay: f64) -> Self {
-        Self(self.0.scalar("weight_decay", weight_decay.into()))
-    }
-}
-
-#[doc(hidden)]
-impl<'a> From<AdamArgs<'a>> for Bindings<'a> {
-    fn from(args: AdamArgs<'a>) -> Self {
-        args.0
+    scalars {
+        /// The learning rate of this step.
+        learning_rate: f64,
+        /// The weight decay of this step.
+        weight_decay: f64,
     }
 }
 
@@ -160,6 +136,10 @@ family!(Sgd, SgdArgs);
 family!(Adam, AdamArgs);
 
 impl Describe for Sgd {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<SgdFields>()
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let Self { learning_rate: Number(learning_rate), momentum, weight_decay: Number(weight_decay), nesterov } =
             *self;
@@ -169,6 +149,10 @@ impl Describe for Sgd {
 }
 
 impl Describe for Adam {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<AdamFields>()
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let [learning_rate, beta1, beta2, eps, weight_decay] =
             [self.learning_rate, self.beta1, self.beta2, self.eps, self.weight_decay].map(|number| number.0);

@@ -2,13 +2,12 @@
 
 use std::convert::identity;
 
-use crate::api::family::{Describe, Specs};
-use crate::api::macros::{args, family};
-use crate::api::options::setters;
+use crate::api::macros::{args, family, setters};
+use crate::api::specs::{Describe, Specs};
 use crate::error::Result;
 use crate::ops::PerAxis;
 use crate::ops::{self, pool};
-use crate::plan::{Problem, Settings};
+use crate::plan::{Interface, Problem, Settings};
 
 /// The largest element of each window of `[batch, channels, spatial...]`, with one to three spatial axes.
 ///
@@ -65,19 +64,6 @@ pub struct AdaptiveAvgPool {
     size: PerAxis,
 }
 
-macro_rules! window_setters {
-    () => {
-        setters! {
-            /// The step between windows; the kernel's size by default.
-            stride: impl Into<PerAxis> => Into::into;
-            /// The padding on both sides, at most half the kernel; 0 by default.
-            padding: impl Into<PerAxis> => Into::into;
-            /// Whether a last window may hang over the end; false by default.
-            ceil_mode: bool => identity;
-        }
-    };
-}
-
 impl MaxPool {
     /// Windows of size `kernel`.
     pub fn new(kernel: impl Into<PerAxis>) -> Self {
@@ -85,8 +71,13 @@ impl MaxPool {
         Self { stride: kernel.clone(), kernel, padding: PerAxis::zero(), dilation: PerAxis::one(), ceil_mode: false }
     }
 
-    window_setters!();
     setters! {
+        /// The step between windows; the kernel's size by default.
+        stride: impl Into<PerAxis> => Into::into;
+        /// The padding on both sides, at most half the kernel; 0 by default.
+        padding: impl Into<PerAxis> => Into::into;
+        /// Whether a last window may hang over the end; false by default.
+        ceil_mode: bool => identity;
         /// The step between a window's elements; 1 by default.
         dilation: impl Into<PerAxis> => Into::into;
     }
@@ -99,8 +90,13 @@ impl AvgPool {
         Self { stride: kernel.clone(), kernel, padding: PerAxis::zero(), ceil_mode: false, count_include_pad: true }
     }
 
-    window_setters!();
     setters! {
+        /// The step between windows; the kernel's size by default.
+        stride: impl Into<PerAxis> => Into::into;
+        /// The padding on both sides, at most half the kernel; 0 by default.
+        padding: impl Into<PerAxis> => Into::into;
+        /// Whether a last window may hang over the end; false by default.
+        ceil_mode: bool => identity;
         /// Whether the padding counts in the divisor; true by default.
         count_include_pad: bool => identity;
     }
@@ -139,6 +135,10 @@ family!(AvgPool, AvgPoolArgs, backward AvgPoolBackwardArgs, inputs(x));
 family!(AdaptiveAvgPool, AvgPoolArgs, backward AvgPoolBackwardArgs, inputs(x));
 
 impl Describe for MaxPool {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<pool::MaxPoolFields>()
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let Self { kernel, stride, padding, dilation, ceil_mode } = self.clone();
         let fields =
@@ -148,6 +148,10 @@ impl Describe for MaxPool {
 }
 
 impl Describe for AvgPool {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<pool::AvgPoolFields>()
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let (x, Self { kernel, stride, padding, ceil_mode, count_include_pad }) = (specs.shape("x")?, self.clone());
         let fields = pool::AvgPoolFields { x, kernel, stride: Some(stride), padding, ceil_mode, count_include_pad };
@@ -156,6 +160,10 @@ impl Describe for AvgPool {
 }
 
 impl Describe for AdaptiveAvgPool {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<pool::AdaptiveAvgPoolFields>()
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let fields = pool::AdaptiveAvgPoolFields { x: specs.shape("x")?, size: self.size.clone() };
         ops::problem(fields, Settings { layout: specs.layout("x")?, ..settings })

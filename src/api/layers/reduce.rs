@@ -2,15 +2,15 @@
 
 use std::convert::identity;
 
-use crate::api::family::{Describe, Specs};
-use crate::api::macros::{args, family};
-use crate::api::options::{default_by_new, following_layout, setters, wide_axes};
+use crate::api::macros::{args, family, setters};
+use crate::api::options::{following_layout, wide_axes};
+use crate::api::specs::{Describe, Specs};
 use crate::engines::fold::Reduction;
 use crate::error::Result;
 use crate::ops;
 use crate::ops::reduce::ReduceFields;
 use crate::ops::softmax::SoftmaxFields;
-use crate::plan::{Problem, Settings};
+use crate::plan::{Interface, Problem, Settings};
 
 /// A reduction over any axes, which stay with size 1. It takes any strides.
 ///
@@ -65,7 +65,11 @@ impl Softmax {
     }
 }
 
-default_by_new!(Softmax);
+impl Default for Softmax {
+    fn default() -> Self {
+        Self::new()
+    }
+}
 
 args! {
     /// The tensors of one run of [`Reduce`].
@@ -94,12 +98,20 @@ family!(Reduce, ReduceArgs, backward ReduceBackwardArgs, inputs(x));
 family!(Softmax, SoftmaxArgs, backward SoftmaxBackwardArgs, inputs(x));
 
 impl Describe for Reduce {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<ReduceFields>()
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         ops::problem(ReduceFields { x: specs.shape("x")?, axes: self.axes.clone(), function: self.function }, settings)
     }
 }
 
 impl Describe for Softmax {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<SoftmaxFields>()
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let x = specs.shape("x")?;
         let settings = following_layout(specs, settings, &x)?;

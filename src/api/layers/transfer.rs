@@ -1,10 +1,11 @@
 //! Copies, conversions and fills, as methods of `Tensor`.
 
-use crate::api::family::{self, Describe, Specs};
+use crate::api::family;
+use crate::api::specs::{Describe, Specs, nearest_layout};
 use crate::dtype::{DType, Element};
 use crate::error::{Result, ensure};
 use crate::ops::{self, elementwise};
-use crate::plan::{Problem, Settings};
+use crate::plan::{Interface, Problem, Settings};
 use crate::runtime::{Bindings, Device, Tensor};
 use crate::shape::{Layout, TensorSpec};
 
@@ -12,6 +13,10 @@ use crate::shape::{Layout, TensorSpec};
 struct Convert;
 
 impl Describe for Convert {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<elementwise::CopyFields>()
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let fields = elementwise::CopyFields { x: specs.shape("y")?, from: Some(specs.get("x")?.dtype()) };
         ops::problem(fields, Settings { dtype: specs.get("y")?.dtype(), ..settings })
@@ -22,6 +27,10 @@ impl Describe for Convert {
 struct Fill;
 
 impl Describe for Fill {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<elementwise::FillFields>()
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         ops::problem(elementwise::FillFields { x: specs.shape("y")?, bits: 0 }, settings)
     }
@@ -107,7 +116,7 @@ impl Tensor {
 
     /// This tensor if it has `dtype`, or else a copy in the same layout, converted as by [`Tensor::copy_from`].
     pub fn to_dtype(&self, dtype: DType) -> Result<Self> {
-        let layout = Specs(&[("x", self.spec())]).layout("x")?;
+        let layout = nearest_layout(self.spec());
         if self.dtype() == dtype { Ok(self.clone()) } else { self.copied(dtype, layout) }
     }
 

@@ -1,11 +1,15 @@
 //! Matrix products.
 
-use crate::api::family::{Describe, Specs};
-use crate::api::macros::{args, family};
+use std::convert::identity;
+
+use crate::api::Plan;
+use crate::api::family;
+use crate::api::macros::{args, family, setters};
+use crate::api::specs::{Describe, Specs};
 use crate::engines::activation::Activation;
 use crate::error::Result;
 use crate::ops::gemm::GemmFields;
-use crate::plan::{Problem, Settings};
+use crate::plan::{Interface, Problem, Settings};
 use crate::runtime::{Bindings, PackedWeights, Tensor};
 
 /// y = activation(alpha·a·b + beta·c + bias + residual), over the last two axes. Leading axes broadcast.
@@ -58,11 +62,43 @@ impl Gemm {
     pub fn c(self, c: bool) -> Self {
         Self { c, ..self }
     }
+
+    setters! {
+        /// Makes [`plan`](Self::plan) expect a bias. The other forms see it in their arguments.
+        bias: bool => identity;
+        /// Makes [`plan`](Self::plan) expect a residual. The other forms see it in their arguments.
+        residual: bool => identity;
+        /// Applies `activation` to the result.
+        activation: Activation => identity;
+        /// Plans for constant weights, which are given once to the plan's `pack`.
+        packed: bool => identity;
+    }
+
+    /// Lets the plan take at most this many bytes of scratch.
+    pub fn scratch_limit(self, bytes: usize) -> Self {
+        Self { scratch_limit: Some(bytes), ..self }
+    }
+
+    /// As [`apply`](Self::apply), adding a bias.
+    pub fn apply_with_bias(&self, a: &Tensor, b: &Tensor, bias: &Tensor) -> Result<Tensor> {
+        family::apply(self, Bindings::default().tensor("a", a).tensor("b", b).tensor("bias", bias))
+    }
 }
 
-super::fused_options!(Gemm, a, b);
+impl Plan<Gemm> {
+    /// Does the work that depends on the weights alone, for a plan that was made `packed`.
+    ///
+    /// The result is a snapshot: `weights` may then be changed or dropped.
+    pub fn pack(&self, weights: &Tensor) -> Result<PackedWeights> {
+        self.pack_weights(weights)
+    }
+}
 
 impl Describe for Gemm {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<GemmFields>()
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let fields = GemmFields {
             a: specs.shape("a")?,

@@ -1,67 +1,33 @@
 //! Seeded random tensors and dropout.
 
 use super::Plan;
-use super::family::{self, Describe, Specs};
-use super::macros::family;
-use super::options::{Number, default_by_new};
+use super::family;
+use super::macros::{args, family};
+use super::options::Number;
+use super::specs::{Describe, Specs};
 use crate::error::Result;
 use crate::ops::{
     self,
     random::{DropoutFields, NormalFields, UniformFields},
 };
-use crate::plan::{Problem, Settings};
+use crate::plan::{Interface, Problem, Settings};
 use crate::runtime::{Bindings, Device, Tensor};
 use crate::shape::TensorSpec;
 
-/// As `args!`, but the seed cannot be left out: a default would quietly repeat the same numbers in every run.
-macro_rules! seeded_args {
-    ($(#[$doc:meta])* $name:ident($($tensor:ident),+)) => {
-        $(#[$doc])*
-        #[derive(Clone, Debug)]
-        #[must_use]
-        pub struct $name<'a>(Bindings<'a>);
-
-        impl<'a> $name<'a> {
-            /// The operands, and the seed. Any two seeds give unrelated numbers, so a step's number will do.
-            pub fn new($($tensor: &'a Tensor,)+ seed: u64) -> Self {
-                Self(Bindings::default()$(.tensor(stringify!($tensor), $tensor))+.scalar("seed", seed.into()))
-            }
-        }
-
-        #[doc(hidden)]
-        impl<'a> From<$name<'a>> for Bindings<'a> {
-            fn from(args: $name<'a>) -> Self {
-                args.0
-            }
-        }
-    };
-}
-
-seeded_args! {
+// A seed cannot be left out: a default would quietly repeat the same numbers in every run.
+args! {
     /// The tensor that one run of [`Uniform`] or [`Normal`] fills.
-    RandomArgs(y)
+    RandomArgs(
+        y;
+        /// Any two seeds give unrelated numbers, so a step's number will do.
+        seed: u64
+    )
 }
 
-/// Gives a distribution the methods of a family that has no inputs.
-macro_rules! distribution {
-    ($options:ident) => {
-        family!($options, RandomArgs);
-        default_by_new!($options);
-
-        impl $options {
-            /// Runs once with a cached plan, and returns a new tensor. It does not wait.
-            pub fn apply(&self, device: &Device, y: &TensorSpec, seed: u64) -> Result<Tensor> {
-                let y = Tensor::empty(device, y)?;
-                self.run(RandomArgs::new(&y, seed))?;
-                Ok(y)
-            }
-
-            /// Plans for this result.
-            pub fn plan(&self, device: &Device, y: &TensorSpec) -> Result<Plan<Self>> {
-                family::plan(self, device, &[("y", y)])
-            }
-        }
-    };
+fn draw(distribution: &dyn family::Options, device: &Device, y: &TensorSpec, seed: u64) -> Result<Tensor> {
+    let y = Tensor::empty(device, y)?;
+    family::run(distribution, &RandomArgs::new(&y, seed).into())?;
+    Ok(y)
 }
 
 /// Evenly distributed random numbers.
@@ -93,16 +59,36 @@ impl Uniform {
     pub fn range(self, low: f64, high: f64) -> Self {
         Self { low: Number(low), high: Number(high) }
     }
+
+    /// Runs once with a cached plan, and returns a new tensor. It does not wait.
+    pub fn apply(&self, device: &Device, y: &TensorSpec, seed: u64) -> Result<Tensor> {
+        draw(self, device, y, seed)
+    }
+
+    /// Plans for this result.
+    pub fn plan(&self, device: &Device, y: &TensorSpec) -> Result<Plan<Self>> {
+        family::plan(self, device, &[("y", y)])
+    }
 }
 
 impl Describe for Uniform {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<UniformFields>()
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let Self { low: Number(low), high: Number(high) } = *self;
         ops::problem(UniformFields { y: specs.shape("y")?, low, high, seed: 0 }, settings)
     }
 }
 
-distribution!(Uniform);
+family!(Uniform, RandomArgs);
+
+impl Default for Uniform {
+    fn default() -> Self {
+        Self::new()
+    }
+}
 
 /// Normally distributed random numbers, repeatable as those of [`Uniform`] are, up to the device's rounding.
 ///
@@ -137,16 +123,36 @@ impl Normal {
     pub fn deviation(self, deviation: f64) -> Self {
         Self { deviation: Number(deviation), ..self }
     }
+
+    /// Runs once with a cached plan, and returns a new tensor. It does not wait.
+    pub fn apply(&self, device: &Device, y: &TensorSpec, seed: u64) -> Result<Tensor> {
+        draw(self, device, y, seed)
+    }
+
+    /// Plans for this result.
+    pub fn plan(&self, device: &Device, y: &TensorSpec) -> Result<Plan<Self>> {
+        family::plan(self, device, &[("y", y)])
+    }
 }
 
 impl Describe for Normal {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<NormalFields>()
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let Self { mean: Number(mean), deviation: Number(deviation) } = *self;
         ops::problem(NormalFields { y: specs.shape("y")?, mean, deviation, seed: 0 }, settings)
     }
 }
 
-distribution!(Normal);
+family!(Normal, RandomArgs);
+
+impl Default for Normal {
+    fn default() -> Self {
+        Self::new()
+    }
+}
 
 /// Zeroes each element with probability p, and scales the others by 1 / (1 − p).
 ///
@@ -189,20 +195,32 @@ impl Dropout {
 }
 
 impl Describe for Dropout {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<DropoutFields>()
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let fields = DropoutFields { x: specs.shape("x")?, p: self.p.0, seed: 0 };
         ops::problem(fields, Settings { layout: specs.layout("x")?, ..settings })
     }
 }
 
-seeded_args! {
+args! {
     /// The tensors of one run of [`Dropout`]. `y` may be `x`.
-    DropoutArgs(x, y)
+    DropoutArgs(
+        x, y;
+        /// Any two seeds give unrelated numbers, so a step's number will do.
+        seed: u64
+    )
 }
 
-seeded_args! {
+args! {
     /// The tensors of [`Dropout`]'s backward pass, with the forward pass's seed. `dx` may be `dy`.
-    DropoutBackwardArgs(dy, dx)
+    DropoutBackwardArgs(
+        dy, dx;
+        /// Any two seeds give unrelated numbers, so a step's number will do.
+        seed: u64
+    )
 }
 
 family!(Dropout, DropoutArgs, backward DropoutBackwardArgs);

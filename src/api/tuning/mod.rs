@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{Family, Plan};
 use crate::bench::label;
 use crate::error::{Error, Result, invalid};
-use crate::plan::Problem;
+use crate::plan::{Planner, Problem, refuse_repeated_keys};
 use crate::profile::problems_named;
 use crate::runtime::{Device, Executable};
 use crate::tune::{Event, Outcome, Status, tune_here};
@@ -124,9 +124,15 @@ impl<F: Family> Plan<F> {
 
     /// The same problem planned with the caller's own parameters, whatever the profiles say.
     ///
-    /// Parameters that do not fit are an error; they are never swapped for others.
+    /// Parameters that do not fit are an error; they are never swapped for others. The parts of a plan that is made
+    /// of other problems get their untuned defaults.
     pub fn with_parameters(&self, json: &str) -> Result<Self> {
-        let parameters = serde_json::from_str(json).map_err(|error| -> Error { invalid!("parameters: {error}") })?;
-        Executable::plan_with(self.device(), self.executable.problem(), &parameters).map(Self::new)
+        let parameters = refuse_repeated_keys(json).and_then(|()| serde_json::from_str(json));
+        let parameters = parameters.map_err(|error| -> Error { invalid!("parameters: {error}") })?;
+        let problem = self.executable.problem();
+        let executable = Executable::planned_by(self.device(), problem, |planner| {
+            Planner { suggest: &|_| Vec::new(), ..planner }.plan_with(problem, &parameters)
+        })?;
+        Ok(self.run_by(executable))
     }
 }

@@ -3,6 +3,7 @@
 
 use std::time::Instant;
 
+use clprim::by_name::{Args, Problem};
 use clprim::internal::runtime::bare_launch;
 use clprim::{Binary, BinaryArgs, Device, DeviceOptions, KernelArgs, KernelSource, Result, Tensor};
 use serde_json::json;
@@ -34,6 +35,9 @@ pub fn execute(options: &DeviceOptions, json: bool) -> Outcome {
     let (a, b, y) = (tensor()?, tensor()?, tensor()?);
     let add = Binary::add();
     let plan = add.plan(&device, a.spec(), b.spec())?;
+    let named = Problem::from_json(r#"{"op": "binary", "fn": "add", "a": [16], "b": [16]}"#)?;
+    let named_plan = named.plan(&device)?;
+    let named_args = || Args::new().tensor("a", &a).tensor("b", &b).tensor("y", &y);
     let (sequence, ()) = device.record(|| plan.run(BinaryArgs::new(&a, &b, &y)))?;
     // SAFETY: nothing here is mapped.
     let raw = unsafe { bare_launch(&sequence) }?;
@@ -65,6 +69,8 @@ pub fn execute(options: &DeviceOptions, json: bool) -> Outcome {
         }),
         ("kernel_struct", "with 3 buffers and a struct", &|| launch(&packed, pointers().value(Six::default()))),
         ("wrap_5", "wrap 5 foreign buffers, and launch on them", &wrap_and_launch),
+        ("by_name_plan", "the add by the plan of a problem from JSON", &|| named_plan.run(named_args())),
+        ("by_name", "the same by that problem's one-call form", &|| named.run(named_args())),
     ];
     let medians = median_times(&device, rows)?;
 

@@ -1,13 +1,11 @@
 //! `clprim run`
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use clprim::internal::check::Operands;
-use clprim::internal::plan::{Operand, Role};
-use clprim::internal::profile::read_problems;
-use clprim::internal::runtime::{Executable, TensorFile};
-use clprim::{DeviceOptions, Error, save_safetensors};
-use serde_json::json;
+use clprim::by_name::{Args, Problem};
+use clprim::internal::runtime::TensorFile;
+use clprim::{DeviceOptions, Error, Plan, Tensor, TensorSpec, save_safetensors};
 
 use crate::Outcome;
 
@@ -29,43 +27,35 @@ pub struct Run {
 
 impl Run {
     pub fn execute(self, options: &DeviceOptions) -> Outcome {
-        let problems = read_problems(&self.file)?;
+        let problems = Problem::read_file(&self.file)?;
         let [problem] = &problems[..] else {
             return Err(bad_file(&self.file, format!("run takes one problem, not {}", problems.len())).into());
         };
         let device = options.open()?;
-        Executable::recipe_only(&device, problem)?;
+        problem.check(&device)?;
         let file = TensorFile::read(&self.input).map_err(|error| Error::Invalid(error.to_string()))?;
-        for operand in problem.signature().operands.iter().filter(|o| matches!(o.role, Role::Input | Role::Updated)) {
-            self.elements(&file, operand)?;
-        }
+        let inputs = problem.inputs().map(|(name, spec)| Ok((name, spec, self.elements(&file, name, spec)?)));
+        let inputs = inputs.collect::<Result<Vec<_>, Error>>()?;
 
-        let executable = Executable::plan(&device, problem)?;
-        let operands = Operands::new(&device, problem, |operand| self.elements(&file, operand).map(Vec::from))?;
-        operands.run(&executable)?;
-        let results = operands.iter().filter(|(operand, _)| operand.is_written());
-        save_safetensors(&self.output, results.map(|(operand, tensor)| (&operand.name, tensor)))?;
+        let plan = problem.plan(&device)?;
+        let mut tensors = BTreeMap::new();
+        for (name, spec, elements) in inputs {
+            tensors.insert(name.to_owned(), Tensor::from_bytes(&device, spec, elements)?);
+        }
+        if problem.kept().any(|(name, _)| plan.needs(name)) {
+            let forward = problem.forward()?;
+            run(&forward, &forward.plan(&device)?, &mut tensors)?;
+        }
+        run(problem, &plan, &mut tensors)?;
+        save_safetensors(&self.output, problem.outputs().map(|(name, _)| (name, &tensors[name])))?;
         if self.json {
-            let plan = executable.recipe();
-            let parts = plan.parts.iter().map(
-                |part| json!({"problem": part.problem.to_json(), "parameters": part.parameters, "source": part.origin}),
-            );
-            let summary = json!({
-                "algorithm": plan.algorithm,
-                "schedule": plan.schedule,
-                "scratch_bytes": plan.scratch_bytes,
-                "launches": plan.launches.len(),
-                "parameters": plan.parameters,
-                "source": plan.origin,
-                "parts": parts.collect::<Vec<_>>(),
-            });
-            println!("{summary}");
+            println!("{}", plan.to_json());
         }
         Ok(())
     }
 
-    fn elements<'a>(&self, file: &'a TensorFile, operand: &Operand) -> Result<&'a [u8], Error> {
-        let (name, dtype, shape) = (&operand.name, operand.spec.dtype(), operand.spec.shape());
+    fn elements<'a>(&self, file: &'a TensorFile, name: &str, spec: &TensorSpec) -> Result<&'a [u8], Error> {
+        let (dtype, shape) = (spec.dtype(), spec.shape());
         match file.get(name)? {
             (given, bytes) if given.dtype() == dtype && given.shape() == shape => Ok(bytes),
             (given, _) => {
@@ -73,6 +63,19 @@ impl Run {
             }
         }
     }
+}
+
+/// Runs `plan` on the inputs in `tensors`, and adds its outputs to them.
+fn run(problem: &Problem, plan: &Plan<Problem>, tensors: &mut BTreeMap<String, Tensor>) -> Result<(), Error> {
+    for (name, spec) in problem.outputs() {
+        if !tensors.contains_key(name) {
+            tensors.insert(name.into(), Tensor::empty(plan.device(), spec)?);
+        }
+    }
+    let packed = problem.packed_operand().map(|name| plan.pack(&tensors[name])).transpose()?;
+    let needed = tensors.iter().filter(|(name, _)| plan.needs(name));
+    let args = needed.fold(Args::new(), |args, (name, tensor)| args.tensor(name, tensor));
+    plan.run(packed.iter().fold(args, Args::packed))
 }
 
 fn bad_file(path: &Path, reason: String) -> Error {

@@ -29,12 +29,14 @@ pub struct Variable {
 /// Statements that assign each output from the inputs, which broadcast against each other.
 ///
 /// In them a float tensor is a `realv`, an integer tensor is a vector of its own type, and a scalar is a scalar.
-/// `cl_kernels/map/operands.cl` and `cl_kernels/activation.cl` have the helpers that they may use.
+/// `cl_kernels/map/operands.cl` and `cl_kernels/activation.cl` have helpers that they may use. Anything longer than a
+/// line belongs in a function of its own `.cl` file: see [`Formula::using`].
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Formula {
     pub(in crate::engines) variables: Vec<Variable>,
     pub(in crate::engines) scalars: Vec<(String, Arg)>,
+    pub(in crate::engines) sources: Vec<&'static str>,
     pub(in crate::engines) setup: String,
     pub(in crate::engines) body: String,
     pub(in crate::engines) activation: Activation,
@@ -79,6 +81,20 @@ impl Formula {
     pub fn then(mut self, statements: &str) -> Self {
         self.body = format!("{} {statements}", self.body);
         self
+    }
+
+    /// Lets the statements call the functions of `source`. In a reduction's term and finish, those may use `State`.
+    pub fn using(mut self, source: &'static str) -> Self {
+        if !self.sources.contains(&source) {
+            self.sources.push(source);
+        }
+        self
+    }
+
+    /// Declares the `realv`s `results`, and adds a call of `function` with `arguments` and then a pointer to each.
+    pub fn call(self, function: &str, arguments: &[&str], results: &[&str]) -> Self {
+        let (arguments, names, pointers) = (arguments.join(", "), results.join(", "), results.join(", &"));
+        self.then(&format!("realv {names}; {function}({arguments}, &{pointers});"))
     }
 
     /// Adds statements on the scalars alone, which each work-item runs once.
@@ -155,7 +171,7 @@ impl Formula {
         self
     }
 
-    /// Takes on the tensors, scalars and setup of `other`. A name in both means the same thing in both.
+    /// Takes on the tensors, scalars, sources and setup of `other`. A name in both means the same thing in both.
     pub(in crate::engines) fn with_operands_of(mut self, other: &Formula) -> Self {
         for variable in &other.variables {
             if self.variables.iter().all(|ours| ours.name != variable.name) {
@@ -168,7 +184,7 @@ impl Formula {
             }
         }
         let activation = if other.activation == Activation::None { self.activation } else { other.activation };
-        self.setup(&other.setup).activation(activation)
+        other.sources.iter().copied().fold(self, Self::using).setup(&other.setup).activation(activation)
     }
 
     /// The type of `real`.

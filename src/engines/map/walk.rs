@@ -116,8 +116,10 @@ impl<'a> Walk<'a> {
         split: Split,
         is_fixed: impl Fn(usize) -> bool,
     ) -> Kernel {
-        let Formula { variables, scalars, setup, body, activation } = self.formula;
-        let parts = [&[ACTIVATION_SOURCE, LANES_SOURCE, OPERANDS_SOURCE], parts].concat();
+        let Formula { variables, scalars, sources, setup, body, activation } = self.formula;
+        // The formula's own functions may use any helper, and the last part holds the kernel that calls them.
+        let (helpers, last) = parts.split_at(parts.len().saturating_sub(1));
+        let parts = [&[ACTIVATION_SOURCE, LANES_SOURCE, OPERANDS_SOURCE], helpers, sources, last].concat();
         let mut kernel = Kernel::new(entry, self.formula.real(), &parts);
         let list_of = |n: usize| match variables[n].usage {
             Use::Input | Use::Position if is_fixed(n) => "FIXED_INPUTS(X)",

@@ -14,7 +14,8 @@ use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use crate::plan::{
-    Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Role, Settings, Signature,
+    Declared, Domain, Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Role, Settings,
+    Signature,
 };
 use crate::shape::element_count;
 
@@ -59,6 +60,15 @@ pub enum Parameters {
 
 impl Fields for AttentionFields {
     const OP: &'static str = "attention";
+    const OPERANDS: &'static [Declared] = &[
+        Declared::input("q"),
+        Declared::input("k"),
+        Declared::input("v"),
+        Declared::input("mask").without_gradient().optional(),
+        Declared::kept("statistics").fixed_dtype(),
+        Declared::output("y"),
+    ];
+    const SCALARS: &'static [(&'static str, Domain)] = &[("scale", Domain::Finite)];
     const ALGORITHMS: &'static [&'static str] = &["tiled", "vector"];
     type Operation = Attention;
 
@@ -176,7 +186,7 @@ impl Operation for Attention {
             Operand::new(Role::Kept, "statistics", DType::F32, &[batches, heads, positions, 2])?,
         ];
         if let Some(mask) = &self.mask {
-            operands.push(Operand::input("mask", settings.dtype, mask)?.without_gradient().any_strides());
+            operands.push(Operand::input("mask", settings.dtype, mask)?.any_strides());
         }
         Ok(Signature::new(operands).scalar("scale", self.scale.into()))
     }

@@ -8,7 +8,7 @@ use crate::engines::activation::Activation;
 use crate::error::{Result, ensure, invalid};
 use crate::ops::shared::PerAxis;
 use crate::ops::shared::fused::sample_activation;
-use crate::plan::{Fields, Random, Settings};
+use crate::plan::{Declared, Fields, Random, Settings};
 use crate::shape::element_count;
 
 /// Keeps a stride, padding or dilation times any offset far from overflow.
@@ -152,6 +152,14 @@ impl<const TRANSPOSED: bool> ConvFields<TRANSPOSED> {
 
 impl<const TRANSPOSED: bool> Fields for ConvFields<TRANSPOSED> {
     const OP: &'static str = if TRANSPOSED { "conv_transpose" } else { "conv" };
+    const OPERANDS: &'static [Declared] = &[
+        Declared::input("x"),
+        Declared::input("w"),
+        Declared::input("bias").optional(),
+        Declared::input("residual").optional(),
+        Declared::kept("before_activation"),
+        Declared::output("y"),
+    ];
     const USES_LAYOUT: bool = true;
     const ALGORITHMS: &'static [&'static str] =
         ConvAlgorithm::NAMES.split_at(ConvAlgorithm::NAMES.len() - TRANSPOSED as usize).0;

@@ -8,7 +8,8 @@ use crate::engines::map::{Formula, Split, tuned_by_split};
 use crate::error::{Result, ensure};
 use crate::ops::shared::samples::{self, broadcast_index, sum_to};
 use crate::plan::{
-    Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature, Values,
+    Declared, Domain, Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings,
+    Signature, Values,
 };
 use crate::shape::broadcast_shapes;
 
@@ -33,7 +34,7 @@ pub enum BinaryFunction {
 }
 
 impl BinaryFunction {
-    fn is_comparison(self) -> bool {
+    pub fn is_comparison(self) -> bool {
         self >= Self::Equal
     }
 
@@ -96,6 +97,9 @@ enum Kind {
 
 impl Fields for BinaryFields {
     const OP: &'static str = "binary";
+    const OPERANDS: &'static [Declared] = &[Declared::input("a"), Declared::input("b"), Declared::output("y")];
+    const SCALARS: &'static [(&'static str, Domain)] = &[("alpha", Domain::Finite), ("beta", Domain::Finite)];
+    const MIXES_DTYPES: bool = true;
     type Operation = Binary;
 
     fn validate(&mut self, settings: &Settings) -> Result<Binary> {
@@ -127,6 +131,13 @@ impl Fields for BinaryFields {
 
 impl Fields for SelectFields {
     const OP: &'static str = "select";
+    const OPERANDS: &'static [Declared] = &[
+        Declared::input("condition").fixed_dtype(),
+        Declared::input("a"),
+        Declared::input("b"),
+        Declared::output("y"),
+    ];
+    const MIXES_DTYPES: bool = true;
     type Operation = Binary;
 
     fn validate(&mut self, _: &Settings) -> Result<Binary> {

@@ -9,7 +9,8 @@ use crate::engines::map::{Formula, Split, tuned_by_split};
 use crate::error::{Result, ensure};
 use crate::ops::shared::samples::{self, broadcast_index, members};
 use crate::plan::{
-    Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature,
+    Declared, Domain, Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings,
+    Signature,
 };
 use crate::shape::broadcast_shapes;
 
@@ -51,6 +52,18 @@ pub struct Expression {
 
 impl Fields for ExpressionFields {
     const OP: &'static str = "expression";
+    const OPERANDS: &'static [Declared] = &[Declared::output("y"), Declared::input("x").numbered()];
+    const SCALARS: &'static [(&'static str, Domain)] = &[
+        ("s0", Domain::Real),
+        ("s1", Domain::Real),
+        ("s2", Domain::Real),
+        ("s3", Domain::Real),
+        ("s4", Domain::Real),
+        ("s5", Domain::Real),
+        ("s6", Domain::Real),
+        ("s7", Domain::Real),
+    ];
+    const MIXES_DTYPES: bool = true;
     const HAS_BACKWARD: bool = false;
     type Operation = Expression;
 
@@ -59,7 +72,8 @@ impl Fields for ExpressionFields {
         ensure!((1..=most).contains(&inputs), "inputs: an expression takes from 1 to {most}, not {inputs}");
         ensure!(scalars <= EXPRESSION_SCALARS.len(), "scalars: an expression takes up to {most}, not {scalars}");
         let mut shape = Vec::new();
-        for ExpressionInput { name, shape: own, dtype } in &mut self.inputs {
+        for (ExpressionInput { name, shape: own, dtype }, &operand) in self.inputs.iter_mut().zip(EXPRESSION_INPUTS) {
+            *dtype = settings.dtypes.get(operand).copied().or(*dtype);
             dtype.take_if(|dtype| *dtype == settings.dtype);
             let is_wide = matches!(dtype, Some(DType::F64 | DType::ComplexF32 | DType::ComplexF64));
             ensure!(!is_wide, "input {name} cannot be f64 or complex: an expression computes in f32");

@@ -8,7 +8,8 @@ use crate::engines::map::{self, Formula, Split, tuned_by_split};
 use crate::error::{Result, ensure};
 use crate::ops::shared::samples;
 use crate::plan::{
-    Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Scalar, Settings, Signature,
+    Declared, Domain, Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Scalar,
+    Settings, Signature,
 };
 
 /// Copies `x`, which has dtype `from`, into `y`.
@@ -22,6 +23,8 @@ pub struct CopyFields {
 
 impl Fields for CopyFields {
     const OP: &'static str = "copy";
+    const OPERANDS: &'static [Declared] = &[Declared::output("y"), Declared::input("x")];
+    const MIXES_DTYPES: bool = true;
     const DTYPES: &'static [DType] =
         &[DType::F32, DType::F16, DType::BF16, DType::F64, DType::Bool, DType::U8, DType::I32, DType::I64];
     const HAS_BACKWARD: bool = false;
@@ -29,6 +32,7 @@ impl Fields for CopyFields {
     type Operation = Self;
 
     fn validate(&mut self, settings: &Settings) -> Result<Self> {
+        self.from = settings.dtypes.get("x").copied().or(self.from);
         let from = self.from.unwrap_or(settings.dtype);
         ensure!(Self::DTYPES.contains(&from), "from: a copy takes {from} as pairs of real numbers");
         self.from.take_if(|from| *from == settings.dtype);
@@ -82,6 +86,9 @@ pub struct FillFields {
 
 impl Fields for FillFields {
     const OP: &'static str = "fill";
+    const OPERANDS: &'static [Declared] = Declared::ONLY_Y;
+    const SCALARS: &'static [(&'static str, Domain)] = &[("bits", Domain::Bits)];
+    const MIXES_DTYPES: bool = true;
     const DTYPES: &'static [DType] = &[DType::U8, DType::F16, DType::I32, DType::I64];
     const HAS_BACKWARD: bool = false;
     type Operation = Self;

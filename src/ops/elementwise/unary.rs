@@ -8,7 +8,8 @@ use crate::engines::map::{Formula, Split, tuned_by_split};
 use crate::error::{Result, ensure};
 use crate::ops::shared::samples;
 use crate::plan::{
-    Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature, Values,
+    Declared, Domain, Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings,
+    Signature, Values,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -115,6 +116,9 @@ impl UnaryFields {
 
 impl Fields for UnaryFields {
     const OP: &'static str = "unary";
+    const OPERANDS: &'static [Declared] = Declared::X_TO_Y;
+    const SCALARS: &'static [(&'static str, Domain)] = &[("alpha", Domain::NotNan), ("beta", Domain::NotNan)];
+    const MIXES_DTYPES: bool = true;
     type Operation = Self;
 
     fn validate(&mut self, _: &Settings) -> Result<Self> {

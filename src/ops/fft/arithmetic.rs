@@ -9,8 +9,8 @@ use crate::dtype::DType;
 use crate::engines::fft::{BatchAxis, COMPLEX, Grid, LINES, Lines, POINTS, Roots, Side, Symmetry};
 use crate::error::{Result, ensure};
 use crate::plan::{
-    Buffer, Fields, HostTensors, Kernel, Operand, Operation, Parts, PlanBuilder, Problem, Random, Reference, Settings,
-    Signature, View, cl_source,
+    Buffer, Declared, Fields, HostTensors, Kernel, Operand, Operation, Parts, PlanBuilder, Problem, Random, Reference,
+    Settings, Signature, View, cl_source,
 };
 use crate::shape::{broadcast_shapes, unravel};
 
@@ -48,6 +48,8 @@ pub struct ComplexFields {
 
 impl Fields for ComplexFields {
     const OP: &'static str = "complex";
+    const OPERANDS: &'static [Declared] =
+        &[Declared::input("a"), Declared::input("b").optional(), Declared::output("y")];
     const DTYPES: &'static [DType] = DTYPES;
     const HAS_BACKWARD: bool = false;
     type Operation = Arithmetic;

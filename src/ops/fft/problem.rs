@@ -8,7 +8,8 @@ use crate::dtype::DType;
 use crate::engines::fft::{Grid, Kind, Parameters, Transform};
 use crate::error::{Result, ensure};
 use crate::plan::{
-    Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Role, Settings, Signature,
+    Declared, Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Role, Settings,
+    Signature,
 };
 use crate::shape::{element_count, resolve_axis};
 
@@ -58,6 +59,7 @@ fn last_axis() -> Vec<i64> {
 
 impl Fields for FftFields {
     const OP: &'static str = "fft";
+    const OPERANDS: &'static [Declared] = &[Declared::updated("x"), Declared::output("y")];
     const DTYPES: &'static [DType] = DTYPES;
     const HAS_BACKWARD: bool = false;
     type Operation = Fft;

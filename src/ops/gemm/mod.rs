@@ -13,7 +13,8 @@ use crate::engines::matrix::{Axis, Contraction, Core, Epilogue, Factor, Index, S
 use crate::error::{Result, ensure, invalid};
 use crate::ops::shared::fused::{fused_operands, sample_activation};
 use crate::plan::{
-    Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Scalar, Settings, Signature, View,
+    Declared, Domain, Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Scalar,
+    Settings, Signature, View,
 };
 use crate::shape::{broadcast_shapes, element_count};
 
@@ -70,6 +71,16 @@ fn matrix<'a>(name: &str, shape: &'a [usize], transposed: bool) -> Result<(&'a [
 
 impl Fields for GemmFields {
     const OP: &'static str = "gemm";
+    const OPERANDS: &'static [Declared] = &[
+        Declared::input("a"),
+        Declared::input("b"),
+        Declared::input("c").optional(),
+        Declared::input("bias").optional(),
+        Declared::input("residual").optional(),
+        Declared::kept("before_activation"),
+        Declared::output("y"),
+    ];
+    const SCALARS: &'static [(&'static str, Domain)] = &[("alpha", Domain::Finite), ("beta", Domain::Finite)];
     const DTYPES: &'static [DType] = &[DType::F32, DType::F16, DType::BF16, DType::F64];
     const ALGORITHMS: &'static [&'static str] = &["tiled", "vector", "thin"];
     type Operation = Gemm;

@@ -9,7 +9,8 @@ use crate::engines::map::{self, Formula, Split};
 use crate::error::{Result, ensure};
 use crate::ops::shared::samples;
 use crate::plan::{
-    Fields, HostTensors, Operand, Operation, Parts, PlanBuilder, Problem, Random, Reference, Settings, Signature, View,
+    Declared, Fields, HostTensors, Operand, Operation, Parts, PlanBuilder, Problem, Random, Reference, Settings,
+    Signature, View,
 };
 use crate::shape::{TensorSpec, resolve_axis};
 
@@ -38,6 +39,8 @@ pub struct Concatenate {
 
 impl Fields for ConcatenateFields {
     const OP: &'static str = "concatenate";
+    const OPERANDS: &'static [Declared] = &[Declared::input("x").numbered(), Declared::output("y")];
+    const MIXES_DTYPES: bool = true;
     const USES_LAYOUT: bool = true;
     type Operation = Concatenate;
 

@@ -8,8 +8,8 @@ use crate::engines::map::{self, Formula, Split, tuned_by_split};
 use crate::error::{Result, ensure};
 use crate::ops::shared::samples;
 use crate::plan::{
-    Buffer, Fields, HostTensors, Kernel, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings,
-    Signature, Values, View, cl_source,
+    Buffer, Declared, Fields, HostTensors, Kernel, Operand, Operation, PlanBuilder, Problem, Random, Reference,
+    Settings, Signature, Values, View, cl_source,
 };
 use crate::shape::{element_count, resolve_axis};
 
@@ -43,6 +43,8 @@ pub struct Lookup {
 
 impl Fields for GatherFields {
     const OP: &'static str = "gather";
+    const OPERANDS: &'static [Declared] =
+        &[Declared::input("x"), Declared::input("indices").fixed_dtype(), Declared::output("y")];
     type Operation = Lookup;
 
     fn validate(&mut self, _: &Settings) -> Result<Lookup> {
@@ -70,6 +72,8 @@ impl Fields for GatherFields {
 
 impl Fields for EmbeddingFields {
     const OP: &'static str = "embedding";
+    const OPERANDS: &'static [Declared] =
+        &[Declared::input("w"), Declared::input("indices").fixed_dtype(), Declared::output("y")];
     type Operation = Lookup;
 
     fn validate(&mut self, _: &Settings) -> Result<Lookup> {

@@ -7,8 +7,8 @@ use crate::engines::map::{Split, tuned_by_split};
 use crate::error::{Result, ensure, ensure_fits};
 use crate::ops::shared::PerAxis;
 use crate::plan::{
-    Arg, Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature,
-    cl_source,
+    Arg, Declared, Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings,
+    Signature, cl_source,
 };
 use crate::shape::{ravel, unravel};
 
@@ -47,6 +47,7 @@ pub struct Interpolate {
 
 impl Fields for InterpolateFields {
     const OP: &'static str = "interpolate";
+    const OPERANDS: &'static [Declared] = Declared::X_TO_Y;
     const USES_LAYOUT: bool = true;
     type Operation = Interpolate;
 

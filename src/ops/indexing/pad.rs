@@ -6,8 +6,8 @@ use super::resample::{LEVELS, Resampling};
 use crate::engines::map::{Split, tuned_by_split};
 use crate::error::{Result, ensure};
 use crate::plan::{
-    Arg, Buffer, Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature,
-    cl_source,
+    Arg, Buffer, Declared, Domain, Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference,
+    Settings, Signature, cl_source,
 };
 use crate::shape::unravel;
 
@@ -64,6 +64,8 @@ fn read_value<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<f64, 
 
 impl Fields for PadFields {
     const OP: &'static str = "pad";
+    const OPERANDS: &'static [Declared] = Declared::X_TO_Y;
+    const SCALARS: &'static [(&'static str, Domain)] = &[("value", Domain::Real)];
     const USES_LAYOUT: bool = true;
     type Operation = Self;
 

@@ -10,9 +10,17 @@ use crate::error::{Result, ensure};
 use crate::ops::shared::log_sum_exp;
 use crate::ops::shared::samples;
 use crate::plan::{
-    Arg, Buffer, Fields, HostTensors, Kernel, Operand, Operation, PlanBuilder, Problem, Random, Reference, Role,
-    Scalar, Settings, Signature, Values, View, cl_source,
+    Arg, Buffer, Declared, Fields, HostTensors, Kernel, Operand, Operation, PlanBuilder, Problem, Random, Reference,
+    Role, Scalar, Settings, Signature, Values, View, cl_source,
 };
+
+/// `nll` has all but the last.
+const OPERANDS: &[Declared] = &[
+    Declared::input("x"),
+    Declared::input("target").fixed_dtype(),
+    Declared::output("y"),
+    Declared::kept("statistics").fixed_dtype(),
+];
 
 /// `x` is `[rows, classes]`: logits for `cross_entropy`, and log-probabilities for `nll`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -28,6 +36,8 @@ pub struct ClassLossFields<const FROM_LOGITS: bool> {
 
 impl<const FROM_LOGITS: bool> Fields for ClassLossFields<FROM_LOGITS> {
     const OP: &'static str = if FROM_LOGITS { "cross_entropy" } else { "nll" };
+    const OPERANDS: &'static [Declared] = OPERANDS.split_at(OPERANDS.len() - !FROM_LOGITS as usize).0;
+    const MIXES_DTYPES: bool = true;
     type Operation = Self;
 
     fn validate(&mut self, _: &Settings) -> Result<Self> {
@@ -69,6 +79,18 @@ impl<const FROM_LOGITS: bool> ClassLossFields<FROM_LOGITS> {
         [0, self.x[0]].map(|skipped| statistics.reshaped(skipped, &[self.x[0], 1]))
     }
 
+    /// Gives `kernel` what it needs to judge the targets, and runs it with an item for each row.
+    fn launch_on_rows(&self, plan: &mut PlanBuilder<'_>, kernel: Kernel, target: &View) -> Result<()> {
+        let kernel = kernel
+            .arg(self.ignored())
+            .define("IGNORES", self.ignore_index.is_some())
+            .size("rows", self.x[0])
+            .size("classes", self.x[1])
+            .size("target_stride", target.spec.strides()[0]);
+        let group_size = plan.device.max_group_size.min(64);
+        plan.launch(kernel, self.x[0].div_ceil(group_size), group_size)
+    }
+
     fn forward(&self, plan: &mut PlanBuilder<'_>, split: Split) -> Result<()> {
         let (rows, x, target, y) = (self.x[0], plan.operand("x")?, plan.operand("target")?, plan.operand("y")?);
         let mut statistics = Buffer::NONE;
@@ -86,15 +108,9 @@ impl<const FROM_LOGITS: bool> ClassLossFields<FROM_LOGITS> {
         let pick = buffers
             .into_iter()
             .fold(Kernel::new("pick", x.spec.dtype(), &[cl_source!("loss/pick.cl")]), Kernel::buffer)
-            .arg(self.ignored())
             .define("FROM_LOGITS", FROM_LOGITS)
-            .define("IGNORES", self.ignore_index.is_some())
-            .size("rows", rows)
-            .size("classes", self.x[1])
-            .size("target_stride", target.spec.strides()[0])
             .sizes("strides", x.spec.strides());
-        let group_size = plan.device.max_group_size.min(64);
-        plan.launch(pick, rows.div_ceil(group_size), group_size)?;
+        self.launch_on_rows(plan, pick, &target)?;
 
         let term = self.counting(&target).input("loss", &losses).then("term.value = loss; term.extra = counted;");
         let result = if self.reduction == LossReduction::Mean { "total.value / total.extra" } else { "total.value" };
@@ -109,6 +125,9 @@ impl<const FROM_LOGITS: bool> ClassLossFields<FROM_LOGITS> {
             view
         };
         let (rows, target, dy) = (self.x[0], plan.operand("target")?, column(plan.operand("dy")?));
+        let check = Kernel::new("check_targets", DType::F32, &[cl_source!("loss/targets.cl")]);
+        self.launch_on_rows(plan, check.buffer(target.buffer).buffer(Buffer::FAULT), &target)?;
+
         let is_mean = self.reduction == LossReduction::Mean;
         let mut divisor = None;
         if is_mean && self.ignore_index.is_some() {
@@ -122,13 +141,16 @@ impl<const FROM_LOGITS: bool> ClassLossFields<FROM_LOGITS> {
             .input("dy", &dy)
             .input_or("divisor", divisor.as_ref(), if is_mean { rows as f64 } else { 1.0 })
             .position("column", &self.x[1..])?
-            .then("realv slope = column == SATURATE(int, target) ? (realv)-1.0f : (realv)0.0f;");
+            .bits("classes", Arg::constant(Scalar::Bits(self.x[1] as u64), true))
+            .using(cl_source!("loss/slope.cl"));
+        let mut slope = "likelihood_slope(target, column, classes)";
         if FROM_LOGITS {
             let [largest, log_sum] = self.columns(&plan.operand("statistics")?);
             formula = formula.input("x", &plan.operand("x")?).input("largest", &largest).input("log_sum", &log_sum);
-            formula = formula.then("slope += exp_nonpositive((x - largest) - log_sum);");
+            slope = "entropy_slope(target, column, classes, x, largest, log_sum)";
         }
-        formula.gradient(plan, "dx", "counted != 0.0f ? slope * (dy / divisor) : (realv)0.0f").map(plan, split)
+        let gradient = format!("counted != 0.0f ? {slope} * (dy / divisor) : (realv)0.0f");
+        formula.gradient(plan, "dx", &gradient).map(plan, split)
     }
 }
 

@@ -8,7 +8,7 @@ use crate::engines::map::{Formula, Split, tuned_by_split};
 use crate::error::Result;
 use crate::ops::shared::samples;
 use crate::plan::{
-    Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature,
+    Declared, Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,6 +21,8 @@ pub struct MseFields {
 
 impl Fields for MseFields {
     const OP: &'static str = "mse";
+    const OPERANDS: &'static [Declared] = &[Declared::input("x"), Declared::input("target"), Declared::output("y")];
+    const MIXES_DTYPES: bool = true;
     type Operation = Self;
 
     fn validate(&mut self, _: &Settings) -> Result<Self> {

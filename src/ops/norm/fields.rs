@@ -6,11 +6,19 @@ use super::{Kind, Norm};
 use crate::dtype::DType;
 use crate::error::{Result, ensure};
 use crate::ops::shared::samples;
-use crate::plan::{Fields, Random, Settings};
+use crate::plan::{Declared, Domain, Fields, Random, Settings};
 use crate::shape::element_count;
 
 pub const DEFAULT_EPS: f64 = 1e-5;
 pub const DEFAULT_MOMENTUM: f64 = 0.1;
+
+const WEIGHTED_AND_BIASED: &[Declared] = &[
+    Declared::input("x"),
+    Declared::input("weight").optional(),
+    Declared::input("bias").optional(),
+    Declared::kept("statistics").fixed_dtype(),
+    Declared::output("y"),
+];
 
 /// Declares a norm's problem: the fields that all have, then its own.
 macro_rules! norm_fields {
@@ -36,6 +44,7 @@ macro_rules! norm_fields {
                 let Self { eps, weight, .. } = *self;
                 ensure!(eps >= 0.0 && eps.is_finite(), "eps must be finite and not negative, not {eps}");
                 element_count(&self.x)?;
+                self.f32_parameters |= names_all_as_f32(settings, kind, weight, bias);
                 self.f32_parameters &= settings.dtype != DType::F32;
                 let parameter_dtype = if self.f32_parameters { DType::F32 } else { settings.dtype };
                 let (x, [shape, statistics, parameters]) = (self.x.clone(), shapes);
@@ -70,6 +79,14 @@ norm_fields!(GroupNormFields {
     bias: bool,
     groups: usize,
 });
+
+/// Whether `dtypes` spells out what `f32_parameters` says.
+fn names_all_as_f32(settings: &Settings, kind: Kind, weight: bool, bias: bool) -> bool {
+    let running = matches!(kind, Kind::Running | Kind::Batch(Some(_)));
+    let parameters = [("weight", weight), ("bias", bias), ("mean", running), ("var", running)];
+    let is_f32 = |name: &str| settings.dtypes.get(name) == Some(&DType::F32);
+    (weight || bias || running) && parameters.iter().all(|&(name, present)| !present || is_f32(name))
+}
 
 fn default_eps() -> f64 {
     DEFAULT_EPS
@@ -109,6 +126,17 @@ fn sample_shape(random: &mut Random, least_rank: usize) -> Vec<usize> {
 
 impl Fields for BatchNormFields {
     const OP: &'static str = "batch_norm";
+    const OPERANDS: &'static [Declared] = &[
+        Declared::input("x"),
+        Declared::input("weight").optional(),
+        Declared::input("bias").optional(),
+        Declared::updated("mean").optional(),
+        Declared::updated("var").optional(),
+        Declared::kept("statistics").fixed_dtype(),
+        Declared::output("y"),
+    ];
+    const SCALARS: &'static [(&'static str, Domain)] = &[("momentum", Domain::Finite)];
+    const MIXES_DTYPES: bool = true;
     const USES_LAYOUT: bool = true;
     type Operation = Norm;
 
@@ -137,6 +165,8 @@ impl Fields for BatchNormFields {
 
 impl Fields for LayerNormFields {
     const OP: &'static str = "layer_norm";
+    const OPERANDS: &'static [Declared] = WEIGHTED_AND_BIASED;
+    const MIXES_DTYPES: bool = true;
     type Operation = Norm;
 
     fn validate(&mut self, settings: &Settings) -> Result<Norm> {
@@ -155,6 +185,13 @@ impl Fields for LayerNormFields {
 
 impl Fields for RmsNormFields {
     const OP: &'static str = "rms_norm";
+    const OPERANDS: &'static [Declared] = &[
+        Declared::input("x"),
+        Declared::input("weight").optional(),
+        Declared::kept("statistics").fixed_dtype(),
+        Declared::output("y"),
+    ];
+    const MIXES_DTYPES: bool = true;
     type Operation = Norm;
 
     fn validate(&mut self, settings: &Settings) -> Result<Norm> {
@@ -173,6 +210,8 @@ impl Fields for RmsNormFields {
 
 impl Fields for GroupNormFields {
     const OP: &'static str = "group_norm";
+    const OPERANDS: &'static [Declared] = WEIGHTED_AND_BIASED;
+    const MIXES_DTYPES: bool = true;
     const USES_LAYOUT: bool = true;
     type Operation = Norm;
 

@@ -204,8 +204,7 @@ impl Operation for Norm {
             (signature, running) = (signature.scalar("momentum", momentum.into()), Some(Role::Updated));
         }
         if let Some(role) = running {
-            let operands = [vector(role, "mean")?, vector(role, "var")?.values(Values::Positive)];
-            signature.operands.extend(operands.map(Operand::without_gradient));
+            signature.operands.extend([vector(role, "mean")?, vector(role, "var")?.values(Values::Positive)]);
         }
         if self.kind != Kind::Running {
             let shape = [2, self.statistics.iter().product()];

@@ -7,7 +7,8 @@ use crate::engines::map::{Split, tuned_by_split};
 use crate::error::{Result, ensure};
 use crate::ops::shared::samples;
 use crate::plan::{
-    Fields, HostTensors, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature, Values,
+    Declared, Domain, Fields, HostTensors, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature,
+    Values,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -36,6 +37,20 @@ impl AdamFields {
 
 impl Fields for AdamFields {
     const OP: &'static str = "adam";
+    const OPERANDS: &'static [Declared] = &[
+        Declared::updated("w"),
+        Declared::input("gradient"),
+        Declared::updated("first_moment").fixed_dtype(),
+        Declared::updated("second_moment").fixed_dtype(),
+        Declared::updated("master").fixed_dtype().optional(),
+    ];
+    const SCALARS: &'static [(&'static str, Domain)] = &[
+        ("step", Domain::Count),
+        ("learning_rate", Domain::Finite),
+        ("eps", Domain::Finite),
+        ("weight_decay", Domain::Finite),
+    ];
+    const MIXES_DTYPES: bool = true;
     const HAS_BACKWARD: bool = false;
     type Operation = Self;
 

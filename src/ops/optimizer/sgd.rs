@@ -6,7 +6,9 @@ use super::{old_weights, state, update, weights};
 use crate::engines::map::{Split, tuned_by_split};
 use crate::error::{Result, ensure};
 use crate::ops::shared::samples;
-use crate::plan::{Fields, HostTensors, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature};
+use crate::plan::{
+    Declared, Domain, Fields, HostTensors, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -26,6 +28,15 @@ pub struct SgdFields {
 
 impl Fields for SgdFields {
     const OP: &'static str = "sgd";
+    const OPERANDS: &'static [Declared] = &[
+        Declared::updated("w"),
+        Declared::input("gradient"),
+        Declared::updated("velocity").fixed_dtype().optional(),
+        Declared::updated("master").fixed_dtype().optional(),
+    ];
+    const SCALARS: &'static [(&'static str, Domain)] =
+        &[("learning_rate", Domain::Finite), ("weight_decay", Domain::Finite), ("momentum", Domain::Finite)];
+    const MIXES_DTYPES: bool = true;
     const HAS_BACKWARD: bool = false;
     type Operation = Self;
 

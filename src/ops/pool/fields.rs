@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Kind, Pool, Window};
 use crate::error::{Result, ensure};
 use crate::ops::shared::PerAxis;
-use crate::plan::{Fields, Random, Settings};
+use crate::plan::{Declared, Fields, Random, Settings};
 use crate::shape::element_count;
 
 /// The kernels hold a position within one channel of one image in an `int`, with room to step outside it.
@@ -103,6 +103,8 @@ fn ragged_shape(x: &[usize], kernel: &PerAxis, dilation: &PerAxis) -> Vec<usize>
 
 impl Fields for MaxPoolFields {
     const OP: &'static str = "max_pool";
+    const OPERANDS: &'static [Declared] =
+        &[Declared::input("x"), Declared::kept("indices").fixed_dtype(), Declared::output("y")];
     const USES_LAYOUT: bool = true;
     type Operation = Pool;
 
@@ -133,6 +135,7 @@ impl Fields for MaxPoolFields {
 
 impl Fields for AvgPoolFields {
     const OP: &'static str = "avg_pool";
+    const OPERANDS: &'static [Declared] = Declared::X_TO_Y;
     const USES_LAYOUT: bool = true;
     type Operation = Pool;
 
@@ -155,6 +158,7 @@ impl Fields for AvgPoolFields {
 
 impl Fields for AdaptiveAvgPoolFields {
     const OP: &'static str = "adaptive_avg_pool";
+    const OPERANDS: &'static [Declared] = Declared::X_TO_Y;
     const USES_LAYOUT: bool = true;
     type Operation = Pool;
 

@@ -7,7 +7,8 @@ use crate::engines::map::{Formula, Split, tuned_by_split};
 use crate::error::{Result, ensure};
 use crate::ops::shared::samples;
 use crate::plan::{
-    Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature, cl_source,
+    Declared, Domain, Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings,
+    Signature, cl_source,
 };
 use crate::shape::element_count;
 
@@ -88,6 +89,10 @@ fn fraction(bits: u32) -> f64 {
 
 impl Fields for UniformFields {
     const OP: &'static str = "uniform";
+    const OPERANDS: &'static [Declared] = Declared::ONLY_Y;
+    const SCALARS: &'static [(&'static str, Domain)] =
+        &[("seed", Domain::Bits), ("low", Domain::Finite), ("high", Domain::Finite)];
+    const MIXES_DTYPES: bool = true;
     const HAS_BACKWARD: bool = false;
     type Operation = Self;
 
@@ -127,6 +132,10 @@ impl Operation for UniformFields {
 
 impl Fields for NormalFields {
     const OP: &'static str = "normal";
+    const OPERANDS: &'static [Declared] = Declared::ONLY_Y;
+    const SCALARS: &'static [(&'static str, Domain)] =
+        &[("seed", Domain::Bits), ("mean", Domain::Finite), ("deviation", Domain::Finite)];
+    const MIXES_DTYPES: bool = true;
     const HAS_BACKWARD: bool = false;
     type Operation = Self;
 
@@ -168,6 +177,9 @@ impl Operation for NormalFields {
 
 impl Fields for DropoutFields {
     const OP: &'static str = "dropout";
+    const OPERANDS: &'static [Declared] = Declared::X_TO_Y;
+    const SCALARS: &'static [(&'static str, Domain)] = &[("seed", Domain::Bits), ("p", Domain::Share)];
+    const MIXES_DTYPES: bool = true;
     const USES_LAYOUT: bool = true;
     type Operation = Self;
 

@@ -5,12 +5,13 @@ mod reference;
 use serde::{Deserialize, Serialize};
 
 use super::shared::Entry;
+use crate::dtype::DType;
 use crate::engines::fold::{Combine, Fold, Reduction, reduced_shape};
 use crate::engines::map::{Formula, Split, tuned_by_split};
 use crate::error::{Result, ensure};
 use crate::ops::shared::samples;
 use crate::plan::{
-    Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature,
+    Declared, Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature,
 };
 
 pub const OPERATIONS: &[Entry] = &[Entry::of::<ReduceFields>()];
@@ -32,10 +33,20 @@ pub struct Reduce {
 
 impl Fields for ReduceFields {
     const OP: &'static str = "reduce";
+    const OPERANDS: &'static [Declared] = Declared::X_TO_Y;
+    const MIXES_DTYPES: bool = true;
     type Operation = Reduce;
 
     fn validate(&mut self, settings: &Settings) -> Result<Reduce> {
         ensure!(self.function != Reduction::Argmax || !settings.is_backward(), "pass: argmax has no backward pass");
+        if settings.is_backward() && matches!(self.function, Reduction::Max | Reduction::Min) {
+            // The gradient goes to the elements that equal the result, so that must not have been rounded.
+            let [x, y] = ["x", "y"].map(|name| settings.dtypes.get(name).copied().unwrap_or(settings.dtype));
+            ensure!(
+                y == x || y == DType::F32,
+                "y must hold each {x} of x exactly in this backward pass, so it cannot be {y}"
+            );
+        }
         Ok(Reduce { x: self.x.clone(), y: self.function.resolve(&self.x, &mut self.axes)?, function: self.function })
     }
 

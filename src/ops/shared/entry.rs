@@ -3,36 +3,33 @@
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::staging::problem;
-use crate::dtype::DType;
+use super::problem;
 use crate::error::{Result, invalid};
-use crate::plan::{Fields, Problem, Random, Settings};
+use crate::plan::{Fields, Interface, Problem, Random, Settings};
 
-/// One value of `op`, with what generic code needs to make its problems.
+/// One value of `op`: its interface, and the ways to make its problems.
 pub struct Entry {
-    pub op: &'static str,
-    pub dtypes: &'static [DType],
-    pub has_backward: bool,
-    pub uses_layout: bool,
-    pub algorithms: &'static [&'static str],
+    pub interface: &'static Interface,
     /// A small random problem. It fails if the settings do not suit the fields that were drawn.
     pub sample: fn(&mut Random, Settings) -> Result<Problem>,
     pub(in crate::ops) parse: fn(&Map<String, Value>, Settings) -> Result<Problem>,
-    pub(in crate::ops) ragged: fn(&Map<String, Value>, Settings) -> Result<Problem>,
 }
 
 impl Entry {
     pub const fn of<F: Fields>() -> Self {
         Self {
-            op: F::OP,
-            dtypes: F::DTYPES,
-            has_backward: F::HAS_BACKWARD,
-            uses_layout: F::USES_LAYOUT,
-            algorithms: F::ALGORITHMS,
+            interface: Interface::of::<F>(),
             sample: |random, settings| problem(F::sample(random), settings),
             parse: |fields, settings| problem(read::<F>(fields)?, settings),
-            ragged: |fields, settings| problem(read::<F>(fields)?.ragged(), settings),
         }
+    }
+}
+
+impl std::ops::Deref for Entry {
+    type Target = Interface;
+
+    fn deref(&self) -> &Interface {
+        self.interface
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::staging::problem;
+use super::problem;
 use crate::engines::activation::Activation;
 use crate::engines::matrix::bias_along;
 use crate::engines::{fold, map};
@@ -11,8 +11,7 @@ use crate::plan::{Fields, HostTensors, Operand, PlanBuilder, Random, Reference, 
 
 /// The operands that a fused epilogue adds to a forward problem whose result is `y`.
 pub fn fused_operands(y: Operand, bias: Option<usize>, residual: bool, activation: Activation) -> Result<Vec<Operand>> {
-    let like_y =
-        |name: &str, role| Operand { name: name.into(), role, differentiable: role == Role::Input, ..y.clone() };
+    let like_y = |name: &str, role| Operand { name: name.into(), role, ..y.clone() };
     let mut operands = Vec::new();
     if let Some(length) = bias {
         operands.push(Operand::input("bias", y.spec.dtype(), &[length])?.any_strides());

@@ -4,7 +4,7 @@ use crate::device_info::DeviceInfo;
 use crate::engines::map;
 use crate::error::Result;
 use crate::plan::{
-    Fields, HostTensors, Operand, Operation, Parts, PlanBuilder, Problem, Reference, Role, Settings, Signature, View,
+    HostTensors, Operand, Operation, Parts, PlanBuilder, Problem, Reference, Role, Settings, Signature, View,
 };
 
 struct Staged {
@@ -15,9 +15,7 @@ fn needs_copy(operand: &Operand) -> bool {
     operand.restrided && !operand.any_strides
 }
 
-/// Validates a problem.
-pub fn problem<F: Fields>(fields: F, settings: Settings) -> Result<Problem> {
-    let problem = Problem::new(fields.clone(), settings)?;
+pub fn staged(problem: Problem) -> Result<Problem> {
     if !problem.signature().operands.iter().any(needs_copy) {
         return Ok(problem);
     }
@@ -26,7 +24,7 @@ pub fn problem<F: Fields>(fields: F, settings: Settings) -> Result<Problem> {
         settings.strides.remove(&operand.name);
         settings.unaligned.remove(&operand.name);
     }
-    let dense = Problem::new(fields, settings)?;
+    let dense = problem.revalidated(settings)?;
     Ok(problem.planned_by(Staged { dense }))
 }
 

@@ -8,7 +8,7 @@ use crate::engines::map::{Formula, Split, tuned_by_split};
 use crate::error::Result;
 use crate::ops::shared::samples::{self, members};
 use crate::plan::{
-    Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature,
+    Declared, Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature,
 };
 use crate::shape::resolve_axis;
 
@@ -39,6 +39,8 @@ impl SoftmaxFields {
 
 impl Fields for SoftmaxFields {
     const OP: &'static str = "softmax";
+    const OPERANDS: &'static [Declared] = Declared::X_TO_Y;
+    const MIXES_DTYPES: bool = true;
     type Operation = Self;
 
     fn validate(&mut self, _: &Settings) -> Result<Self> {

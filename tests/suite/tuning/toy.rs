@@ -2,7 +2,8 @@
 
 use clprim::internal::ops;
 use clprim::internal::plan::{
-    Fields, HostTensors, Kernel, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature,
+    Declared, Fields, HostTensors, Kernel, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings,
+    Signature,
 };
 use clprim::{DType, DeviceInfo, Result};
 use serde::{Deserialize, Serialize};
@@ -33,6 +34,7 @@ pub fn toy(length: usize) -> Problem {
 
 impl Fields for Toy {
     const OP: &'static str = "toy";
+    const OPERANDS: &'static [Declared] = Declared::X_TO_Y;
     type Operation = Self;
 
     fn validate(&mut self, _: &Settings) -> Result<Self> {
