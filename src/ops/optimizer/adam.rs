@@ -8,7 +8,7 @@ use crate::error::{Result, ensure};
 use crate::ops::shared::samples;
 use crate::plan::{
     Declared, Domain, Fields, HostTensors, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature,
-    Values,
+    Values, cl_source,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -89,23 +89,14 @@ impl Operation for AdamFields {
 
     fn plan(&self, plan: &mut PlanBuilder<'_>, split: &Split) -> Result<()> {
         let split = split.begin(plan)?;
-        let decay = match self.decoupled {
-            true => "const realv slope = gradient; weight -= learning_rate * weight_decay * weight;",
-            false => "const realv slope = gradient + weight_decay * weight;",
-        };
-        let step = format!(
-            "{decay} first_moment = first_moment_before + rate1 * (slope - first_moment_before); \
-             second_moment = second_moment_before + rate2 * (slope * slope - second_moment_before); \
-             weight -= step_size * first_moment / (sqrt(second_moment) * unbias2 + eps);"
-        );
-        // A beta near 1 has few digits left in f32, so the kernel gets 1 - beta and its logarithm instead.
-        update(plan, &["first_moment", "second_moment"], &step)?
+        let step = if self.decoupled { "adamw_step" } else { "adam_step" };
+        update(plan, step, &["first_moment", "second_moment"], "adam")?
+            .using(cl_source!("optimizer/adam.cl"))
             .constant("rate1", 1.0 - self.beta1)
             .constant("rate2", 1.0 - self.beta2)
             .constant("log_beta1", self.beta1.ln())
             .constant("log_beta2", self.beta2.ln())
-            .setup("const float step_size = learning_rate / -expm1((float)step * log_beta1);")
-            .setup("const float unbias2 = rsqrt(-expm1((float)step * log_beta2));")
+            .setup("const Adam adam = adam_at(step, learning_rate, weight_decay, eps, rate1, rate2, log_beta1, log_beta2);")
             .map(plan, split)
     }
 

@@ -25,18 +25,20 @@ fn weights(settings: &Settings, shape: &[usize], master: bool) -> Result<Vec<Ope
     Ok(both.map(Operand::any_strides).into_iter().chain(master.then_some(state("master", shape)?)).collect())
 }
 
-/// Runs `step`, which changes the `realv weight` using `gradient`, the problem's scalars and the named state.
-fn update(plan: &PlanBuilder<'_>, state: &[&str], step: &str) -> Result<Formula> {
+/// Gives the weights the value of `step(weight, gradient, &state..., rates)`, which also updates the named state.
+fn update(plan: &PlanBuilder<'_>, step: &str, state: &[&str], rates: &str) -> Result<Formula> {
     let (w, mut formula) = (plan.operand("w")?, Formula::reading(plan, "gradient")?);
     for name in state {
-        formula = formula.updated(name, &plan.operand(name)?);
+        formula = formula.updated(name, &plan.operand(name)?).then(&format!("{name} = {name}_before;"));
     }
+    let pointers: String = state.iter().map(|name| format!("&{name}, ")).collect();
+    let stepped = |weight| format!("{step}({weight}, gradient, {pointers}{rates})");
     Ok(match plan.optional("master") {
         Some(master) => formula
             .updated("master", &master)
             .output("w", &w)
-            .then(&format!("realv weight = master_before; {step} w = master = weight;")),
-        None => formula.updated("w", &w).then(&format!("realv weight = w_before; {step} w = weight;")),
+            .then(&format!("w = master = {};", stepped("master_before"))),
+        None => formula.updated("w", &w).then(&format!("w = {};", stepped("w_before"))),
     })
 }
 

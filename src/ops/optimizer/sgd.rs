@@ -8,6 +8,7 @@ use crate::error::{Result, ensure};
 use crate::ops::shared::samples;
 use crate::plan::{
     Declared, Domain, Fields, HostTensors, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature,
+    cl_source,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -75,17 +76,12 @@ impl Operation for SgdFields {
 
     fn plan(&self, plan: &mut PlanBuilder<'_>, split: &Split) -> Result<()> {
         let split = split.begin(plan)?;
-        let (state, direction): (&[&str], _) = match (self.momentum, self.nesterov) {
-            (None, _) => (&[], "slope"),
-            (Some(_), false) => (&["velocity"], "velocity"),
-            (Some(_), true) => (&["velocity"], "slope + momentum * velocity"),
+        let formula = match (self.momentum, self.nesterov) {
+            (None, _) => update(plan, "sgd_step", &[], "learning_rate, weight_decay"),
+            (Some(_), false) => update(plan, "momentum_step", &["velocity"], "learning_rate, weight_decay, momentum"),
+            (Some(_), true) => update(plan, "nesterov_step", &["velocity"], "learning_rate, weight_decay, momentum"),
         };
-        let accelerate = if state.is_empty() { "" } else { "velocity = momentum * velocity_before + slope;" };
-        let step = format!(
-            "const realv slope = gradient + weight_decay * weight; {accelerate} \
-             weight -= learning_rate * ({direction});"
-        );
-        update(plan, state, &step)?.map(plan, split)
+        formula?.using(cl_source!("optimizer/sgd.cl")).map(plan, split)
     }
 
     fn reference<'a>(&'a self, _: &'a Problem, inputs: &'a HostTensors) -> Reference<'a> {
