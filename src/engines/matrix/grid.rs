@@ -3,12 +3,15 @@
 use super::{Contraction, Index};
 use crate::error::{Result, ensure_fits};
 use crate::machine::Machine;
-use crate::plan::{Kernel, PlanBuilder, cl_source};
+use crate::plan::{Kernel, PlanBuilder, View, cl_source};
 
 pub const CONTRACTION_SOURCE: &str = cl_source!("matrix/contraction.cl");
 
 /// As in the kernel.
 const BAND: usize = 8;
+
+/// The side of the square of sums that `combine.cl` turns: a sector of 16-bit results.
+const TURNED_SIDE: usize = 16;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Grid {
@@ -17,6 +20,8 @@ pub struct Grid {
     pub column_blocks: usize,
     pub parts: usize,
     pub part_depth: usize,
+    /// Whether the kernel's neighbouring items store neighbouring rows, not columns. Partial sums then lie so too.
+    pub stores_along_rows: bool,
 }
 
 impl Grid {
@@ -30,6 +35,7 @@ impl Grid {
             column_blocks: contraction.count(Index::Columns).div_ceil(columns),
             parts: depth.div_ceil(part_depth),
             part_depth,
+            stores_along_rows: false,
         }
     }
 
@@ -78,25 +84,45 @@ impl Grid {
         }
         let results = contraction.results();
         let partial = plan.scratch(contraction.a.tensor.dtype.accumulator(), &[self.parts, results])?;
-        launch(plan, &contraction.storing_in(partial.clone()), results)?;
+        let along_columns = contraction.oriented(self.stores_along_rows);
+        launch(plan, &along_columns.storing_in(partial.clone()).oriented(self.stores_along_rows), results)?;
+        self.combine(plan, &along_columns, &partial)
+    }
 
-        let machine = Machine::new(plan.device, partial.spec.dtype());
-        let lanes = if machine.is_cpu { machine.width } else { 1 };
-        let in_runs = contraction.has_result_runs() && contraction.digits(Index::Columns)[0].size.is_multiple_of(lanes);
-        let width = if in_runs { lanes } else { 1 };
-        let (item_results, group_size) = if machine.is_cpu { (1024, 1) } else { (1, machine.max_group_size.min(128)) };
-        let kernel = contraction.epilogue.kernel(
-            "matrix_combine",
-            width,
-            &[CONTRACTION_SOURCE, cl_source!("matrix/combine.cl")],
-        );
+    /// Adds up the parts in `partial`, each of which is [batch, row, column].
+    fn combine(&self, plan: &mut PlanBuilder<'_>, contraction: &Contraction, partial: &View) -> Result<()> {
+        let (machine, results) = (Machine::new(plan.device, partial.spec.dtype()), contraction.results());
+        let [rows, columns] = [Index::Rows, Index::Columns].map(|index| contraction.count(index));
+        let result_step = |index| contraction.digits(index)[0].results[0].unsigned_abs();
+        let turns = !machine.is_cpu && (1..result_step(Index::Columns)).contains(&result_step(Index::Rows));
+        let in_runs = |&lanes: &usize| match machine.is_cpu {
+            true => contraction.has_result_runs() && contraction.digits(Index::Columns)[0].size.is_multiple_of(lanes),
+            // Vectors leave fewer items, and a core needs several hundred to hide its latencies.
+            false => contraction.has_aligned_result_runs(lanes) && (results / lanes) as f64 >= 256.0 * machine.cores,
+        };
+        let lanes: &[usize] = if machine.is_cpu { &[machine.width] } else { &[4, 2] };
+        let width = lanes.iter().copied().find(in_runs).unwrap_or(1);
+
+        let side = if turns { TURNED_SIDE } else { 1 };
+        let (item_results, group_size) =
+            if machine.is_cpu { (1024, 1) } else { (width, machine.max_group_size.min(256)) };
+        let groups = match turns {
+            true => contraction.count(Index::Batch) * rows.div_ceil(side) * columns.div_ceil(side),
+            false => results.div_ceil(item_results * group_size),
+        };
         let kernel = contraction
-            .bind_results(kernel.buffer(partial.buffer), false)
+            .epilogue
+            .kernel("matrix_combine", width, &[CONTRACTION_SOURCE, cl_source!("matrix/combine.cl")])
+            .define("TURNED_SIDE", if turns { side } else { 0 })
+            .declares_local(if turns { side * side * machine.real_bytes } else { 0 })
+            .buffer(partial.buffer);
+        let kernel = contraction
+            .bind_results(kernel, !machine.is_cpu && width > 1)
             .size("item_results", item_results)
-            .divisor("result_rows", contraction.count(Index::Rows))
-            .divisor("result_columns", contraction.count(Index::Columns));
-        let kernel = self.describe(contraction.describe(kernel), results);
-        plan.launch(kernel, results.div_ceil(item_results * group_size), group_size)
+            .divisor("result_rows", rows.div_ceil(side))
+            .divisor("result_columns", columns.div_ceil(side))
+            .fix(if machine.is_cpu { &[] } else { &["item_results"] });
+        plan.launch(self.describe(contraction.describe(kernel), results), groups, group_size)
     }
 }
 

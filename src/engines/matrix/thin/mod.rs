@@ -1,0 +1,96 @@
+//! Plans products with very few columns, whose time is that of reading the other factor once.
+
+mod tiled;
+mod vector;
+
+use serde::{Deserialize, Serialize};
+
+use super::contraction::Side;
+use super::grid::Grid;
+use super::{Contraction, Core, Index};
+use crate::error::{Result, ensure_fits};
+use crate::machine::{Estimate, Machine};
+use crate::plan::{PlanBuilder, Schedule};
+
+const MOST_COLUMNS: usize = 8;
+
+/// Bounds a group's private memory, which a CPU's driver keeps on a thread's stack.
+const MOST_GROUP_LANES: usize = 1 << 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Thin {
+    /// Whether the transposed product is computed, with the factors' roles swapped.
+    pub transposed: bool,
+    /// The lanes in each load of the large factor.
+    pub width: usize,
+    /// The grid of a group's items. One of 1 x 1 chooses the vector schedule.
+    pub row_items: usize,
+    pub depth_items: usize,
+    pub item_rows: usize,
+    pub columns: usize,
+    /// The parts into which the depth is split.
+    pub split: usize,
+}
+
+fn applies(contraction: &Contraction) -> bool {
+    let in_panels = contraction.a.in_panels || contraction.b.in_panels;
+    contraction.has_flat_depth(Side::A) && contraction.has_flat_depth(Side::B) && !in_panels
+}
+
+fn has_vectors(contraction: &Contraction, width: usize) -> bool {
+    let grain = contraction.grain(Side::A);
+    width == 1 || grain.step == 1 && (grain.along_depth || grain.unbroken_run.is_multiple_of(width))
+}
+
+impl Thin {
+    fn group_size(&self) -> usize {
+        self.row_items * self.depth_items
+    }
+
+    fn group_rows(&self, contraction: &Contraction) -> usize {
+        self.row_items * self.item_rows * if contraction.grain(Side::A).along_depth { 1 } else { self.width }
+    }
+
+    fn grid(&self, contraction: &Contraction) -> Grid {
+        let grid = Grid::new(contraction, self.group_rows(contraction), self.columns, self.split, 16);
+        Grid { stores_along_rows: self.group_size() > 1, ..grid }
+    }
+
+    pub fn plan(&self, plan: &mut PlanBuilder<'_>, contraction: &Contraction) -> Result<()> {
+        ensure_fits!(applies(contraction), "the thin core needs plain matrices");
+        ensure_fits!(
+            [1, 2, 4, 8, 16].contains(&self.width)
+                && has_vectors(contraction, self.width)
+                && [self.row_items, self.depth_items].iter().all(|items| (1..=1024).contains(items))
+                && (1..=16).contains(&self.item_rows)
+                && (1..=MOST_COLUMNS).contains(&self.columns),
+            "{self:?} does not suit these matrices"
+        );
+        let (group_size, local_bytes) = (self.group_size(), plan.device.local_bytes);
+        let lanes = group_size * self.item_rows * self.columns * self.width;
+        ensure_fits!(lanes <= MOST_GROUP_LANES, "{self:?} takes too much private memory");
+        plan.set_schedule(if group_size == 1 { Schedule::Vector } else { Schedule::Tiled });
+        self.grid(contraction).launch(plan, contraction, group_size, |product| {
+            let kernel =
+                if group_size == 1 { vector::kernel(self, product) } else { tiled::kernel(self, product, local_bytes) };
+            let kernel = kernel
+                .define("ITEM_ROWS", self.item_rows)
+                .define("THIN_COLUMNS", self.columns)
+                .define("A_ALONG_DEPTH", product.grain(Side::A).along_depth)
+                .define("A_ALIGNED", product.has_aligned_vectors(Side::A, self.width))
+                .buffer(product.a.tensor.buffer)
+                .buffer(product.b.tensor.buffer);
+            product.bind_results(kernel, false)
+        })
+    }
+}
+
+pub fn candidates(contraction: &Contraction, machine: &Machine, transposed: bool) -> Vec<Estimate<Core>> {
+    if !applies(contraction) || !(1..=MOST_COLUMNS).contains(&contraction.count(Index::Columns)) {
+        return Vec::new();
+    }
+    let of_schedule = if machine.is_cpu { vector::candidates } else { tiled::candidates };
+    let estimates = of_schedule(contraction, machine, transposed).into_iter();
+    estimates.map(|Estimate { cycles, choice }| Estimate { cycles, choice: Core::Thin(choice) }).collect()
+}

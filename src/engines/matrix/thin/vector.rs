@@ -1,0 +1,45 @@
+//! The thin core's schedule for CPUs, `cl_kernels/matrix/thin_vector.cl`.
+
+use super::{Thin, has_vectors};
+use crate::engines::matrix::contraction::Side;
+use crate::engines::matrix::grid::{CONTRACTION_SOURCE, splits};
+use crate::engines::matrix::{Contraction, Index};
+use crate::machine::{Estimate, Machine};
+use crate::plan::{Kernel, cl_source};
+
+pub fn kernel(thin: &Thin, product: &Contraction) -> Kernel {
+    product
+        .epilogue
+        .kernel("matrix_thin_vector", thin.width, &[CONTRACTION_SOURCE, cl_source!("matrix/thin_vector.cl")])
+        .define("B_CONTIGUOUS", product.digits(Index::Depth)[0].b == 1)
+}
+
+pub fn candidates(product: &Contraction, machine: &Machine, transposed: bool) -> Vec<Estimate<Thin>> {
+    let width = if has_vectors(product, machine.width) { machine.width } else { 1 };
+    let columns = product.count(Index::Columns).next_power_of_two().min(4);
+    let mut estimates = Vec::new();
+    for item_rows in [2, 4, 8].into_iter().filter(|rows| rows * columns <= 8) {
+        let whole = Thin { transposed, width, row_items: 1, depth_items: 1, item_rows, columns, split: 1 };
+        for split in splits(whole.grid(product).groups(), machine.cores, product.count(Index::Depth), 512) {
+            let thin = Thin { split, ..whole };
+            estimates.push(Estimate { cycles: cycles(&thin, product, machine), choice: thin });
+        }
+    }
+    estimates
+}
+
+fn cycles(thin: &Thin, product: &Contraction, machine: &Machine) -> f64 {
+    let (grid, along_depth) = (thin.grid(product), product.grain(Side::A).along_depth);
+    let depth_lanes = if along_depth { thin.width } else { 1 };
+    let turns = grid.part_depth.div_ceil(depth_lanes) as f64;
+    let b_loads = thin.columns * if product.digits(Index::Depth)[0].b == 1 { 1 } else { depth_lanes };
+    let (sums, loads) = ((thin.item_rows * thin.columns) as f64, (thin.item_rows + b_loads) as f64);
+    let results = (thin.group_rows(product) * thin.columns) as f64;
+    let compute = machine.waves(grid.groups()) * (turns * (sums.max(loads) / 2.0).max(4.0) + 15.0 * results + 200.0);
+    // Short pieces of many rows defeat the processor's prefetcher.
+    let efficiency = if along_depth { 1.0 } else { 0.3 };
+    let bytes = product.factor_elements(Side::A) * (product.a.tensor.dtype.size() * grid.column_blocks) as f64;
+    compute.hypot(machine.memory_cycles(bytes) / efficiency)
+        + machine.launch_cycles
+        + grid.combining_cycles(product, machine)
+}
