@@ -2,21 +2,11 @@
 // for a whole inner row. An index out of range is reported and never followed; its result is NaN.
 //
 // BACKWARD    whether this adds `source` (dy) into `target`, a gradient in f32 that has been cleared
-// SHARED      whether a row has one index
-// WIDTH       the lanes along the inner axis; over 1 only if SHARED
-// ALIGNED     whether those vectors are aligned
 //
 // `team` work-items share an inner row, and neighbours take neighbouring vectors, so accesses to rows coalesce.
 // Forward, a team copies one row. Backward, it owns a range of x's rows and goes through all the picks in order, adding
 // those that are its own. So nothing is atomic, and the sums have the same bits in every run. There is no local memory.
-
-#if ALIGNED
-#define READ(type, pointer) LOAD_ALIGNED(type, WIDTH, pointer)
-#define WRITE(type, pointer, value) STORE_ALIGNED(type, WIDTH, pointer, value)
-#else
-#define READ(type, pointer) LOAD(type, WIDTH, pointer)
-#define WRITE(type, pointer, value) STORE(type, WIDTH, pointer, value)
-#endif
+// Every team reads every index, so that suits only few picks: sum_picks.cl takes the rest.
 
 // Indices that are loaded together, to hide their latency.
 #define AHEAD 4

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::RowSharing;
+use super::sorted_gradient::SortedGradient;
 use crate::dtype::DType;
 use crate::engines::map::{self, Formula, Split, tuned_by_split};
 use crate::error::{Result, ensure};
@@ -12,6 +13,12 @@ use crate::plan::{
     Settings, Signature, Values, View, cl_source,
 };
 use crate::shape::{element_count, resolve_axis};
+
+pub const LOOKUP_SOURCE: &str = cl_source!("indexing/lookup.cl");
+
+/// The most picks for which going through them all can beat sorting them: on a GPU with few lines of indices, on one
+/// that has a line for every work-item, and on a CPU.
+const MOST_SCANNED: [usize; 3] = [16, 1024, 16_384];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -35,10 +42,10 @@ pub struct Lookup {
     table: Vec<usize>,
     indices: Vec<usize>,
     y: Vec<usize>,
-    outer: usize,
-    rows: usize,
-    picks: usize,
-    inner: usize,
+    pub(super) outer: usize,
+    pub(super) rows: usize,
+    pub(super) picks: usize,
+    pub(super) inner: usize,
 }
 
 impl Fields for GatherFields {
@@ -85,7 +92,10 @@ impl Fields for EmbeddingFields {
 
     fn sample(random: &mut Random) -> Self {
         let w = vec![random.usize(1..90), [1, 7, 24, 200][random.usize(..4)]];
-        Self { w, indices: (0..random.usize(..=2)).map(|_| random.usize(1..14)).collect() }
+        // Enough picks are merged in several passes, and summed in blocks.
+        let longest = if w[1] < 200 && random.bool() { 600 } else { 14 };
+        let axis = |axis| random.usize(1..if axis == 0 { longest } else { 4 });
+        Self { w, indices: (0..2).map(axis).collect::<Vec<_>>()[..random.usize(..=2)].into() }
     }
 
     fn ragged(&self) -> Self {
@@ -100,42 +110,68 @@ impl Lookup {
         Ok(self)
     }
 
-    fn has_one_index_a_row(&self) -> bool {
+    pub(super) fn has_one_index_a_row(&self) -> bool {
         self.name == "w"
     }
 
-    fn launch(&self, plan: &mut PlanBuilder<'_>, split: Split, source: &View, target: &View) -> Result<()> {
-        let (backward, shared) = (plan.problem.settings().is_backward(), self.has_one_index_a_row());
-        let RowSharing { width, aligned, team } = match shared {
-            true => RowSharing::new(split, self.inner, &[source, target]),
+    /// How work-items share an inner row of these tensors.
+    pub(super) fn sharing(&self, split: Split, tensors: &[&View]) -> RowSharing {
+        match self.has_one_index_a_row() {
+            true => RowSharing::new(split, self.inner, tensors),
             false => RowSharing { width: 1, aligned: false, team: self.inner },
-        };
-        // Every range goes through all the indices, so there are only as many as it takes to fill the device.
-        let ranges = (split.groups(plan.device) * split.group_size / (self.outer * team)).max(1);
-        let range = self.rows.div_ceil(ranges);
-        let tasks = if backward { self.rows.div_ceil(range) } else { self.picks };
-        let items = self.outer * tasks * team;
-        let kernel = Kernel::new("gather", source.spec.dtype(), &[cl_source!("indexing/gather.cl")])
-            .dtype("TARGET", target.spec.dtype())
-            .define("BACKWARD", backward)
+        }
+    }
+
+    /// Runs a kernel that starts with `lookup.cl`, with a team for each of `tasks` at each outer index.
+    pub(super) fn launch(
+        &self,
+        plan: &mut PlanBuilder<'_>,
+        kernel: Kernel,
+        split: Split,
+        &RowSharing { width, aligned, team }: &RowSharing,
+        tasks: usize,
+    ) -> Result<()> {
+        let (shared, items) = (self.has_one_index_a_row(), self.outer * tasks * team);
+        let kernel = kernel
             .define("SHARED", shared)
             .define("WIDTH", width)
             .define("ALIGNED", aligned)
-            .buffer(source.buffer)
-            .buffer(plan.operand("indices")?.buffer)
-            .buffer(target.buffer)
-            .buffer(Buffer::FAULT)
             .divisor("team", team)
             .divisor("tasks", tasks)
             .size("items", items)
             .size("rows", self.rows)
-            .size("range", range)
             .size("picks", self.picks)
             .size("inner", self.inner);
         // A CPU spends longer on starting a work-group than on one element.
         let group_size =
             if shared { split.group_size } else { split.group_size.max(plan.device.max_group_size.min(64)) };
         plan.launch(kernel, items.div_ceil(group_size), group_size)
+    }
+
+    /// Copies the picked rows or, backward, adds each term to its row.
+    fn gather(&self, plan: &mut PlanBuilder<'_>, split: Split, source: &View, target: &View) -> Result<()> {
+        let (backward, sharing) = (plan.problem.settings().is_backward(), self.sharing(split, &[source, target]));
+        // Every range goes through all the indices, so there are only as many as it takes to fill the device.
+        let ranges = (split.groups(plan.device) * split.group_size / (self.outer * sharing.team)).max(1);
+        let range = self.rows.div_ceil(ranges);
+        let kernel = Kernel::new("gather", source.spec.dtype(), &[LOOKUP_SOURCE, cl_source!("indexing/gather.cl")])
+            .dtype("TARGET", target.spec.dtype())
+            .define("BACKWARD", backward)
+            .buffer(source.buffer)
+            .buffer(plan.operand("indices")?.buffer)
+            .buffer(target.buffer)
+            .buffer(Buffer::FAULT)
+            .size("range", range);
+        self.launch(plan, kernel, split, &sharing, if backward { self.rows.div_ceil(range) } else { self.picks })
+    }
+
+    /// Whether the gradient is better found by sorting the picks than by going through them.
+    fn is_worth_sorting(&self, plan: &PlanBuilder<'_>, split: Split) -> bool {
+        let shared = self.has_one_index_a_row();
+        let lines_fill = !shared && 4 * self.outer * self.inner >= split.groups(plan.device) * split.group_size;
+        let most_scanned = MOST_SCANNED[if plan.device.is_cpu() { 2 } else { usize::from(lines_fill) }];
+        // Going through the picks of a 16-bit table takes a whole copy of it in f32.
+        self.picks > if shared && plan.problem.dtype() != DType::F32 { 0 } else { most_scanned }
     }
 }
 
@@ -153,8 +189,11 @@ impl Operation for Lookup {
     fn plan(&self, plan: &mut PlanBuilder<'_>, split: &Split) -> Result<()> {
         let split = split.begin(plan)?;
         let Some(gradient) = plan.optional(&format!("d{}", self.name)) else {
-            return self.launch(plan, split, &plan.operand(self.name)?, &plan.operand("y")?);
+            return self.gather(plan, split, &plan.operand(self.name)?, &plan.operand("y")?);
         };
+        if self.is_worth_sorting(plan, split) && SortedGradient(self).fits(plan) {
+            return SortedGradient(self).plan(plan, split, &gradient);
+        }
         // A row may be picked thousands of times, so its sum is kept in f32.
         let in_place = gradient.spec.dtype() == DType::F32;
         let sums = if in_place { gradient.clone() } else { plan.scratch(DType::F32, &self.table)? };
@@ -163,7 +202,7 @@ impl Operation for Lookup {
             (true, false) => map::copy(plan, &gradient, &sums)?,
             (false, _) => Formula::default().store("sums", &sums, "0.0f", false).map(plan, split)?,
         }
-        self.launch(plan, split, &plan.operand("dy")?, &sums)?;
+        self.gather(plan, split, &plan.operand("dy")?, &sums)?;
         if in_place { Ok(()) } else { map::copy(plan, &sums, &gradient) }
     }
 

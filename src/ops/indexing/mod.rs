@@ -5,6 +5,7 @@ mod gather;
 mod interpolate;
 mod pad;
 mod resample;
+mod sorted_gradient;
 
 pub use concatenate::{ConcatenateFields, input_name};
 pub use gather::{EmbeddingFields, GatherFields};
