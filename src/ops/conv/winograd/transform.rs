@@ -1,15 +1,21 @@
-//! Launches `cl_kernels/conv/winograd.cl`, which takes tiles between an image and the transformed domain.
+//! Launches `cl_kernels/conv/winograd*.cl`, which take tiles between an image and the transformed domain.
 
 use std::ops::Range;
 
 use super::matrices::Matrix;
+use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
 use crate::engines::matrix::{Epilogue, Strided};
 use crate::error::Result;
 use crate::plan::{Buffer, Kernel, PlanBuilder, View, cl_source};
 use crate::shape::TensorSpec;
 
+const UNITS_SOURCE: &str = cl_source!("conv/winograd_units.cl");
 const SOURCE: &str = cl_source!("conv/winograd.cl");
+const STAGED_SOURCE: &str = cl_source!("conv/winograd_staged.cl");
+
+/// The banks of local memory.
+const BANKS: usize = 32;
 
 /// A cache line of f32.
 const LINE: usize = 16;
@@ -83,6 +89,11 @@ impl Tiles {
         let (down, across) = (shape[2].div_ceil(step[0]), shape[3].div_ceil(step[1]));
         Self { step, down, across, range: 0..shape[0] * down * across }
     }
+
+    /// Whether each is a whole filter, whose sides are odd.
+    fn are_filters(&self) -> bool {
+        self.step.iter().all(|side| side % 2 == 1)
+    }
 }
 
 pub struct Transform<'a> {
@@ -98,7 +109,11 @@ impl Transform<'_> {
     pub fn into_domain(self, plan: &mut PlanBuilder<'_>, image: &Strided, corner: [isize; 2]) -> Result<()> {
         let reach =
             corner.iter().zip(&image.strides[2..]).map(|(corner, stride)| (corner * stride).unsigned_abs()).sum();
-        let kernel = Kernel::new("winograd_into", DType::F32, &[cl_source!("matrix/lanes.cl"), SOURCE])
+        let (entry, source) = match self.is_staged(plan.device, image) {
+            true => ("winograd_staged_into", STAGED_SOURCE),
+            false => ("winograd_into", SOURCE),
+        };
+        let kernel = Kernel::new(entry, DType::F32, &[cl_source!("matrix/lanes.cl"), UNITS_SOURCE, source])
             .define("WIDTH", self.width)
             .dtype("SOURCE", image.dtype)
             .define("CONTIGUOUS", image.strides[1] == 1)
@@ -107,19 +122,35 @@ impl Transform<'_> {
             .reaches(reach)
             .buffer(image.start())
             .buffer(self.domain.buffer);
-        self.launch(plan, kernel, image)
+        self.launch(plan, kernel, image, self.matrices[0].columns())
     }
 
     pub fn out_of_domain(self, plan: &mut PlanBuilder<'_>, epilogue: &Epilogue) -> Result<()> {
         let axes = [0, 1, 2, 3].map(|axis| epilogue.strides(axis));
+        let (entry, source) = match self.is_staged(plan.device, epilogue.y()) {
+            true => ("winograd_staged_out_of", STAGED_SOURCE),
+            false => ("winograd_out_of", SOURCE),
+        };
         let kernel = epilogue
-            .kernel("winograd_out_of", self.width, &[SOURCE])
+            .kernel(entry, self.width, &[UNITS_SOURCE, source])
             .define("RESULT_RUNS", epilogue.has_runs(&axes[1]));
         let aligned = !plan.device.is_cpu() && epilogue.has_aligned_runs(self.width, &axes, 1);
-        self.launch(plan, epilogue.bind(kernel.buffer(self.domain.buffer), &axes, 1, aligned), epilogue.y())
+        let kernel = epilogue.bind(kernel.buffer(self.domain.buffer), &axes, 1, aligned);
+        self.launch(plan, kernel, epilogue.y(), self.matrices[0].rows())
     }
 
-    fn launch(&self, plan: &mut PlanBuilder<'_>, kernel: Kernel, image: &Strided) -> Result<()> {
+    /// Whether the image passes through local memory, since neighbouring units would not be neighbours in it.
+    fn is_staged(&self, device: &DeviceInfo, image: &Strided) -> bool {
+        let is_contiguous = |axis: usize| image.strides[axis].abs() == 1;
+        let has_runs = match self.tiles.are_filters() {
+            true => is_contiguous(2) || is_contiguous(3),
+            false => is_contiguous(3) && self.tiles.step[1] > 1 && self.domain.panel_channels == 1,
+        };
+        has_runs && self.width == 1 && !device.is_cpu() && device.has_local_memory
+    }
+
+    /// `rows` are those of a tile in the image.
+    fn launch(&self, plan: &mut PlanBuilder<'_>, mut kernel: Kernel, image: &Strided, rows: usize) -> Result<()> {
         let Self { matrices: [ref down, ref across], tiles, domain, width } = *self;
         let (panel_vectors, is_cpu) = (domain.panel_channels / width, plan.device.is_cpu());
         // On a CPU, reading channels that lie far apart goes best with few of them at a time.
@@ -130,6 +161,14 @@ impl Transform<'_> {
             true => (units.div_ceil(8 * plan.device.cores()).max(16), 1),
             false => (1, plan.device.max_group_size.min(128)),
         };
+        if self.is_staged(plan.device, image) {
+            let pitch = group_size + if tiles.are_filters() { 0 } else { BANKS / tiles.step[1] };
+            kernel = kernel
+                .define("OWN_COLUMNS", tiles.step[1])
+                .define("WHOLE_TILES", tiles.are_filters())
+                .define("PITCH", pitch)
+                .declares_local(rows * tiles.step[1] * pitch * size_of::<f32>());
+        }
         let kernel = kernel
             .text("DOWN", &down.source())
             .text("ACROSS", &across.source())
