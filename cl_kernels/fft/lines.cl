@@ -15,10 +15,10 @@
 // covers padding, real data, and real samples taken two at a time as one point.
 
 // The symmetry of a real transform. One of even length is a complex one of half the length.
-#define PLAIN 0
-#define UNFOLD 1  // real to complex, even length: the result becomes the spectrum's `length + 1` points
-#define FOLD 2    // complex to real, even length: the reverse, before the transform
-#define MIRROR 3  // complex to real, odd length: the upper half of the spectrum follows from the lower
+#define PLAIN 1
+#define UNFOLD 2  // real to complex, even length: the result becomes the spectrum's `length + 1` points
+#define FOLD 3    // complex to real, even length: the reverse, before the transform
+#define MIRROR 4  // complex to real, odd length: the upper half of the spectrum follows from the lower
 
 // Where a line starts on each side, and its column if it is part of a longer transform.
 typedef struct {

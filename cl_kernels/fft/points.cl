@@ -35,8 +35,10 @@ FUNCTION Complex input_point(const Ends* ends, const Sizes* s, index_t start, in
     const bool upper = 2 * k > s->length;
     Complex z = read_point(ends, s, start, upper ? s->length - k : k);
     z.im = k == 0 ? 0 : upper ? -z.im : z.im;
-#else
+#elif SYMMETRY == PLAIN || SYMMETRY == UNFOLD
     const Complex z = read_point(ends, s, start, k);
+#else
+#error "unknown SYMMETRY"
 #endif
     return HAS_FACTORS ? times(z, from_pair(ends->factors[k])) : z;
 }

@@ -15,12 +15,16 @@
 // FIRST_STAGE, LATER_STAGES,  the stages (tiled_exchange.cl). Bluestein's second transform has the radices in reverse,
 // LAST_STAGE                  so it starts from the registers in which the first one ends
 // STAGED_LOAD                 whether the source is copied through local memory
-// STAGED_POINTS, STORE_PITCH  if the target is: a line's points, or pairs with UNFOLD, and the slots between lines
+// STAGED_POINTS, STORE_LAYOUT if the target is: a line's points, or pairs with UNFOLD, and how they lie
 // TARGET_ACROSS               whether the target's lines lie side by side
 // SLOTS, HALVES               the size of local memory, and whether real and imaginary parts take turns in it
+// SECTIONS                    2 if the two halves of a line take turns in it too, else 1
 // TURNS                       whether this is a later pass of a long transform, which starts with twiddles by column
 
 BUTTERFLIES
+
+#define FIRST_RADIX FIRST_STAGE(RADIX_OF)
+#define LAST_RADIX LAST_STAGE(RADIX_OF)
 
 FUNCTION int point_of(Stage stage, uint b, int j) { return b + j * (SIZE / stage.radix); }
 
@@ -55,16 +59,16 @@ FUNCTION void load(const Ends* ends, const Sizes* s, local Slot* tile, Complex* 
         }
     }
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-    EACH_POINT(stage, v[j] = from_pair(gathered(tile, stage, b, j)))
+    EACH_POINT(FIRST_RADIX, stage, v[j] = from_pair(tile[slot_taken(stage, b, j)]))
 #else
     if (number < s->lines) {
-        EACH_POINT(stage, if (!is_padding(stage, j)) v[j] = padded_point(ends, s, ours.source, point_of(stage, b, j)))
+        EACH_POINT(FIRST_RADIX, stage, if (!is_padding(stage, j)) v[j] = padded_point(ends, s, ours.source, point_of(stage, b, j)))
     }
 #endif
 #if TURNS
-    EACH_POINT(stage, v[j] = turned(ends, s, ours.column, stage, b, j, v[j]))
+    EACH_POINT(FIRST_RADIX, stage, v[j] = turned(ends, s, ours.column, stage, b, j, v[j]))
 #endif
-    EACH_BUTTERFLY(stage, butterfly(stage.radix, v))
+    EACH_BUTTERFLY(FIRST_RADIX, stage, butterfly(FIRST_RADIX, v))
 }
 
 FUNCTION Complex result(const Ends* ends, int k, Complex z) {
@@ -74,9 +78,9 @@ FUNCTION Complex result(const Ends* ends, int k, Complex z) {
 FUNCTION void store(const Ends* ends, const Sizes* s, local Slot* tile, Complex* points) {
     const Stage stage = LAST_STAGE(STAGE);
 #if STAGED_POINTS
-    const Layout layout = {SIZE, 0, STORE_PITCH};
+    const Layout layout = STORE_LAYOUT(LAYOUT);
     barrier(CLK_LOCAL_MEM_FENCE);
-    EACH_POINT(stage, *written(tile, stage, layout, b, j) = interleave(v[j]))
+    EACH_POINT(LAST_RADIX, stage, tile[slot_given(stage, layout, b, j)] = interleave(v[j]))
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
     UNROLL for (int first = 0; first < LINES * STAGED_POINTS; first += GROUP_SIZE) {
         const uint place = first + local_index();
@@ -85,7 +89,7 @@ FUNCTION void store(const Ends* ends, const Sizes* s, local Slot* tile, Complex*
         const index_t number = group_index() * LINES + line;
         if (place >= LINES * STAGED_POINTS || number >= s->lines) continue;
         const index_t start = line_at(s, number).target;
-        const local Slot* slots = tile + line * STORE_PITCH;
+        const local Slot* slots = tile + slot_at(layout, line, 0);
 #if SYMMETRY == UNFOLD
         const int partner = k ? s->length - k : 0;
         const Complex high = result(ends, partner, from_pair(slots[partner]));
@@ -98,8 +102,8 @@ FUNCTION void store(const Ends* ends, const Sizes* s, local Slot* tile, Complex*
     const index_t number = group_index() * LINES + line_in_group(stage);
     if (number >= s->lines) return;
     const index_t start = line_at(s, number).target;
-    EACH_POINT(stage, v[j] = result(ends, min((index_t)point_of(stage, b, j), s->length - 1), v[j]))
-    EACH_POINT(stage, {
+    EACH_POINT(LAST_RADIX, stage, v[j] = result(ends, min((index_t)point_of(stage, b, j), s->length - 1), v[j]))
+    EACH_POINT(LAST_RADIX, stage, {
         const int k = point_of(stage, b, j);
         if (!HAS_FACTORS || (!is_padding(stage, j) && k < s->length)) write_point(ends, s, start, k, v[j]);
     })
@@ -112,18 +116,18 @@ FUNCTION Complex twiddled(const global Pair* twiddles, Stage stage, uint b, int 
 
 // The first exchange comes before the first twiddles.
 // A span of 1 starts Bluestein's second transform, which the conjugate makes an inverse.
-#define RUN_STAGE(r, span, first_twiddle, across, period, pad, pitch)                                \
-    {                                                                                                \
-        const Stage next = STAGE(r, span, first_twiddle, across, period, pad, pitch);                \
-        if (span == 1) {                                                                             \
-            EACH_POINT(next, v[j] = times(conjugate(v[j]), from_pair(filter[point_of(next, b, j)]))) \
-        } else {                                                                                     \
-            EXCHANGE(stage, next, 0, (STAGED_LOAD || first_twiddle > 0))                             \
-            if (HALVES) EXCHANGE(stage, next, 1, true)                                               \
-            EACH_POINT(next, v[j] = twiddled(twiddles, next, b, j, v[j]))                            \
-        }                                                                                            \
-        EACH_BUTTERFLY(next, butterfly_##r(v))                                                       \
-        stage = next;                                                                                \
+#define RUN_STAGE(previous_radix, r, span, first_twiddle, across, layout)                               \
+    {                                                                                                   \
+        const Stage next = STAGE(r, span, first_twiddle, across, layout);                               \
+        if (span == 1) {                                                                                \
+            EACH_POINT(r, next, v[j] = times(conjugate(v[j]), from_pair(filter[point_of(next, b, j)]))) \
+        } else {                                                                                        \
+            EXCHANGE(previous_radix, stage, r, next, 0, (STAGED_LOAD || first_twiddle > 0))             \
+            if (HALVES) EXCHANGE(previous_radix, stage, r, next, 1, true)                               \
+            EACH_POINT(r, next, v[j] = twiddled(twiddles, next, b, j, v[j]))                            \
+        }                                                                                               \
+        EACH_BUTTERFLY(r, next, butterfly_##r(v))                                                       \
+        stage = next;                                                                                   \
     }
 
 KERNEL fft_tiled(ENDS_ARGUMENTS, INPUT(Pair, twiddles), INPUT(Pair, filter), const Sizes sizes) {

@@ -5,12 +5,32 @@ const BANK_ROW_BYTES: usize = 128;
 /// The pattern of accesses repeats well within this many items.
 const ITEMS_EXAMINED: usize = 128;
 
-/// Lines are `pitch` slots apart, and `pad` slots follow every `period` points.
+/// Lines are `pitch` slots apart, `skew` more follow every `line_period` lines, and `pad` follow every `period` points.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Layout {
     pub period: usize,
     pub pad: usize,
     pub pitch: usize,
+    pub line_period: usize,
+    pub skew: usize,
+}
+
+impl Layout {
+    pub const UNUSED: Self = Self { period: 1, pad: 0, pitch: 0, line_period: 1, skew: 0 };
+
+    fn slot(&self, line: usize, k: usize) -> usize {
+        line * self.pitch + line / self.line_period * self.skew + k + k / self.period * self.pad
+    }
+
+    pub fn slots(&self, lines: usize) -> usize {
+        self.slot(lines - 1, 0) + self.pitch
+    }
+
+    /// The arguments of the kernel's `LAYOUT`.
+    pub fn source(&self) -> String {
+        let Self { period, pad, pitch, line_period, skew } = self;
+        format!("({period}, {pad}, {pitch}, {line_period}, {skew})")
+    }
 }
 
 /// A work-group and its local memory.
@@ -19,6 +39,8 @@ pub struct Group {
     pub size: usize,
     pub lines: usize,
     pub items: usize,
+    /// The pieces of a line that take turns in local memory.
+    pub sections: usize,
     pub slot_bytes: usize,
     pub most_slots: usize,
 }
@@ -48,34 +70,46 @@ impl Group {
         let banks = BANK_ROW_BYTES / self.slot_bytes;
         let extra_turns = |together: &[Option<(usize, usize)>]| {
             let mut users = [0usize; BANK_ROW_BYTES / 4];
-            for (line, k) in together.iter().flatten() {
-                users[(line * layout.pitch + k + k / layout.period * layout.pad) % banks] += 1;
+            for &(line, k) in together.iter().flatten() {
+                users[layout.slot(line, k) % banks] += 1;
             }
             users.into_iter().max().unwrap_or(0).saturating_sub(1)
         };
         access.chunks(banks).map(extra_turns).sum()
     }
 
-    /// The layout with the fewest conflicts in `accesses`, and the least padding among those.
-    pub fn layout(&self, period: usize, accesses: &[Access]) -> Layout {
-        let banks = BANK_ROW_BYTES / self.slot_bytes;
-        let dense = Layout { period, pad: 0, pitch: self.size };
-        let mut best = (usize::MAX, dense);
-        for pad in 0..if period < self.size { banks.min(period / 3 + 1) } else { 1 } {
-            for gap in 0..if self.lines > 1 { banks } else { 1 } {
-                let layout = Layout { pad, pitch: self.size + self.size / period * pad + gap, ..dense };
-                if self.lines * layout.pitch > self.most_slots {
-                    break;
-                }
-                let conflicts = accesses.iter().map(|access| self.conflicts(layout, access)).sum();
-                if conflicts == 0 {
-                    return layout;
-                } else if conflicts < best.0 {
-                    best = (conflicts, layout);
-                }
+    /// The layout with the fewest conflicts in `accesses`, and the simplest among those. No padding falls inside a
+    /// `block` of points.
+    pub fn layout(&self, block: usize, accesses: &[Access]) -> Layout {
+        let mut best = (usize::MAX, Layout { period: block, pitch: self.size / self.sections, ..Layout::UNUSED });
+        for layout in self.layouts(block).filter(|layout| layout.slots(self.lines) <= self.most_slots) {
+            let fewer = |sum: usize, access| Some(sum + self.conflicts(layout, access)).filter(|&sum| sum < best.0);
+            best = accesses.iter().try_fold(0, fewer).map_or(best, |conflicts| (conflicts, layout));
+            if best.0 == 0 {
+                break;
             }
         }
         best.1
+    }
+
+    /// The layouts worth trying, simplest first.
+    fn layouts(&self, block: usize) -> impl Iterator<Item = Layout> {
+        let (banks, points) = (BANK_ROW_BYTES / self.slot_bytes, self.size / self.sections);
+        // Padding after whole rows of banks never splits a run of neighbours that starts a row.
+        let whole_rows = block * (banks >> block.trailing_zeros().min(banks.ilog2()));
+        let periods = [Some(block), (block < whole_rows && whole_rows < points).then_some(whole_rows)];
+        let paddings = periods.into_iter().flatten().flat_map(move |period| {
+            let pads = if period < points { banks.min(period / 3 + 1) } else { 1 };
+            (usize::from(period > block)..pads).map(move |pad| (period, pad))
+        });
+        let (gaps, line_period) = (if self.lines > 1 { banks } else { 1 }, (banks / self.items).max(1));
+        let skews: &[usize] = if (2..self.lines).contains(&line_period) { &[0, 1, 2, 4] } else { &[0] };
+        skews.iter().flat_map(move |&skew| {
+            paddings.clone().flat_map(move |(period, pad)| {
+                let least_pitch = points + points / period * pad;
+                (least_pitch..least_pitch + gaps).map(move |pitch| Layout { period, pad, pitch, line_period, skew })
+            })
+        })
     }
 }
 
@@ -86,11 +120,22 @@ mod tests {
     #[test]
     fn the_first_exchange_of_rows_and_of_columns_is_free_of_conflicts() {
         for (lines, across, slot_bytes) in [(2, false, 8), (4, true, 8), (1, false, 16), (16, true, 4)] {
-            let group = Group { size: 1024, lines, items: 64, slot_bytes, most_slots: lines * 1200 };
+            let group = Group { size: 1024, lines, items: 64, sections: 1, slot_bytes, most_slots: lines * 1200 };
             let accesses = [group.butterflies(16, across, |b| 16 * b), group.butterflies(8, across, |b| b)];
             let conflicts = |layout| accesses.iter().map(|access| group.conflicts(layout, access)).sum::<usize>();
-            assert!(conflicts(Layout { period: 16, pad: 0, pitch: 1024 }) > 0);
+            assert!(conflicts(Layout { period: 16, pitch: 1024, ..Layout::UNUSED }) > 0);
             assert_eq!(conflicts(group.layout(16, &accesses)), 0, "{group:?}");
+        }
+    }
+
+    #[test]
+    fn a_short_radix_and_a_transposing_pass_are_free_of_conflicts() {
+        for (size, radix, lines, slot_bytes, transposes) in [(512, 8, 2, 8, false), (256, 16, 16, 4, true)] {
+            let group = Group { size, lines, items: size / radix, sections: 1, slot_bytes, most_slots: 8192 };
+            let accesses =
+                [group.butterflies(radix, transposes, |b| radix * b), group.butterflies(radix, false, |b| b)];
+            let layout = group.layout(radix, &accesses);
+            assert_eq!(accesses.map(|access| group.conflicts(layout, &access)), [0, 0], "{layout:?}");
         }
     }
 }

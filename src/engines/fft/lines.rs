@@ -14,12 +14,24 @@ pub const POINTS: &str = cl_source!("fft/points.cl");
 /// More slices than this mean that the scratch limit is far too small for the problem.
 const MOST_SLICES: usize = 1 << 14;
 
+/// The CPU's kernels take it at run time, by the numbers that `lines.cl` gives these names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Symmetry {
-    Plain,
+    Plain = 1,
     Unfold,
     Fold,
     Mirror,
+}
+
+impl Symmetry {
+    fn kernel_name(self) -> &'static str {
+        match self {
+            Self::Plain => "PLAIN",
+            Self::Unfold => "UNFOLD",
+            Self::Fold => "FOLD",
+            Self::Mirror => "MIRROR",
+        }
+    }
 }
 
 /// The source or the target. Distances count real elements.
@@ -166,7 +178,7 @@ impl Lines {
             even && aligned && side.part == 1 && side.reals == side.imaginaries
         };
         self.kernel(kernel, least_rank, roots, factors)
-            .define("SYMMETRY", self.symmetry as usize)
+            .text("SYMMETRY", self.symmetry.kernel_name())
             .define("SOURCE_WHOLE", self.source.holds(self.points_read()))
             .define("TARGET_WHOLE", self.target.holds(self.points_written().max(self.target.reals)))
             .define("SOURCE_PAIRED", paired(&self.source, |axis| axis.source))

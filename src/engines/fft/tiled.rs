@@ -4,7 +4,7 @@ use num_complex::Complex64;
 use serde::{Deserialize, Serialize};
 
 use super::banks::{Access, Group, Layout};
-use super::lines::{COMPLEX, LINES, POINTS, Pass, Symmetry};
+use super::lines::{COMPLEX, LINES, POINTS, Pass, Side, Symmetry};
 use super::tables::{Bluestein, Roots, root, upload};
 use super::{butterfly, lengths};
 use crate::device_info::DeviceInfo;
@@ -19,6 +19,10 @@ const ITEM_BYTES: usize = 128;
 const USUAL_GROUP: usize = 256;
 /// Neighbouring items should touch at least this many bytes of a row, and ideally twice as many.
 const SEGMENT_BYTES: usize = 64;
+/// The most items that can each hold twice the easy number of points, in the registers of one core.
+const MOST_FULL_ITEMS: usize = 512;
+/// The least that memory delivers.
+const SECTOR_BYTES: usize = 32;
 /// Drivers keep a little local memory for themselves.
 const RESERVED_BYTES: usize = 64;
 
@@ -90,14 +94,35 @@ impl Tiled {
     }
 
     fn shape_of(&self, device: &DeviceInfo, real: DType, Pass { lines, size, .. }: &Pass) -> Option<Shape> {
-        self.shape(
-            device,
-            real,
-            *size,
-            lines.across().contains(&true),
-            lines.count(),
-            lines.symmetry == Symmetry::Unfold,
-        )
+        let (across, unfolds) = (lines.across(), lines.symmetry == Symmetry::Unfold);
+        let shape = |tiled: &Self| tiled.shape(device, real, *size, across.contains(&true), lines.count(), unfolds);
+        if !across.contains(&true) {
+            return shape(self)
+                .or_else(|| self.shape_in_sections(device, real, *size, lines.count()).filter(|_| !unfolds));
+        }
+        // Rows that start inside a sector waste one more, so they are taken in wider pieces if those fit.
+        let is_ragged = |side: &Side| !(side.step * side.dtype.size()).is_multiple_of(SECTOR_BYTES);
+        let wider = Self { columns: self.columns.max(SEGMENT_BYTES / 2 / real.size()), ..*self };
+        let ragged = across[0] && is_ragged(&lines.source) || across[1] && is_ragged(&lines.target);
+        ragged.then(|| shape(&wider)).flatten().or_else(|| shape(self))
+    }
+
+    /// One line for each group, in a quarter of the local memory that it would fill. Two passes suit a small batch
+    /// better, since they spread it over more cores.
+    fn shape_in_sections(&self, device: &DeviceInfo, real: DType, size: usize, count: usize) -> Option<Shape> {
+        let (items, most_slots) =
+            (size * real.size() / ITEM_BYTES, device.local_bytes.saturating_sub(RESERVED_BYTES) / real.size());
+        let fits = size.is_power_of_two()
+            && size <= self.longest_pass
+            && (size + size / 16) / 2 < most_slots
+            && (USUAL_GROUP..=device.max_group_size.min(MOST_FULL_ITEMS)).contains(&items)
+            && device.simd_width >= 32
+            && 2 * count >= device.cores();
+        fits.then(|| Shape {
+            radices: lengths::radices(size, RADICES, self.largest_radix.min(size / items / 2)),
+            group: Group { size, lines: 1, items, sections: 2, slot_bytes: real.size(), most_slots },
+            halves: true,
+        })
     }
 
     fn shape(
@@ -143,7 +168,7 @@ impl Tiled {
         let slot_bytes = if halves { real.size() } else { point_bytes };
         Some(Shape {
             radices,
-            group: Group { size, lines, items, slot_bytes, most_slots: local_bytes / slot_bytes },
+            group: Group { size, lines, items, sections: 1, slot_bytes, most_slots: local_bytes / slot_bytes },
             halves,
         })
     }
@@ -161,9 +186,10 @@ impl Tiled {
         let (first, last) = (&stages[0], &stages[stages.len() - 1]);
         let copied = if unfolds { lines.length / 2 + 1 } else { lines.length };
         let stored = staged_store.then(|| group.layout(size, &[last.writes(&group), group.copy(copied, across[1])]));
-        let pitches = stages.iter().filter_map(|stage| stage.input).chain(stored).map(|layout| layout.pitch);
-        let slots = pitches.max().map_or(1, |pitch| pitch * group.lines);
-        let later: String = stages[1..].iter().map(|stage| format!("\n    EACH({})", stage.fields())).collect();
+        let layouts = stages.iter().filter_map(|stage| stage.input).chain(stored);
+        let slots = layouts.map(|layout| layout.slots(group.lines)).max().unwrap_or(1);
+        let later: String =
+            stages.windows(2).map(|pair| format!("\n    EACH({}, {})", pair[0].radix, pair[1].fields())).collect();
 
         let bluestein = Bluestein::new(plan, lines.length, size);
         let parts = [COMPLEX, LINES, POINTS, cl_source!("fft/tiled_exchange.cl"), cl_source!("fft/tiled.cl")];
@@ -179,10 +205,11 @@ impl Tiled {
             .text("LATER_STAGES(EACH)", &later)
             .define("STAGED_LOAD", staged_load)
             .define("STAGED_POINTS", if staged_store { copied } else { 0 })
-            .define("STORE_PITCH", stored.map_or(0, |layout| layout.pitch))
+            .text("STORE_LAYOUT(MAKE)", &format!("MAKE{}", stored.unwrap_or(Layout::UNUSED).source()))
             .define("TARGET_ACROSS", across[1])
             .define("SLOTS", slots)
             .define("HALVES", halves)
+            .define("SECTIONS", group.sections)
             .define("TURNS", pass.turns.is_some())
             .declares_local(slots * group.slot_bytes)
             .flops(5.0 * (lines.count() * size) as f64 * (size as f64).log2())
@@ -228,8 +255,8 @@ impl Stage {
 
     fn fields(&self) -> String {
         let Self { radix, span, first_twiddle, .. } = self;
-        let Layout { period, pad, pitch } = self.input.unwrap_or(Layout { period: 1, pad: 0, pitch: 0 });
-        format!("{radix}, {span}, {first_twiddle}, {}, {period}, {pad}, {pitch}", u8::from(self.across))
+        let layout = self.input.unwrap_or(Layout::UNUSED).source();
+        format!("{radix}, {span}, {first_twiddle}, {}, {layout}", u8::from(self.across))
     }
 }
 
@@ -246,10 +273,14 @@ fn stages(
     for (index, &radix) in order.iter().enumerate() {
         // Items can change lines only at an exchange.
         let across = across[usize::from(index + 1 == order.len() && span > 1)];
-        let reads = group.butterflies(radix, across, |b| b);
+        let reads = |j: usize| group.butterflies(radix, across, |b| b + j * (group.size / radix));
         let input = match stages.last() {
-            None if staged_load => Some(group.layout(group.size, &[group.copy(group.size, false), reads])),
-            Some(previous) if span > 1 => Some(group.layout(span, &[previous.writes(group), reads])),
+            None if staged_load => Some(group.layout(group.size, &[group.copy(group.size, false), reads(0)])),
+            Some(previous) if span > 1 => {
+                // Padding can fall differently among each of a butterfly's points; a few stand for them all.
+                let accesses: Vec<_> = (0..radix.min(3)).flat_map(|j| [previous.writes(group), reads(j)]).collect();
+                Some(group.layout(span, &accesses))
+            }
             _ => None,
         };
         stages.push(Stage { radix, span, first_twiddle: twiddles.len(), across, input });
