@@ -2,14 +2,15 @@
 //
 // A work-group sums one part of the output's rows for ITEM_CHANNELS x TAP_ROWS x TAP_COLUMNS weights (or vectors of
 // them). Its items form a grid of CHANNEL_ITEMS x COLUMN_ITEMS x ROW_ITEMS, innermost along the lanes' axis so that
-// loads coalesce. Their sums meet in local memory, whose odd pitch spreads them over the banks, and each part's total
-// goes to `partial`: [part, group, channel, source channel, z, y, x].
+// loads coalesce. Their sums meet in local memory, as [sum][item], with a PITCH that spreads them over the banks. Each
+// part's total goes to `partial`, in which `channel_step` and `weight_step` order the channels and their weights.
+//
+// GRADIENT_ALIGNED   whether the vectors of `dy` are aligned
 
 #define PIXEL_ITEMS (GROUP_SIZE / CHANNEL_ITEMS)
 #define ROW_ITEMS (PIXEL_ITEMS / COLUMN_ITEMS)
 #define CHANNEL_LANES (LANE_AXIS == X ? 1 : WIDTH)
 #define ITEM_SUMS (ITEM_CHANNELS * TAP_ROWS * TAP_COLUMNS)
-#define PITCH (ITEM_SUMS * CHANNEL_ITEMS * CHANNEL_LANES | 1)
 #define FOR_EACH_SUM                                                                          \
     UNROLL for (int r = 0; r < TAP_ROWS; r++) UNROLL for (int c = 0; c < TAP_COLUMNS; c++) \
         UNROLL for (int k = 0; k < ITEM_CHANNELS; k++)
@@ -23,7 +24,7 @@ FUNCTION void add_pixels(realv (*sums)[TAP_COLUMNS][ITEM_CHANNELS], const global
     UNROLL for (int k = 0; k < ITEM_CHANNELS; k++) {
         const global DATA* first = dy + k * s->dy_stride[CHANNEL] + column * (LANES(X) > 1 ? 1 : s->dy_stride[X]);
         if (LANES(X) == 1 || quick) {
-            gradients[k] = LOAD(DATA, WIDTH, first);
+            gradients[k] = GRADIENT_ALIGNED ? LOAD_ALIGNED(DATA, WIDTH, first) : LOAD(DATA, WIDTH, first);
         } else {
             real lanes[WIDTH];
             ROLLED for (int lane = 0; lane < WIDTH; lane++) lanes[lane] = column + lane < s->dy_shape[X] ? LOAD(DATA, 1, first + lane) : 0;
@@ -52,7 +53,7 @@ FUNCTION bool rows_fit(const Sizes* s, const index_t plane, const index_t top, c
 }
 
 KERNEL conv_direct_filter(INPUT(DATA, x), INPUT(DATA, dy), OUTPUT(real, partial), const Sizes given) {
-    local real shares[PIXEL_ITEMS * PITCH];
+    local real shares[ITEM_SUMS * CHANNEL_LANES * PITCH];
     const Sizes sizes = known(given), *s = &sizes;
     OPEN(x);
     OPEN(dy);
@@ -109,17 +110,20 @@ KERNEL conv_direct_filter(INPUT(DATA, x), INPUT(DATA, dy), OUTPUT(real, partial)
 
     const int block_channels = CHANNEL_ITEMS * CHANNEL_LANES * ITEM_CHANNELS;
     FOR_EACH_SUM {
-        local real* share = shares + pixel_item * PITCH + (r * TAP_COLUMNS + c) * block_channels + channel_item * item_channels + k;
-        if (LANE_AXIS == X) *share = sum_lanes(sums[r][c][k]);
-        else write_lanes(WIDTH, share, sums[r][c][k]);
+        real lanes[WIDTH];
+        write_lanes(WIDTH, lanes, sums[r][c][k]);
+        local real* share = shares + ((r * TAP_COLUMNS + c) * ITEM_CHANNELS + k) * CHANNEL_LANES * PITCH + item;
+        UNROLL for (int lane = 0; lane < CHANNEL_LANES; lane++) share[lane * PITCH] = LANE_AXIS == X ? sum_lanes(sums[r][c][k]) : lanes[lane];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
+    partial += part * s->part_step;
     ROLLED for (uint weight = item; weight < TAP_ROWS * TAP_COLUMNS * block_channels; weight += GROUP_SIZE) {
+        const uint tap = weight / block_channels, in_block = weight % block_channels, own_channels = CHANNEL_LANES * ITEM_CHANNELS;
+        const local real* share = shares + (tap * own_channels + in_block % own_channels) * PITCH + in_block / own_channels;
         real sum = 0;
-        for (int other = 0; other < PIXEL_ITEMS; other++) sum += shares[other * PITCH + weight];
-        const index_t k = first_channel + weight % block_channels, tap = weight / block_channels;
-        const index_t r = tap_y + tap / TAP_COLUMNS, c = tap_x + tap % TAP_COLUMNS;
+        for (int other = 0; other < PIXEL_ITEMS; other++) sum += share[other * CHANNEL_ITEMS];
+        const index_t k = first_channel + in_block, r = tap_y + tap / TAP_COLUMNS, c = tap_x + tap % TAP_COLUMNS;
         if (k < s->channels && r < s->taps[1] && c < s->taps[2])
-            partial[((((part * s->channels + k) * s->radix[3].value + source) * s->taps[0] + tap_z) * s->taps[1] + r) * s->taps[2] + c] = sum;
+            partial[k * s->channel_step + (((source * s->taps[0] + tap_z) * s->taps[1] + r) * s->taps[2] + c) * s->weight_step] = sum;
     }
 }

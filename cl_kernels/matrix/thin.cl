@@ -157,11 +157,11 @@ KERNEL matrix_thin(FACTOR_PARAMETERS, RESULT_PARAMETERS, const Sizes given) {
             add_step(sums, a, b, shared + vector, s, &offsets, depth);
         barrier(CLK_LOCAL_MEM_FENCE);
     } while (first_depth < share.end_depth);
+    // At most one depth item is left inside the depth, with less than a vector to go. An aligned `b` leaves none.
+    ROLLED for (; DEPTH_LANES > 1 && depth < share.end_depth; depth++) add_one_depth(sums, a, b, s, &offsets, depth);
 #else
     UNROLL_STEPS for (; depth + DEPTH_LANES <= share.end_depth; depth += STEP_DEPTH) add_step(sums, a, b, shared, s, &offsets, depth);
 #endif
-    // At most one depth item is left inside the depth, with less than a vector to go. Aligned vectors leave none.
-    if (DEPTH_LANES > 1 && SLICE_STEPS) ROLLED for (; depth < share.end_depth; depth++) add_one_depth(sums, a, b, s, &offsets, depth);
 
     UNROLL for (int sum = 0; sum < SUMS; sum++) shared[sum * SUM_PITCH + item] = sums[sum / OWN_ROWS][sum % OWN_ROWS];
     barrier(CLK_LOCAL_MEM_FENCE);

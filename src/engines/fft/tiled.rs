@@ -97,8 +97,10 @@ impl Tiled {
         let (across, unfolds) = (lines.across(), lines.symmetry == Symmetry::Unfold);
         let shape = |tiled: &Self| tiled.shape(device, real, *size, across.contains(&true), lines.count(), unfolds);
         if !across.contains(&true) {
+            // Unfolding needs a whole line in local memory, and Bluestein's tables would take too many registers.
+            let is_plain = !unfolds && *size == lines.length;
             return shape(self)
-                .or_else(|| self.shape_in_sections(device, real, *size, lines.count()).filter(|_| !unfolds));
+                .or_else(|| self.shape_in_sections(device, real, *size, lines.count()).filter(|_| is_plain));
         }
         // Rows that start inside a sector waste one more, so they are taken in wider pieces if those fit.
         let is_ragged = |side: &Side| !(side.step * side.dtype.size()).is_multiple_of(SECTOR_BYTES);

@@ -14,9 +14,6 @@ use crate::plan::{PlanBuilder, Schedule};
 
 const MOST_COLUMNS: usize = 8;
 
-/// Bounds a group's private memory, which a CPU's driver keeps on a thread's stack.
-const MOST_GROUP_LANES: usize = 1 << 16;
-
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Thin {
@@ -68,8 +65,6 @@ impl Thin {
             "{self:?} does not suit these matrices"
         );
         let (group_size, local_bytes) = (self.group_size(), plan.device.local_bytes);
-        let lanes = group_size * self.item_rows * self.columns * self.width;
-        ensure_fits!(lanes <= MOST_GROUP_LANES, "{self:?} takes too much private memory");
         plan.set_schedule(if group_size == 1 { Schedule::Vector } else { Schedule::Tiled });
         self.grid(contraction).launch(plan, contraction, group_size, |product| {
             let kernel =
@@ -79,6 +74,7 @@ impl Thin {
                 .define("THIN_COLUMNS", self.columns)
                 .define("A_ALONG_DEPTH", product.grain(Side::A).along_depth)
                 .define("A_ALIGNED", product.has_aligned_vectors(Side::A, self.width))
+                .declares_private(self.item_rows * self.width * (self.columns + tiled::MOST_DEPTH_LANES))
                 .buffer(product.a.tensor.buffer)
                 .buffer(product.b.tensor.buffer);
             product.bind_results(kernel, false)

@@ -11,6 +11,8 @@ use crate::plan::{Kernel, cl_source};
 const BANK_ROW_BYTES: usize = 128;
 /// The widest load.
 const VECTOR_BYTES: usize = 16;
+/// The depths that an item takes in a step, where its vectors lie along the rows.
+pub const MOST_DEPTH_LANES: usize = 4;
 /// What memory delivers at once. Shorter runs waste its bandwidth.
 const SEGMENT_BYTES: usize = 64;
 /// About the numbers of `b` that a group copies to local memory at a time.
@@ -38,7 +40,7 @@ struct Shape {
 impl Shape {
     fn new(thin: &Thin, product: &Contraction, local_bytes: usize) -> Self {
         let (along_depth, real_bytes) = (product.grain(Side::A).along_depth, real_bytes(product));
-        let depth_lanes = if along_depth { thin.width } else { VECTOR_BYTES / real_bytes };
+        let depth_lanes = if along_depth { thin.width } else { MOST_DEPTH_LANES.min(VECTOR_BYTES / real_bytes) };
         let sums = thin.columns * thin.group_rows(product) / thin.row_items;
         let loads = thin.item_rows * if along_depth { 1 } else { depth_lanes };
         let team = 1 << (thin.depth_items / sums).clamp(1, LARGEST_TEAM).ilog2();

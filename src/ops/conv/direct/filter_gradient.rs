@@ -10,6 +10,9 @@ use crate::ops::conv::job::FilterGradient;
 use crate::plan::{Kernel, PlanBuilder, View, cl_source};
 use crate::shape::TensorSpec;
 
+/// The banks of local memory.
+const BANKS: usize = 32;
+
 /// How the work falls to groups and items.
 struct Division {
     lanes: usize,
@@ -18,6 +21,7 @@ struct Division {
     /// The blocks of taps along x, y and z, the source channels, and the blocks of channels.
     radix: [usize; 5],
     rows: usize,
+    pitch: usize,
     local_bytes: usize,
 }
 
@@ -28,9 +32,12 @@ impl Division {
         let item_channels = direct.item_channels * if lanes == X { 1 } else { direct.width };
         let channel_units = (shape[GROUP] * shape[CHANNEL]).div_ceil(item_channels);
         let across = |units: usize| units.next_power_of_two().min(32).min(direct.group_size);
-        let (channel_items, column_items) =
-            if lanes == X { (1, across(shape[X])) } else { (across(channel_units).min(16), 1) };
-        let sums = direct.item_rows * direct.item_columns * item_channels * channel_items;
+        // Fewer items across the channels are better than idle ones.
+        let dividing = [16, 8, 4].into_iter().find(|&items| channel_units.is_multiple_of(items)).unwrap_or(16);
+        let channel_items = if lanes == X { 1 } else { across(channel_units).min(dividing) };
+        let column_items = across(shape[X]).min(direct.group_size / channel_items);
+        let padding = if direct.group_size == 1 { 0 } else { channel_items.min(BANKS / direct.width) };
+        let pitch = direct.group_size + padding;
         Self {
             lanes,
             channel_items,
@@ -43,7 +50,8 @@ impl Division {
                 channel_units.div_ceil(channel_items),
             ],
             rows: shape[IMAGE] * shape[Z] * shape[Y],
-            local_bytes: 4 * direct.group_size / channel_items * (sums | 1),
+            pitch,
+            local_bytes: 4 * direct.item_rows * direct.item_columns * item_channels * pitch,
         }
     }
 
@@ -111,7 +119,16 @@ pub fn plan(plan: &mut PlanBuilder<'_>, geometry: &Geometry, job: &FilterGradien
     );
     let part_rows = division.rows.div_ceil(direct.split.max(1)).max(1);
     let parts = division.rows.div_ceil(part_rows);
-    let partial = plan.scratch(DType::F32, &[&[parts], job.gradient.spec.shape()].concat())?;
+    let mut partial = plan.scratch(DType::F32, &[&[parts], job.gradient.spec.shape()].concat())?;
+    let (channels, weights) =
+        (output.shape[GROUP] * output.shape[CHANNEL], job.gradient.spec.shape()[1..].iter().product());
+    // Where neighbouring items have neighbouring channels, those lie innermost, so that the stores coalesce.
+    let (channel_step, weight_step) = if division.channel_items > 1 { (1, channels) } else { (weights, 1) };
+    let weight_strides = partial.spec.strides()[2..].iter().map(|stride| stride * weight_step);
+    let strides: Vec<_> = [channels * weights, channel_step].into_iter().chain(weight_strides).collect();
+    partial.spec = partial.spec.with_strides(&strides)?;
+    let other_strides = output.strides.iter().enumerate().filter(|&(axis, _)| axis != division.lanes);
+    let is_aligned = division.lanes != X && output.aligns(direct.width, other_strides.map(|(_, &stride)| stride));
     let sources = [cl_source!("matrix/lanes.cl"), PATCH_SOURCE, cl_source!("conv/direct_filter.cl")];
     let kernel = Kernel::new("conv_direct_filter", job.input.dtype, &sources)
         .define("WIDTH", direct.width)
@@ -119,12 +136,17 @@ pub fn plan(plan: &mut PlanBuilder<'_>, geometry: &Geometry, job: &FilterGradien
         .define("TAP_COLUMNS", direct.item_columns)
         .define("CHANNEL_ITEMS", division.channel_items)
         .define("COLUMN_ITEMS", division.column_items)
+        .define("PITCH", division.pitch)
+        .define("GRADIENT_ALIGNED", is_aligned)
+        .size("part_step", channels * weights)
+        .size("channel_step", channel_step)
+        .size("weight_step", weight_step)
         .sizes("dy_shape", &output.shape)
         .sizes("dy_stride", &output.strides)
         .size("dy_span", output.span)
         .sizes("stride", &job.walks.map(|walk| walk.stride))
         .sizes("taps", &geometry.extents.map(|extent| extent.taps))
-        .size("channels", output.shape[GROUP] * output.shape[CHANNEL])
+        .size("channels", channels)
         .size("rows", division.rows)
         .size("part_rows", part_rows)
         .divisor("group_channels", output.shape[CHANNEL])
@@ -132,6 +154,7 @@ pub fn plan(plan: &mut PlanBuilder<'_>, geometry: &Geometry, job: &FilterGradien
         .divisor("out_planes", output.shape[Z])
         .divisors("radix", &division.radix)
         .declares_local(division.local_bytes)
+        .declares_private(direct.item_channels * direct.item_rows * direct.item_columns * direct.width)
         .flops(geometry.flops())
         .buffer(job.input.start())
         .buffer(output.start())
