@@ -97,19 +97,27 @@ impl Operands {
         self.placed.iter().try_for_each(|placed| placed.whole.write_span(&placed.initial))
     }
 
-    /// The name of an operand that has changed where no run should write: around or between outputs, or in an input.
-    pub fn damaged(&self) -> Result<Option<&str>> {
-        for (operand, placed) in self.problem.signature().operands.iter().zip(&self.placed) {
+    /// The bytes of each operand as they are now, with its margins and gaps.
+    pub fn contents(&self) -> Result<Vec<Vec<u8>>> {
+        self.placed.iter().map(|placed| placed.whole.to_bytes()).collect()
+    }
+
+    /// The name of an operand that has changed where no run should write: around or between outputs, or in any other.
+    ///
+    /// `before` is the contents to compare with, if not those that the operands were made with.
+    pub fn damaged(&self, before: Option<&[Vec<u8>]>) -> Result<Option<&str>> {
+        for (index, (operand, placed)) in self.problem.signature().operands.iter().zip(&self.placed).enumerate() {
+            let before = before.map_or(&placed.initial, |contents| &contents[index]);
             let mut now = placed.whole.to_bytes()?;
-            if operand.is_written() {
-                let mut expected = placed.initial.clone();
-                let blank = vec![0; operand.spec.len() * operand.spec.dtype().size()];
+            let is_intact = if operand.is_written() {
+                let (mut before, blank) = (before.clone(), vec![0; operand.spec.len() * operand.spec.dtype().size()]);
                 scatter(&operand.spec, &blank, &mut now[placed.start..]);
-                scatter(&operand.spec, &blank, &mut expected[placed.start..]);
-                if now != expected {
-                    return Ok(Some(&operand.name));
-                }
-            } else if operand.role == Role::Input && !self.problem.settings().is_backward() && now != placed.initial {
+                scatter(&operand.spec, &blank, &mut before[placed.start..]);
+                now == before
+            } else {
+                now == *before
+            };
+            if !is_intact {
                 return Ok(Some(&operand.name));
             }
         }

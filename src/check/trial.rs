@@ -62,6 +62,13 @@ impl Trial {
         let problem = self.operands.problem();
         self.operands.reset()?;
         let packed = self.operands.prepare(executable)?;
+        // The forward pass has now written what it keeps, and may have updated inputs such as a running mean.
+        let before = problem.settings().is_backward().then(|| self.operands.contents()).transpose()?;
+        if packed.is_some() {
+            // Packed weights cannot be read back, but damage to them would spoil a second run.
+            executable.run(&self.operands.bindings(packed.as_ref()))?;
+            self.operands.reset()?;
+        }
         executable.device().poison_scratch(executable.recipe().scratch_bytes)?;
         executable.run(&self.operands.bindings(packed.as_ref()))?;
         for ((operand, tensor), expected) in
@@ -85,6 +92,6 @@ impl Trial {
                 return Ok(Some(format!("{}{:?} is NaN", operand.name, crate::shape::unravel(at, tensor.shape()))));
             }
         }
-        Ok(self.operands.damaged()?.map(|name| format!("memory in or around {name} was overwritten")))
+        Ok(self.operands.damaged(before.as_deref())?.map(|name| format!("memory in or around {name} was overwritten")))
     }
 }
