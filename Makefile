@@ -3,9 +3,9 @@
 # Unpinned, PoCL often runs a short kernel on one core.
 demo: export POCL_AFFINITY ?= 1
 # The tests run the GPU kernels too, which PoCL 7 can otherwise miscompile.
-test: export POCL_PREGION_VALUE_REMAT ?= 0
+test test-long test-pytorch: export POCL_PREGION_VALUE_REMAT ?= 0
 
-.PHONY: demo test lint test-resnet test-package test-drivers gpu-lint gpu-trace
+.PHONY: demo test lint test-long test-pytorch fixtures test-resnet test-package test-drivers gpu-lint gpu-trace
 
 # Tunes ResNet-18's problems for a minute, then classifies the bundled photo.
 demo:
@@ -19,6 +19,28 @@ test:
 	scripts/setup test
 	cargo test --locked
 	target/debug/examples/interop
+
+# The tests that compile too many kernels for `make test`: training on the digits, and every function of the fixtures.
+test-long:
+	cargo test --locked --no-run
+	scripts/setup device
+	cargo test --locked --test suite -- --ignored ::long_
+
+# A Python that has torch, numpy and safetensors. Unless you name one, pip installs them, which takes several GB.
+TORCH_PYTHON ?= target/tools/bin/python
+SETUP_TORCH = $(if $(filter target/tools/%,$(TORCH_PYTHON)),scripts/setup pytorch)
+
+# `clprim run` against PyTorch, on every operation. ARGS=--help shows how to choose.
+test-pytorch:
+	cargo build --locked --bin clprim
+	scripts/setup device
+	$(SETUP_TORCH)
+	$(TORCH_PYTHON) scripts/compare_pytorch.py $(ARGS)
+
+# Writes PyTorch's results for tests/fixtures/problems.jsonl again.
+fixtures:
+	$(SETUP_TORCH)
+	$(TORCH_PYTHON) tests/fixtures/make_references.py
 
 # ResNet-18's logits against PyTorch's. It downloads the weights, 47 MB.
 test-resnet:

@@ -1,19 +1,26 @@
 #!/usr/bin/env python3
-"""Times clprim and PyTorch by turns on GEMM, convolution and pooling. A ratio over 1 means that clprim is ahead.
+"""Times clprim and PyTorch by turns on GEMM, convolution, pooling and FFT. A ratio over 1 means clprim is ahead.
 
 It needs torch and a built `clprim`, which $CLPRIM may name. On a CPU, f16 and bf16 are compared with PyTorch's f32.
 """
 
+import sys
+
 import torch
-from torch_problems import FUNCTIONS, make_call, make_operands
 from turns import ROOT, PeerError, Problem, arguments, compare
 
-DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16, "f64": torch.float64}
+sys.path.insert(0, str(ROOT / "scripts"))
+
+from torch_oracle.operands import make_call, make_operands
+from torch_oracle.problem import DTYPES
+
+# The operations whose definition is just the call that a user of PyTorch would make.
+TIMED = ("gemm", "conv", "conv_transpose", "max_pool", "avg_pool", "adaptive_avg_pool", "fft")
 
 
 class Call:
     def __init__(self, problem: Problem, device: str) -> None:
-        if problem["op"] not in FUNCTIONS:
+        if problem["op"] not in TIMED:
             raise PeerError(f"{problem['op']} is not compared")
         dtype = DTYPES[problem.get("dtype", "f32")]
         if device == "cpu" and dtype != torch.float64:

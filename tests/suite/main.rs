@@ -1,12 +1,16 @@
 //! The integration tests, as one program so that they are linked once and share compiled kernels.
 
+mod args;
 mod attention;
 mod by_name;
+mod checker;
 mod common;
 mod dtypes;
 mod embedding;
 mod families;
 mod fft;
+mod fixtures;
+mod imports;
 mod indexing;
 mod layers;
 mod lone_item;
@@ -15,5 +19,6 @@ mod packing;
 mod portability;
 mod random;
 mod refusals;
+mod sources;
 mod tolerance;
 mod tuning;

@@ -39,8 +39,8 @@ fn floats(tensor: &Tensor) -> Vec<f32> {
 }
 
 #[test]
-#[ignore = "compiles every kernel of a training step, and trains twice"]
-fn the_digits_example_learns_and_repeats_its_bits() {
+#[ignore = "compiles every kernel of a training step, and trains twice; `make test-long` runs it"]
+fn long_the_digits_example_learns_and_repeats_its_bits() {
     let [first, second] = [(); 2].map(|()| train_digits::train(device(), 0).unwrap());
     assert!(first.1 >= 0.97, "accuracy {}", first.1);
     assert_eq!(first, second);

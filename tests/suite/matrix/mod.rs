@@ -1,4 +1,3 @@
 mod conv;
-mod fixtures;
 mod gemm;
 mod planning;

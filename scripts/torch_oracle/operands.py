@@ -1,0 +1,97 @@
+"""Makes a problem's operands, and the call that does its work."""
+
+from collections.abc import Callable
+
+import torch
+
+from .definitions import DEFINITIONS
+from .problem import DTYPES, Problem, Tensors, dtype_name
+
+WITHOUT_GRADIENT = ("dy", "mask", "mean", "var")
+
+
+def input_shapes(problem: Problem) -> dict[str, list[int]]:
+    """The shapes of the forward pass's inputs, less those that are shaped by its result."""
+    op = problem["op"]
+    shapes = {name: problem[name] for name in [*"abxwqkv", "mask", "condition", "indices"] if name in problem}
+
+    def present(**operands: object) -> list[str]:
+        return [name for name, is_present in operands.items() if is_present]
+
+    match op:
+        case "batch_norm" | "layer_norm" | "rms_norm" | "group_norm":
+            running = op == "batch_norm" and problem.get("running", True)
+            bias = op != "rms_norm" and problem.get("bias", True)
+            names = present(weight=problem.get("weight", True), bias=bias, mean=running, var=running)
+            length = problem["x"][-1 if op in ("layer_norm", "rms_norm") else 1]
+            return shapes | {name: [length] for name in names}
+        case "sgd" | "adam":
+            names = present(gradient=True, master=problem.get("master"), velocity="momentum" in problem)
+            names += present(first_moment=op == "adam", second_moment=op == "adam")
+            return shapes | {name: problem["w"] for name in names}
+        case "cross_entropy" | "nll" | "mse":
+            return shapes | {"target": problem["x"] if op == "mse" else problem["x"][:1]}
+        case "concatenate":
+            return {f"x{number}": shape for number, shape in enumerate(problem["inputs"])}
+        case "expression":
+            return {f"x{number}": entry["shape"] for number, entry in enumerate(problem["inputs"])}
+        case "complex" | "fft" if problem.get("kind", "c2c") == "c2c":
+            return {name: [*shape, 2] for name, shape in shapes.items()}
+        case "fill":
+            return {}
+    return shapes
+
+
+def index_limit(problem: Problem) -> int:
+    """What the problem's integer inputs stay under."""
+    match problem["op"]:
+        case "cross_entropy" | "nll":
+            return problem["x"][1]
+        case "gather":
+            return problem["x"][problem["axis"]]
+        case "embedding":
+            return problem["w"][0]
+    return 100
+
+
+def make_operands(problem: Problem, fill: Callable[[list[int]], torch.Tensor]) -> Tensors:
+    """Every operand that the problem reads. `fill` makes the floats, and so chooses their dtype and device."""
+
+    def make(name: str, shape: list[int]) -> torch.Tensor:
+        tensor, dtype = fill(shape), DTYPES[dtype_name(problem, name)]
+        if not dtype.is_floating_point:
+            return torch.randint_like(tensor, 2 if dtype == torch.bool else index_limit(problem), dtype=dtype)
+        return tensor.abs() + 0.5 if name in ("var", "second_moment") else tensor
+
+    operands = {name: make(name, shape) for name, shape in input_shapes(problem).items()}
+    if problem.get("kind") == "c2r":
+        # Libraries agree only on spectra that a real signal can have.
+        operands["x"] = torch.view_as_real(torch.fft.rfftn(operands["x"], dim=problem.get("axes", [-1]), norm="ortho"))
+    is_fused = problem["op"] in ("gemm", "conv", "conv_transpose")
+    like_y = {"c": is_fused and "beta" in problem, "residual": problem.get("residual"), "dy": is_backward(problem)}
+    if is_fused or like_y["dy"]:
+        shape = list(DEFINITIONS[problem["op"]](problem, operands)["y"].shape)
+        if is_fused and problem.get("bias"):
+            operands["bias"] = fill([shape[-1 if problem["op"] == "gemm" else 1]])
+        operands |= {name: fill(shape) for name, is_read in like_y.items() if is_read}
+    return operands
+
+
+def is_backward(problem: Problem) -> bool:
+    return problem.get("pass") == "backward"
+
+
+def make_call(problem: Problem, operands: Tensors) -> Callable[[], Tensors]:
+    """The work that is the problem's own. For a backward pass, the forward pass is done now."""
+    forward = DEFINITIONS[problem["op"]]
+    if not is_backward(problem):
+        return lambda: forward(problem, operands)
+    floats = [name for name, tensor in operands.items() if tensor.is_floating_point() and name not in WITHOUT_GRADIENT]
+    sources = {name: operands[name].detach().requires_grad_() for name in problem.get("gradients", floats)}
+    y = forward(problem, operands | sources)["y"]
+
+    def backward() -> Tensors:
+        gradients = torch.autograd.grad(y, [*sources.values()], operands["dy"], True, materialize_grads=True)
+        return {f"d{name}": gradient for name, gradient in zip(sources, gradients, strict=True)}
+
+    return backward

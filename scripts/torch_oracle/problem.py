@@ -1,0 +1,54 @@
+"""Problems in their JSON form, and the dtypes of their operands."""
+
+from typing import Any
+
+import torch
+
+Problem = dict[str, Any]
+Tensors = dict[str, torch.Tensor]
+
+DTYPES = {
+    "f16": torch.float16,
+    "bf16": torch.bfloat16,
+    "f32": torch.float32,
+    "f64": torch.float64,
+    "bool": torch.bool,
+    "u8": torch.uint8,
+    "i32": torch.int32,
+    "i64": torch.int64,
+}
+COMPARISONS = {
+    "equal": torch.eq,
+    "not_equal": torch.ne,
+    "less": torch.lt,
+    "less_equal": torch.le,
+    "greater": torch.gt,
+    "greater_equal": torch.ge,
+}
+
+
+def dtype_name(problem: Problem, operand: str) -> str:
+    """The dtype that clprim takes or gives `operand` in."""
+    op, usual = problem["op"], problem.get("dtype", "f32")
+    match operand:
+        case _ if operand in problem.get("dtypes", {}):
+            return problem["dtypes"][operand]
+        case "statistics" | "master" | "velocity" | "first_moment" | "second_moment":
+            return "f32"
+        case "weight" | "bias" | "mean" | "var" | "dweight" | "dbias" if problem.get("f32_parameters"):
+            return "f32"
+        case "indices":
+            return "i32" if op == "max_pool" else "i64"
+        case "target" if op != "mse":
+            return "i64"
+        case "condition":
+            return "bool"
+        case "y" if problem.get("fn") in COMPARISONS:
+            return "bool"
+        case "y" if "argmax" in (problem.get("fn"), problem.get("reduce")):
+            return "i64"
+        case "x" if op == "copy":
+            return str(problem.get("from", usual))
+        case _ if op == "expression" and operand != "y":
+            return problem["inputs"][int(operand[1:])].get("dtype", usual)
+    return usual

@@ -1,0 +1,82 @@
+//! Losses, optimisers and random numbers.
+
+use std::num::NonZeroU64;
+
+use clprim::*;
+
+use super::Tensors;
+
+const SEED: u64 = (5 << 32) + 7;
+
+#[test]
+fn cross_entropy() -> Result<()> {
+    let (t, loss) = (Tensors::of("cross_entropy"), CrossEntropy::new().ignore_index(-100));
+    let (x, target, kept) = (&t["x"], &t["target"], &t["statistics"]);
+    loss.run(CrossEntropyArgs::new(x, target, &t["y"]).statistics(kept))?;
+    loss.backward().run(CrossEntropyBackwardArgs::new(x, target, kept, &t["dy"], &t["dx"]))?;
+    t.assert_right();
+    Ok(())
+}
+
+#[test]
+fn nll() -> Result<()> {
+    let t = Tensors::of("nll");
+    Nll::new().run(NllArgs::new(&t["x"], &t["target"], &t["y"]))?;
+    Nll::new().backward().run(NllBackwardArgs::new(&t["x"], &t["target"], &t["dy"], &t["dx"]))?;
+    t.assert_right();
+    Ok(())
+}
+
+#[test]
+fn mse() -> Result<()> {
+    let (t, loss) = (Tensors::of("mse-each"), Mse::new().reduction(LossReduction::None));
+    loss.run(MseArgs::new(&t["x"], &t["target"], &t["y"]))?;
+    loss.backward().run(MseBackwardArgs::new(&t["x"], &t["target"], &t["dy"]).dx(&t["dx"]).dtarget(&t["dtarget"]))?;
+    t.assert_right();
+    Ok(())
+}
+
+#[test]
+fn sgd() -> Result<()> {
+    let t = Tensors::of("sgd");
+    Sgd::new(9.0).momentum(0.5).run(
+        SgdArgs::new(&t["w"], &t["gradient"])
+            .velocity(&t["velocity"])
+            .master(&t["master"])
+            .learning_rate(0.25)
+            .momentum(0.75)
+            .weight_decay(0.125),
+    )?;
+    t.assert_right();
+    Ok(())
+}
+
+#[test]
+fn adam() -> Result<()> {
+    let (t, step) = (Tensors::of("adam"), NonZeroU64::new(3).unwrap());
+    Adam::new(9.0).beta1(0.75).beta2(0.875).eps(0.0625).run(
+        AdamArgs::new(&t["w"], &t["gradient"], &t["first_moment"], &t["second_moment"], step)
+            .master(&t["master"])
+            .learning_rate(0.25)
+            .weight_decay(0.125),
+    )?;
+    t.assert_right();
+    Ok(())
+}
+
+#[test]
+fn uniform() -> Result<()> {
+    let t = Tensors::of("uniform");
+    Uniform::new().range(-1.0, 3.0).run(RandomArgs::new(&t["y"], SEED))?;
+    t.assert_right();
+    Ok(())
+}
+
+#[test]
+fn dropout() -> Result<()> {
+    let (t, dropout) = (Tensors::of("dropout"), Dropout::new(0.375));
+    dropout.run(DropoutArgs::new(&t["x"], &t["y"], SEED))?;
+    dropout.backward().run(DropoutBackwardArgs::new(&t["dy"], &t["dx"], SEED))?;
+    t.assert_right();
+    Ok(())
+}
