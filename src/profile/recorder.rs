@@ -5,6 +5,7 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
@@ -36,7 +37,8 @@ impl CallCounter {
 pub struct Recorder {
     recording: Arc<Mutex<Recording>>,
     /// Dropping the sender makes the thread write once more, and end.
-    writer: Option<(Sender<()>, JoinHandle<()>)>,
+    /// The handle is only joined, and must not stop a `Device` from being used across `catch_unwind`.
+    writer: Option<(Sender<()>, AssertUnwindSafe<JoinHandle<()>>)>,
 }
 
 impl Recorder {
@@ -59,7 +61,7 @@ impl Recorder {
             }
         };
         let writer = thread::Builder::new().spawn(write_now_and_then).map_err(Error::io(path))?;
-        Ok(Self { recording, writer: Some((sender, writer)) })
+        Ok(Self { recording, writer: Some((sender, AssertUnwindSafe(writer))) })
     }
 
     /// Appends `problem` unless the file has it. Returns its counter, unless no problem file can hold it.
@@ -70,7 +72,7 @@ impl Recorder {
 
 impl Drop for Recorder {
     fn drop(&mut self) {
-        if let Some((sender, writer)) = self.writer.take() {
+        if let Some((sender, AssertUnwindSafe(writer))) = self.writer.take() {
             drop(sender);
             let _ = writer.join();
         }
