@@ -236,7 +236,11 @@ FUNCTION index_t global_index(void) { return group_index() * GROUP_SIZE + local_
 
 // Division of a non-negative index by a multiply and a shift, which the host has worked out.
 typedef struct {
+#if WIDE_INDICES
+    index_t value;
+#else
     index_t value, magic, shift;
+#endif
 } Divisor;
 
 FUNCTION index_t quotient(index_t number, Divisor by) {

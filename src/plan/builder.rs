@@ -3,7 +3,7 @@
 use super::{Arg, Buffer, Kernel, Launch, Parameters, Part, Place, Planner, Problem, Recipe, Scalar, Schedule};
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
-use crate::error::{Result, ensure_fits, invalid};
+use crate::error::{Result, ensure_fits, invalid, unsupported};
 use crate::machine::GpuCore;
 use crate::shape::{Layout, TensorSpec};
 
@@ -157,12 +157,21 @@ impl<'a> PlanBuilder<'a> {
         Ok(Buffer::at(Place::Packed).advanced(start))
     }
 
-    /// Constant data that the plan keeps on the device.
+    /// Constant data that the plan keeps on the device. One that grows with the problem starts from `blank_table`.
     pub fn table<T: bytemuck::NoUninit>(&mut self, values: &[T]) -> Buffer {
-        let bytes: &[u8] = bytemuck::cast_slice(values);
+        self.keep_table(bytemuck::cast_slice(values).into())
+    }
+
+    /// Zeroed bytes to fill and give to `keep_table`, or an error where a `Vec` would abort the process.
+    pub fn blank_table(&self, bytes: usize) -> Result<Vec<u8>> {
+        bytemuck::try_zeroed_vec(bytes)
+            .map_err(|()| unsupported!("too large: the host cannot hold a table of {bytes} bytes"))
+    }
+
+    pub fn keep_table(&mut self, table: Vec<u8>) -> Buffer {
         let tables = &mut self.plan.tables;
-        let index = tables.iter().position(|table| table == bytes).unwrap_or_else(|| {
-            tables.push(bytes.into());
+        let index = tables.iter().position(|known| *known == table).unwrap_or_else(|| {
+            tables.push(table);
             tables.len() - 1
         });
         Buffer::at(Place::Table(index))
@@ -201,6 +210,12 @@ impl<'a> PlanBuilder<'a> {
         // Drivers with 32-bit grids take no more than this.
         let step = groups.div_ceil(pieces).min(i32::MAX as usize / group_size);
         let launch = kernel.assemble(group_size, wide, self.device.is_cpu());
+        let (taken, most) = (launch.argument_bytes(), self.device.max_argument_bytes);
+        ensure_fits!(
+            taken <= most,
+            "too large: {}'s arguments take {taken} bytes, and the device allows {most}",
+            launch.entry
+        );
         for first in (0..groups).step_by(step) {
             self.plan.launches.push(Launch { groups: first..groups.min(first + step), ..launch.clone() });
         }
@@ -226,7 +241,7 @@ impl<'a> PlanBuilder<'a> {
         let part = self.planner.plan(problem)?;
         let scratch = self.scope(|plan| plan.take_scratch(part.scratch_bytes))?;
         let packed = self.take_packed(part.packed_bytes)?;
-        let tables: Vec<_> = part.tables.iter().map(|table| self.table(table)).collect();
+        let tables: Vec<_> = part.tables.into_iter().map(|table| self.keep_table(table)).collect();
         let signature = problem.signature();
         let adopt_arg = |arg: Arg| -> Result<Arg> {
             match arg {
@@ -277,6 +292,18 @@ impl<'a> PlanBuilder<'a> {
 
     pub(super) fn finish(self) -> Recipe {
         self.plan
+    }
+}
+
+impl Launch {
+    /// What its arguments count against the device's limit, at most.
+    pub fn argument_bytes(&self) -> usize {
+        let bytes = |arg: &Arg| match arg {
+            Arg::Buffer(_) => 16,
+            Arg::Scalar { .. } | Arg::Local(_) => 8,
+            Arg::Bytes(bytes) => bytes.len().next_multiple_of(8),
+        };
+        self.args.iter().map(bytes).sum()
     }
 }
 

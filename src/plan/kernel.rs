@@ -182,8 +182,11 @@ impl Kernel {
             self.define("GROUP_SIZE", group_size).define("WIDE_INDICES", wide_indices).define("FOR_CPU", for_cpu);
         let mut source = format!("{}{PRELUDE}", kernel.defines);
         if !kernel.sizes.is_empty() {
-            source += &declare(&kernel.sizes);
-            let words = kernel.sizes.iter().flat_map(|size| size.values.iter().flat_map(|&value| size.words(value)));
+            source += &declare(&kernel.sizes, wide_indices);
+            let words = kernel
+                .sizes
+                .iter()
+                .flat_map(|size| size.values.iter().flat_map(|&value| size.words(value, wide_indices)));
             kernel.args.push(Arg::Bytes(match wide_indices {
                 true => words.flat_map(i64::to_ne_bytes).collect(),
                 false => words.flat_map(|word| (word as i32).to_ne_bytes()).collect(),
@@ -205,9 +208,13 @@ impl Kernel {
 
 impl Size {
     /// One value as it lies in the struct.
-    fn words(&self, value: i64) -> Vec<i64> {
+    fn words(&self, value: i64, wide_indices: bool) -> Vec<i64> {
         if !self.is_divisor {
             return vec![value];
+        }
+        // Wide indices divide plainly, which keeps their sizes within the device's limit on arguments.
+        if wide_indices {
+            return vec![value.max(1)];
         }
         let divisor = value.max(1) as u128;
         let shift = divisor.next_power_of_two().trailing_zeros();
@@ -223,7 +230,7 @@ fn body_start(source: &str, entry: &str) -> Option<usize> {
 }
 
 /// The struct `Sizes`, and `known`, which overwrites its fixed fields with constants.
-fn declare(sizes: &[Size]) -> String {
+fn declare(sizes: &[Size], wide_indices: bool) -> String {
     let (mut fields, mut fixed) = (String::new(), String::new());
     for size in sizes {
         let subscript = |index: usize| if size.is_array { format!("[{index}]") } else { String::new() };
@@ -231,7 +238,7 @@ fn declare(sizes: &[Size]) -> String {
             if size.is_divisor { ("Divisor", &[".value", ".magic", ".shift"]) } else { ("index_t", &[""]) };
         let _ = writeln!(fields, "    {kind} {}{};", size.name, subscript(size.values.len()));
         for (index, &value) in size.values.iter().enumerate().filter(|_| size.is_fixed) {
-            for (member, word) in members.iter().zip(size.words(value)) {
+            for (member, word) in members.iter().zip(size.words(value, wide_indices)) {
                 let _ = writeln!(fixed, "    s.{}{}{member} = {word};", size.name, subscript(index));
             }
         }
@@ -247,7 +254,7 @@ mod tests {
     fn a_divisor_divides_every_narrow_index() {
         let size = Size { name: "", values: Vec::new(), is_array: false, is_divisor: true, is_fixed: false };
         for divisor in [1, 2, 3, 7, 56, 641, 65_537, (1 << 30) - 1, 1 << 30] {
-            let words = size.words(divisor);
+            let words = size.words(divisor, false);
             for number in [0, 1, divisor - 1, divisor, 123_456_789, i64::from(i32::MAX)] {
                 let high = (number as u64 * u64::from(words[1] as u32)) >> 32;
                 assert_eq!(i64::from((high as u32 + number as u32) >> words[2]), number / divisor);

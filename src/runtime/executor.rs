@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::bindings::Slots;
 use super::pool::{Block, Lifetime};
 use super::stream::RunInfo;
-use super::{Bindings, Device, Tensor};
+use super::{Bindings, Device, PackedWeights, Tensor};
 use crate::cl::{Grid, Kernel, Value};
 use crate::error::{Result, ensure, invalid};
 use crate::plan::{Arg, Launch, Place, Problem, Recipe, Role, Scalar};
@@ -24,7 +24,7 @@ pub struct Executable {
 
 /// Holds no handle to the device, so that the device's plan cache makes no cycle.
 pub(super) struct Compiled {
-    problem: Problem,
+    problem: Arc<Problem>,
     plan: Recipe,
     packing: Stage,
     running: Stage,
@@ -36,13 +36,6 @@ pub(super) struct Compiled {
 struct Stage {
     kernels: Vec<Arc<Kernel>>,
     operands: Vec<usize>,
-}
-
-/// A snapshot of constant weights, in the form that one plan reads fastest. Made by that plan's `pack`.
-#[derive(Clone)]
-pub struct PackedWeights {
-    plan: Executable,
-    memory: Arc<Block>,
 }
 
 impl Stage {
@@ -69,7 +62,7 @@ impl Executable {
             device.turn([])?.reserve_scratch(plan.scratch_bytes)?;
         }
         let compiled = Compiled {
-            problem: problem.clone(),
+            problem: Arc::new(problem.clone()),
             packing: Stage::new(device, &plan.packing)?,
             running: Stage::new(device, &plan.launches)?,
             tables: plan.tables.iter().map(upload).collect::<Result<_>>()?,
@@ -116,7 +109,7 @@ impl Executable {
         let slots = bindings.check(&compiled.problem, &self.device)?;
         match bindings.packed {
             Some(packed) => {
-                ensure!(Arc::ptr_eq(&packed.plan.compiled, &self.compiled), "the weights were packed by another plan");
+                ensure!(Arc::ptr_eq(&packed.problem, &compiled.problem), "the weights were packed by another plan");
             }
             None => {
                 ensure!(!compiled.problem.settings().packed, "this plan takes weights that its `pack` has made");
@@ -154,7 +147,7 @@ impl Executable {
         let slots = bindings.check(&compiled.problem, &self.device)?;
         let memory = self.device.allocate(compiled.plan.packed_bytes, Lifetime::Pooled)?;
         self.enqueue(&compiled.packing, &compiled.plan.packing, &slots, &bindings, Some(&memory), None)?;
-        Ok(PackedWeights { plan: self.clone(), memory })
+        Ok(PackedWeights { problem: compiled.problem.clone(), memory })
     }
 
     fn enqueue(
@@ -220,10 +213,4 @@ fn label(problem: &Problem, plan: &Recipe) -> String {
     words.extend(inputs.take(2).map(|operand| format!("{:?}", operand.spec.shape())));
     words.extend((plan.algorithm != problem.op()).then(|| format!("by {}", plan.algorithm)));
     words.join(" ")
-}
-
-impl std::fmt::Debug for PackedWeights {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(formatter, "PackedWeights(for {})", self.plan.problem())
-    }
 }

@@ -20,10 +20,10 @@ mod transfer;
 mod user_kernel;
 mod views;
 
-pub use bindings::Bindings;
 pub(crate) use bindings::pairs;
+pub use bindings::{Bindings, PackedWeights};
 pub use device::Device;
-pub use executor::{Executable, PackedWeights};
+pub use executor::Executable;
 pub(crate) use host_io::scatter;
 pub use interop::Event;
 pub use options::{DeviceOptions, device_variables};

@@ -13,6 +13,7 @@ mod fixtures;
 mod imports;
 mod indexing;
 mod layers;
+mod limits;
 mod lone_item;
 mod matrix;
 mod packing;

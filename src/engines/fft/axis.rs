@@ -50,7 +50,7 @@ fn plan_long(
         "a length of {length} needs {line_bytes} bytes of scratch, and scratch_limit leaves {left}"
     );
 
-    let route = Route { parameters, lengths, size, gathers, borrows, bluestein: Bluestein::new(plan, length, size) };
+    let route = Route { parameters, lengths, size, gathers, borrows, bluestein: Bluestein::new(plan, length, size)? };
     let most = left.min(slice_bytes(plan.device)).checked_div(line_bytes).unwrap_or(usize::MAX);
     let sizes: Vec<_> = lines.batch.iter().map(|axis| axis.size).collect();
     slices(&sizes, most)?.iter().try_for_each(|ranges| plan.scope(|plan| route.plan(plan, &lines.slice(ranges))))

@@ -5,6 +5,7 @@ use std::f64::consts::TAU;
 use num_complex::{Complex32, Complex64};
 
 use crate::dtype::DType;
+use crate::error::{Result, ensure_fits};
 use crate::plan::{Buffer, PlanBuilder};
 
 /// A CPU reads this many entries at once.
@@ -61,47 +62,78 @@ pub struct Bluestein {
 }
 
 impl Bluestein {
-    /// Holds no tables if `size` is `length`.
-    pub fn new(plan: &mut PlanBuilder<'_>, length: usize, size: usize) -> Self {
+    /// Holds no tables if `size` is `length`. They can take gigabytes, so each is made where it will stay.
+    pub fn new(plan: &mut PlanBuilder<'_>, length: usize, size: usize) -> Result<Self> {
         if size == length {
-            return Self { chirp: Buffer::NONE, filter: Buffer::NONE };
+            return Ok(Self { chirp: Buffer::NONE, filter: Buffer::NONE });
         }
-        let square = |k: usize| (k as u128 * k as u128 % (2 * length) as u128) as usize;
-        let chirp: Vec<_> = (0..length).map(|k| root(square(k), 2 * length)).collect();
-        // The filter is symmetric, so the spectrum of its conjugate is the conjugate of its spectrum.
-        let tap = |k: usize| chirp.get(k.min(size - k)).map_or(Complex64::ZERO, |z| z / size as f64);
-        let filter = spectrum((0..size).map(tap).collect());
+        let real = plan.problem.dtype().accumulator();
         // Whole vectors may be read across either end.
-        let mut with_margins = |values: &[Complex64]| {
-            let margin = [Complex64::ZERO; MOST_LANES];
-            let buffer = upload(plan, &[&margin, values, &margin].concat());
-            buffer.advanced(MOST_LANES * 2 * plan.problem.dtype().accumulator().size())
+        let (point_bytes, margins) = (2 * real.size(), 2 * MOST_LANES);
+        let (bytes, most) = ((size + margins) * point_bytes, plan.device.max_buffer_bytes);
+        ensure_fits!(
+            bytes as u64 <= most,
+            "too large: a length of {length} needs a table of {bytes} bytes, over {most}"
+        );
+        // Both are taken before the slow work, so that a refusal is quick. One more point leaves room to align.
+        let mut filter = plan.blank_table((size + margins + 1) * size_of::<Complex64>())?;
+        let mut chirp = plan.blank_table((length + margins) * point_bytes)?;
+
+        let chirp_at = |k: usize| root((k as u128 * k as u128 % (2 * length) as u128) as usize, 2 * length);
+        // The filter is symmetric, so the spectrum of its conjugate is the conjugate of its spectrum.
+        let tap = |k: usize| match k.min(size - k) {
+            distance if distance < length => chirp_at(distance) / size as f64,
+            _ => Complex64::ZERO,
         };
-        Self { chirp: with_margins(&chirp), filter: with_margins(&filter) }
+        let (skipped, points, _) = bytemuck::pod_align_to_mut::<u8, Complex64>(&mut filter);
+        let first = skipped.len();
+        write_spectrum(&mut points[MOST_LANES..][..size], tap);
+        for k in 0..size + margins {
+            let point = &filter[first + k * size_of::<Complex64>()..][..size_of::<Complex64>()];
+            let point = bytemuck::pod_read_unaligned(point);
+            store(&mut filter, k, point, real);
+        }
+        filter.truncate(bytes);
+        filter.shrink_to_fit();
+        (0..length).for_each(|k| store(&mut chirp, MOST_LANES + k, chirp_at(k), real));
+        let [chirp, filter] = [chirp, filter].map(|table| plan.keep_table(table).advanced(MOST_LANES * point_bytes));
+        Ok(Self { chirp, filter })
     }
 }
 
-/// The transform of a small odd number times a power of two points: direct sums, then Stockham's stages of radix 2.
-fn spectrum(mut points: Vec<Complex64>) -> Vec<Complex64> {
-    let size = points.len();
-    let mut span = size >> size.trailing_zeros();
-    let odd_roots: Vec<_> = (0..span).map(|k| root(k, span)).collect();
-    let sum = |at: usize| -> Complex64 {
-        let legs = points[at / span..].iter().step_by(size / span);
-        legs.enumerate().map(|(j, z)| z * odd_roots[j * at % span]).sum()
-    };
-    let mut done: Vec<_> = (0..size).map(sum).collect();
-    while span < size {
-        let roots: Vec<_> = (0..span).map(|k| root(k, 2 * span)).collect();
-        let (evens, odds) = done.split_at(size / 2);
-        for (results, (even, odd)) in points.chunks_mut(2 * span).zip(evens.chunks(span).zip(odds.chunks(span))) {
-            for k in 0..span {
-                let turned = odd[k] * roots[k];
-                (results[k], results[k + span]) = (even[k] + turned, even[k] - turned);
+/// Sets one point of a table whose parts are of the type `real`.
+fn store(table: &mut [u8], index: usize, z: Complex64, real: DType) {
+    let place = &mut table[index * 2 * real.size()..][..2 * real.size()];
+    match real {
+        DType::F64 => place.copy_from_slice(bytemuck::bytes_of(&z)),
+        _ => place.copy_from_slice(bytemuck::bytes_of(&Complex32::new(z.re as f32, z.im as f32))),
+    }
+}
+
+/// Transforms `signal`, whose length is a small odd number times a power of two, into `points` with no other memory:
+/// direct sums in bit-reversed order, then stages of radix 2 in place.
+fn write_spectrum(points: &mut [Complex64], signal: impl Fn(usize) -> Complex64) {
+    const ROOTS_AT_ONCE: usize = 4096;
+    let (size, bits) = (points.len(), points.len().trailing_zeros());
+    let odd = size >> bits;
+    let (odd_roots, mut legs): (Vec<_>, _) = ((0..odd).map(|k| root(k, odd)).collect(), Vec::new());
+    for (block, sums) in points.chunks_mut(odd).enumerate() {
+        let first = block.reverse_bits().unbounded_shr(usize::BITS - bits);
+        legs.clear();
+        legs.extend((0..odd).map(|j| signal(first + (j << bits))));
+        for (k, sum) in sums.iter_mut().enumerate() {
+            *sum = legs.iter().enumerate().map(|(j, z)| z * odd_roots[j * k % odd]).sum();
+        }
+    }
+    for span in (0..bits).map(|stage| odd << stage) {
+        for start in (0..span).step_by(ROOTS_AT_ONCE) {
+            let roots: Vec<_> = (start..span.min(start + ROOTS_AT_ONCE)).map(|k| root(k, 2 * span)).collect();
+            for pair in points.chunks_mut(2 * span) {
+                for (k, twiddle) in (start..).zip(&roots) {
+                    let (even, twiddled) = (pair[k], pair[k + span] * twiddle);
+                    (pair[k], pair[k + span]) = (even + twiddled, even - twiddled);
+                }
             }
         }
-        std::mem::swap(&mut points, &mut done);
-        span *= 2;
     }
-    done
 }

@@ -193,7 +193,8 @@ impl Tiled {
         let later: String =
             stages.windows(2).map(|pair| format!("\n    EACH({}, {})", pair[0].radix, pair[1].fields())).collect();
 
-        let bluestein = Bluestein::new(plan, lines.length, size);
+        let points = points_held(size, &radices, group.items).max().unwrap_or(1);
+        let bluestein = Bluestein::new(plan, lines.length, size)?;
         let parts = [COMPLEX, LINES, POINTS, cl_source!("fft/tiled_exchange.cl"), cl_source!("fft/tiled.cl")];
         let kernel = butterfly::define(Kernel::new("fft_tiled", real, &parts), &radices, real);
         let mut kernel = lines
@@ -201,7 +202,8 @@ impl Tiled {
             .define("SIZE", size)
             .define("LINES", group.lines)
             .define("ITEMS", group.items)
-            .define("POINTS", points_held(size, &radices, group.items).max().unwrap_or(1))
+            .define("POINTS", points)
+            .declares_private(2 * points)
             .text("FIRST_STAGE(MAKE)", &format!("MAKE({})", first.fields()))
             .text("LAST_STAGE(MAKE)", &format!("MAKE({})", last.fields()))
             .text("LATER_STAGES(EACH)", &later)

@@ -125,7 +125,7 @@ impl Vector {
             if follow && bytes < PAGE_BYTES { panels * self.lanes * bytes } else { 0 }
         };
 
-        let bluestein = Bluestein::new(plan, lines.length, *size);
+        let bluestein = Bluestein::new(plan, lines.length, *size)?;
         let parts = [COMPLEX, LINES, cl_source!("fft/vector_panels.cl"), cl_source!("fft/vector.cl")];
         let kernel = butterfly::define(Kernel::new("fft_vector", real, &parts), RADICES, real);
         let kernel = lines

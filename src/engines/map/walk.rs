@@ -148,6 +148,7 @@ impl<'a> Walk<'a> {
             .text("ACTIVATION", activation.kernel_name())
             .define("WIDTH", self.width)
             .define("BATCH", split.batch)
+            .declares_private(split.batch * (self.width + 1) * variables.len())
             .define("OPERANDS", variables.len())
             .define("RANK", self.axes.len())
             .define("REDUCED_RANK", reduced.len())

@@ -15,6 +15,9 @@ use crate::shape::{ravel, unravel};
 /// Keeps every place in the table of taps within 32 bits.
 const LONGEST_AXIS: usize = 1 << 26;
 
+/// An entry of the table: a `uint`, or the bits of a `float`.
+type Word = [u8; 4];
+
 /// How [`Interpolate`](crate::Interpolate) finds a value between the input's elements.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -76,28 +79,50 @@ impl Fields for InterpolateFields {
 }
 
 impl Interpolate {
-    /// The inputs and weights of each output along `axis`, from exact fractions.
-    fn taps(&self, axis: usize) -> Vec<Vec<(usize, f32)>> {
+    fn taps_per_output(&self) -> usize {
+        if self.mode == Interpolation::Nearest { 1 } else { 2 }
+    }
+
+    /// Every output along `axis` with each of its inputs and that input's weight, from exact fractions.
+    fn taps(&self, axis: usize) -> impl Iterator<Item = (u32, u32, f32)> {
         let (from, to) = (self.x[axis] as u64, self.y[axis] as u64);
-        let taps_of = |at: u64| {
+        (0..to).flat_map(move |at| {
             let (numerator, denominator) = match (self.mode, self.align_corners) {
-                (Interpolation::Nearest, _) => return vec![((at * from / to) as usize, 1.0)],
+                (Interpolation::Nearest, _) => (at * from / to, 1),
                 (_, true) => (at * (from - 1), (to - 1).max(1)),
                 (_, false) => (((2 * at + 1) * from).saturating_sub(to), 2 * to),
             };
             let (low, weight) = (numerator / denominator, (numerator % denominator) as f64 / denominator as f64);
-            vec![(low as usize, (1.0 - weight) as f32), ((low + 1).min(from - 1) as usize, weight as f32)]
-        };
-        (0..to).map(taps_of).collect()
+            let sides = [(low, 1.0 - weight), ((low + 1).min(from - 1), weight)];
+            sides
+                .map(|(input, weight)| (at as u32, input as u32, weight as f32))
+                .into_iter()
+                .take(self.taps_per_output())
+        })
     }
 
-    /// The outputs and weights that each input along `axis` goes into.
-    fn transposed_taps(&self, axis: usize) -> Vec<Vec<(usize, f32)>> {
-        let mut transposed = vec![Vec::new(); self.x[axis]];
-        for (output, taps) in self.taps(axis).into_iter().enumerate() {
-            taps.into_iter().for_each(|(input, weight)| transposed[input].push((output, weight)));
+    /// Writes each output's inputs and weights.
+    fn write_taps(&self, axis: usize, pairs: &mut [Word]) {
+        for (pair, (_, input, weight)) in pairs.as_chunks_mut().0.iter_mut().zip(self.taps(axis)) {
+            *pair = [input.to_ne_bytes(), weight.to_ne_bytes()];
         }
-        transposed
+    }
+
+    /// Writes the outputs and weights that each input goes into. Input i's lie from `bounds[i]` to `bounds[i + 1]`.
+    fn write_transposed_taps(&self, axis: usize, bounds: &mut [Word], pairs: &mut [Word]) {
+        let count_up = |word: &mut Word| {
+            let before = u32::from_ne_bytes(*word);
+            *word = (before + 1).to_ne_bytes();
+            before as usize
+        };
+        // A counting sort: each input's count becomes its start, and then moves on to its end as its pairs are placed.
+        let ends = &mut bounds[1..];
+        self.taps(axis).for_each(|(_, input, _)| _ = count_up(&mut ends[input as usize]));
+        ends.iter_mut()
+            .fold(0, |start: u32, end| start + u32::from_ne_bytes(std::mem::replace(end, start.to_ne_bytes())));
+        for (output, input, weight) in self.taps(axis) {
+            pairs.as_chunks_mut().0[count_up(&mut ends[input as usize])] = [output.to_ne_bytes(), weight.to_ne_bytes()];
+        }
     }
 
     /// For the reference: the elements of x that make element `index` of y, with their weights.
@@ -133,21 +158,24 @@ impl Operation for Interpolate {
         ensure_fits!(longest <= LONGEST_AXIS, "too large: a spatial axis of {longest} is over {LONGEST_AXIS}");
         let (split, backward) = (split.begin(plan)?, plan.problem.settings().is_backward());
         let resampling = Resampling::new(plan, &(2..self.x.len()).collect::<Vec<_>>())?;
-        let (mut table, mut starts, mut pairs) = (Vec::<u32>::new(), [0; LEVELS], [0; LEVELS]);
+        let (mut words, [mut starts, mut pairs, mut ends]) = (0, [[0; LEVELS]; 3]);
         for (level, &axis) in resampling.axes.iter().enumerate() {
-            let taps = if backward { self.transposed_taps(axis) } else { self.taps(axis) };
-            starts[level] = table.len();
-            if backward {
-                table.push(0);
-                taps.iter().for_each(|taps| table.push(table[table.len() - 1] + taps.len() as u32));
-            }
-            pairs[level] = table.len();
-            table.extend(taps.iter().flatten().flat_map(|&(index, weight)| [index as u32, weight.to_bits()]));
+            starts[level] = words;
+            pairs[level] = words + if backward { self.x[axis] + 1 } else { 0 };
+            words = pairs[level] + 2 * self.taps_per_output() * self.y[axis];
+            ends[level] = words;
         }
-        let count = if self.mode == Interpolation::Nearest { 1 } else { 2 };
+        let mut table = plan.blank_table(words * size_of::<Word>())?;
+        for (level, &axis) in resampling.axes.iter().enumerate() {
+            let own = &mut table.as_chunks_mut().0[starts[level]..ends[level]];
+            match own.split_at_mut(pairs[level] - starts[level]) {
+                (bounds, pairs) if backward => self.write_transposed_taps(axis, bounds, pairs),
+                (_, pairs) => self.write_taps(axis, pairs),
+            }
+        }
         let kernel = resampling
-            .kernel(cl_source!("indexing/table_taps.cl"), plan.table(&table), Arg::constant(0.0.into(), false))
-            .define("TAPS", if backward { 0 } else { count })
+            .kernel(cl_source!("indexing/table_taps.cl"), plan.keep_table(table), Arg::constant(0.0.into(), false))
+            .define("TAPS", if backward { 0 } else { self.taps_per_output() })
             .sizes("starts", &starts)
             .sizes("pairs", &pairs);
         resampling.launch(plan, split, kernel)

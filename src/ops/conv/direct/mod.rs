@@ -103,6 +103,7 @@ impl Direct {
             .define("STRIDE_X", walks[2].stride)
             .define("DILATION_X", walks[2].dilation)
             .define("ITEM_CHANNELS", self.item_channels)
+            .declares_private((self.item_channels * self.item_rows + 1) * self.item_columns * self.width)
             .define("INPUT_ALIGNED", lanes == GROUP && input.aligns(self.width, other_strides))
             .sizes("x_shape", &input.shape)
             .sizes("x_stride", &input.strides)
