@@ -15,9 +15,11 @@ ROOT = Path(__file__).resolve().parent.parent
 OUTPUT = ROOT / "target/gpu-lint"
 NEWER_AMD_LIBRARIES = ROOT / "target/rocm-device-libs-6.4.3/lib/amdgcn/bitcode"
 
-# As clprim builds on these GPUs, but with warnings. Each variant of a kernel leaves some of its names unused.
+# As clprim builds on these GPUs, but with warnings.
 OPTIONS = ["-cl-std=CL1.2", "-cl-fp32-correctly-rounded-divide-sqrt"]
-CLANG_OPTIONS = ["-x", "cl", *OPTIONS, "-O3", "-Wall", "-Wno-unused", "-Werror", "-S", "-fverbose-asm"]
+# Each variant of a kernel leaves some of its names unused, and makes some of its conditions constant.
+WARNINGS = ["-Wall", "-Wno-unused", "-Wno-constant-logical-operand", "-Werror"]
+CLANG_OPTIONS = ["-x", "cl", *OPTIONS, *WARNINGS, "-O3", "-S", "-fverbose-asm"]
 
 
 class CompileError(Exception):
@@ -230,7 +232,7 @@ def intel(target: Target, source: Path, _group_size: int) -> Compiled:
     width = {"IGC_ForceOCLSIMDWidth": "16"} if target.architecture == "pvc" else {}
     log = run(command, source.parent, IGC_ShaderDumpEnable="1", IGC_DumpToCustomDir=str(dump), **width)
     # Only those with a place in the source: the rest tell of spills, which are counted below.
-    if re.search(r":\d+:\d+: warning:", log):
+    if re.search(r":\d+:\d+: warning: (?!use of logical)", log):
         raise CompileError(log.strip()[-2000:])
     tokens = next(dump.glob("*.cos"), None)
     if not tokens:

@@ -27,10 +27,7 @@ fn parameters_that_would_overflow_a_stack_are_refused() {
             json!({"algorithm": "direct", "width": 16, "group_size": 4096, "item_channels": 16, "item_rows": 1,
                 "item_columns": 4, "pack_filter": false, "split": 1}),
         ),
-        (
-            json!({"op": "adam", "w": [1 << 20], "learning_rate": 0.1, "beta1": 0.9, "beta2": 0.9, "eps": 1e-8, "weight_decay": 0, "step": 1}),
-            split,
-        ),
+        (json!({"op": "layer_norm", "x": [4, 1 << 20], "pass": "backward"}), split),
     ];
     for (problem, parameters) in cases {
         let outcome = Planner::new(&roomy_cpu()).plan_with(&ops::parse(&problem).unwrap(), &parameters);
