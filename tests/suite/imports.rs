@@ -31,9 +31,7 @@ const RECURSIVE: &[&[&str]] = &[
         "plan::interface",
     ],
     &["api::family", "api::plan"],
-    &["cl::launch", "cl::program"],
     &["engines::fold::launch", "engines::fold::passes"],
-    &["runtime::bindings", "runtime::executor"],
     &["tune::job", "tune::session"],
 ];
 
