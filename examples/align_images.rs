@@ -15,6 +15,12 @@ use image::{Pixel, RgbaImage, imageops};
 /// The width over which a photo fades out at its edges, which would otherwise match each other best.
 const FADE_PIXELS: f32 = 8.0;
 
+/// Where two photos show the same thing, their edges correlate by more than this, even through noise and JPEG.
+const LEAST_CORRELATION: f64 = 0.3;
+
+/// A few pixels can agree by chance, so the correlation must also be this many times what chance usually gives.
+const LEAST_SIGNIFICANCE: f64 = 15.0;
+
 /// Finds the shift between two overlapping photos, and stitches them.
 #[derive(Parser)]
 struct Arguments {
@@ -41,6 +47,9 @@ fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
     let open = |path: &PathBuf| image::open(path).map_err(|error| format!("{}: {error}", path.display()));
     let (first, second) = (open(&arguments.first)?.to_rgba8(), open(&arguments.second)?.to_rgba8());
     let [right, down] = find_shift(&Device::best()?, &first, &second)?;
+    if !agree(&first, &second, [right, down]) {
+        return Err("the photos have nothing in common, or too little to align them".into());
+    }
     println!("the second photo lies {right} pixels right of the first, and {down} down");
     let saved = stitch(&first, &second, [right, down]).save_with_format(&arguments.output, image::ImageFormat::Png);
     saved.map_err(|error| format!("{}: {error}", arguments.output.display()))?;
@@ -48,7 +57,7 @@ fn run(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-/// Where the top left corner of `second` lies in `first`: right, then down.
+/// Where the top left corner of `second` lies in `first`: right, then down. Any two photos have a best shift.
 pub fn find_shift(device: &Device, first: &RgbaImage, second: &RgbaImage) -> clprim::Result<[i64; 2]> {
     // With room for both photos side by side, no two shifts wrap round to the same place.
     let rows = next_fast_len((first.height() + second.height()) as usize);
@@ -66,6 +75,25 @@ pub fn find_shift(device: &Device, first: &RgbaImage, second: &RgbaImage) -> clp
     let (row, column) = correlation.indexed_iter().max_by(|a, b| a.1.total_cmp(b.1)).map_or((0, 0), |(at, _)| at);
     let signed = |at: usize, size: u32, period: usize| at as i64 - if at < size as usize { 0 } else { period as i64 };
     Ok([signed(column, first.width(), columns), signed(row, first.height(), rows)])
+}
+
+/// Whether the photos have the same edges where this shift makes them overlap.
+pub fn agree(first: &RgbaImage, second: &RgbaImage, [right, down]: [i64; 2]) -> bool {
+    let gray = |photo: &RgbaImage, x: i64, y: i64| f64::from(photo[(x as u32, y as u32)].to_luma()[0]);
+    let slopes = |photo, x, y| [gray(photo, x + 1, y), gray(photo, x, y + 1)].map(|next| next - gray(photo, x, y));
+    let overlap =
+        |shift: i64, first: u32, second: u32| shift.max(0)..i64::from(first).min(shift + i64::from(second)) - 1;
+    let (mut product, mut squares, mut count) = (0.0, [0.0; 2], 0.0f64);
+    for y in overlap(down, first.height(), second.height()) {
+        for x in overlap(right, first.width(), second.width()) {
+            for (a, b) in slopes(first, x, y).into_iter().zip(slopes(second, x - right, y - down)) {
+                (product, squares, count) = (product + a * b, [squares[0] + a * a, squares[1] + b * b], count + 1.0);
+            }
+        }
+    }
+    // Without any edge this is NaN, which passes neither test.
+    let correlation = product / f64::sqrt(squares[0] * squares[1]);
+    correlation > LEAST_CORRELATION && correlation * count.sqrt() > LEAST_SIGNIFICANCE
 }
 
 /// Brightness less its mean, fading out at the edges.

@@ -120,3 +120,16 @@ fn the_example_aligns_and_stitches_two_parts_of_a_scene() {
     assert_eq!(stitched.dimensions(), scene.dimensions());
     assert_eq!([stitched[(5, 140)], stitched[(190, 5)]], [scene[(5, 140)], scene[(190, 5)]]);
 }
+
+#[test]
+fn the_example_tells_parts_that_overlap_from_those_that_do_not() {
+    let cat = image::load_from_memory(include_bytes!("../../../examples/data/cat-224.png")).unwrap().to_rgba8();
+    // The sizes of the test above, so that the transforms are the same.
+    let part = |x, y, width, height| imageops::crop_imm(&cat, x, y, width, height).to_image();
+    let blank = RgbaImage::new(117, 101);
+    let first = part(0, 0, 131, 113);
+    for (second, overlaps) in [(part(70, 50, 117, 101), true), (part(100, 120, 117, 101), false), (blank, false)] {
+        let shift = align_images::find_shift(device(), &first, &second).unwrap();
+        assert_eq!(align_images::agree(&first, &second, shift), overlaps, "at {shift:?}");
+    }
+}
