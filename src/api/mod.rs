@@ -6,6 +6,7 @@ mod macros;
 mod options;
 mod plan;
 mod specs;
+mod traits;
 
 pub mod attention;
 pub mod by_name;
@@ -17,5 +18,6 @@ pub mod matrix;
 pub mod random;
 pub mod tuning;
 
-pub use family::{Backward, Differentiable, Family};
+pub use family::Backward;
 pub use plan::Plan;
+pub use traits::{Differentiable, Family};

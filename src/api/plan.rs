@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::family::{Family, Options};
+use super::traits::{Family, Options};
 use crate::error::{Result, invalid};
 use crate::plan::Problem;
 use crate::runtime::{Device, Executable, PackedWeights, Tensor};

@@ -1,10 +1,9 @@
 //! What an operation declares about itself, whatever a problem's fields are.
 
-use super::{Fields, Role, Scalar};
 use crate::dtype::DType;
 use crate::error::{Result, ensure, invalid};
 
-/// The constants of one [`Fields`] type, for code that serves every operation.
+/// The constants of one `Fields` type, for code that serves every operation.
 #[derive(Debug)]
 pub struct Interface {
     pub op: &'static str,
@@ -15,6 +14,20 @@ pub struct Interface {
     pub algorithms: &'static [&'static str],
     pub operands: &'static [Declared],
     pub scalars: &'static [(&'static str, Domain)],
+}
+
+/// What an operation does with an operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Role {
+    /// Only read.
+    Input,
+    /// Only written.
+    Output,
+    /// Read and then overwritten.
+    Updated,
+    /// Made by the forward pass for the backward pass. A forward pass gives it only with `keep`.
+    Kept,
 }
 
 /// An operand that the forward pass has, or may have.
@@ -30,6 +43,13 @@ pub struct Declared {
     pub is_optional: bool,
     /// Whether it stands for several: `x0`, `x1` and so on.
     pub is_numbered: bool,
+}
+
+/// A value that is given when running, and is in no cache or profile key.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scalar {
+    Real(f64),
+    Bits(u64),
 }
 
 /// The values that a run may give a scalar.
@@ -99,19 +119,6 @@ impl Declared {
 }
 
 impl Interface {
-    pub const fn of<F: Fields>() -> &'static Self {
-        &Self {
-            op: F::OP,
-            dtypes: F::DTYPES,
-            mixes_dtypes: F::MIXES_DTYPES,
-            has_backward: F::HAS_BACKWARD,
-            uses_layout: F::USES_LAYOUT,
-            algorithms: F::ALGORITHMS,
-            operands: F::OPERANDS,
-            scalars: F::SCALARS,
-        }
-    }
-
     pub fn operand(&self, name: &str) -> Option<&'static Declared> {
         self.operands.iter().find(|declared| declared.is_named(name))
     }
@@ -179,5 +186,23 @@ impl Domain {
             Scalar::Real(number) => invalid!("{name} must be {wanted}, not {number:?}"),
             Scalar::Bits(bits) => invalid!("{name} must be {wanted}, not the integer {bits}"),
         })
+    }
+}
+
+impl From<f64> for Scalar {
+    fn from(value: f64) -> Self {
+        Self::Real(value)
+    }
+}
+
+impl From<u64> for Scalar {
+    fn from(value: u64) -> Self {
+        Self::Bits(value)
+    }
+}
+
+impl From<std::num::NonZeroU64> for Scalar {
+    fn from(value: std::num::NonZeroU64) -> Self {
+        Self::Bits(value.get())
     }
 }

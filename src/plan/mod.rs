@@ -14,14 +14,14 @@ mod signature;
 
 pub use builder::{PlanBuilder, View};
 pub use host::{Expected, HostTensors, Reference};
-pub use interface::{Declared, Domain, Interface};
+pub use interface::{Declared, Domain, Interface, Role, Scalar};
 pub use json::refuse_repeated_keys;
 pub use kernel::{Kernel, PRELUDE, Whole};
 pub use operation::{Fields, Operation, Parts, Random};
 pub use planner::{Candidate, Planner};
 pub use problem::Problem;
 pub use settings::{Pass, Settings};
-pub use signature::{Operand, Role, Scalar, Signature, Values};
+pub use signature::{Operand, Signature, Values};
 
 pub(crate) use kernel::cl_source;
 

@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Declared, Domain, HostTensors, PlanBuilder, Problem, Reference, Settings, Signature};
+use super::{Declared, Domain, HostTensors, Interface, PlanBuilder, Problem, Reference, Settings, Signature};
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
 use crate::error::Result;
@@ -38,6 +38,21 @@ pub trait Fields: Serialize + DeserializeOwned + Clone + Send + Sync + 'static {
 
     /// A small problem with the same options and sizes that divide by no tile, on which a tuned winner is checked.
     fn ragged(&self) -> Self;
+}
+
+impl Interface {
+    pub const fn of<F: Fields>() -> &'static Self {
+        &Self {
+            op: F::OP,
+            dtypes: F::DTYPES,
+            mixes_dtypes: F::MIXES_DTYPES,
+            has_backward: F::HAS_BACKWARD,
+            uses_layout: F::USES_LAYOUT,
+            algorithms: F::ALGORITHMS,
+            operands: F::OPERANDS,
+            scalars: F::SCALARS,
+        }
+    }
 }
 
 /// A validated problem: a pure function from device facts and parameters to a plan.

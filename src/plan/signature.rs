@@ -2,24 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{Interface, Settings};
+use super::{Interface, Role, Scalar, Settings};
 use crate::dtype::DType;
 use crate::error::{Error, Result, ensure, invalid};
 use crate::shape::{Layout, TensorSpec};
-
-/// What an operation does with an operand.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Role {
-    /// Only read.
-    Input,
-    /// Only written.
-    Output,
-    /// Read and then overwritten.
-    Updated,
-    /// Made by the forward pass for the backward pass. A forward pass gives it only with `keep`.
-    Kept,
-}
 
 /// The values that an operand may hold, for those who fill it at random.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,13 +91,6 @@ impl Operand {
         let may_be = if role == Role::Output { self.gradient_may_be } else { &[] };
         Self { name: format!("d{}", self.name), role, values: Values::Any, may_be, ..self.clone() }
     }
-}
-
-/// A value that is given when running, and is in no cache or profile key.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Scalar {
-    Real(f64),
-    Bits(u64),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -237,23 +216,5 @@ impl Signature {
             }
         }
         Ok(())
-    }
-}
-
-impl From<f64> for Scalar {
-    fn from(value: f64) -> Self {
-        Self::Real(value)
-    }
-}
-
-impl From<u64> for Scalar {
-    fn from(value: u64) -> Self {
-        Self::Bits(value)
-    }
-}
-
-impl From<std::num::NonZeroU64> for Scalar {
-    fn from(value: std::num::NonZeroU64) -> Self {
-        Self::Bits(value.get())
     }
 }

@@ -1,4 +1,4 @@
-//! Fused attention.
+//! Fused [`Attention`], which never stores its scores.
 
 use super::macros::{args, family};
 use super::options::Number;

@@ -9,8 +9,9 @@ use serde_json::json;
 
 use super::{Args, Operation, Scalar};
 use crate::api::Plan;
-use crate::api::family::{self, Family, Key, Options};
+use crate::api::family;
 use crate::api::specs::{Given, placed};
+use crate::api::traits::{Family, Key, Options};
 use crate::error::{Result, ensure, invalid};
 use crate::ops;
 use crate::plan::{self, Place, Role};

@@ -1,4 +1,7 @@
-//! What a framework needs to put this crate under its own tensors.
+//! What a framework needs to put this crate under its own tensors: its own kernels ([`KernelSource`]), transfers that
+//! do not wait ([`Transfer`]), recorded work ([`Sequence`]), timings ([`Trace`]) and tensor files.
+//!
+//! docs/embedding.md is the guide.
 
 mod tunable;
 

@@ -1,4 +1,4 @@
-//! Fourier transforms, and the arithmetic between two of them.
+//! Fourier transforms ([`Fft`]), and the arithmetic on complex tensors that goes between two of them.
 
 mod arithmetic;
 mod transform;

@@ -1,4 +1,4 @@
-//! Concatenation, padding, interpolation and lookup by index.
+//! Moving elements: [`Concatenate`], [`Pad`], [`Interpolate`], and lookup by index ([`Gather`], [`Embedding`]).
 
 mod concatenate;
 mod lookup;

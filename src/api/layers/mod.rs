@@ -1,4 +1,12 @@
 //! The layers between a network's matrix products, and the losses and optimisers that train it.
+//!
+//! | For | Use |
+//! |---|---|
+//! | Each element | [`Unary`], [`Binary`], [`Select`], or an [`Expression`] of your own |
+//! | Along axes | [`Reduce`], [`Softmax`] |
+//! | Windows | [`MaxPool`], [`AvgPool`], [`AdaptiveAvgPool`] |
+//! | Normalising | [`BatchNorm`], [`LayerNorm`], [`RmsNorm`], [`GroupNorm`] |
+//! | Training | [`CrossEntropy`], [`Nll`], [`Mse`]; [`Sgd`], [`Adam`] |
 
 mod elementwise;
 mod expression;

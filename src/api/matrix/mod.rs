@@ -1,4 +1,4 @@
-//! Matrix products and convolutions.
+//! Matrix products ([`Gemm`]) and convolutions ([`Conv`]), each with a fused bias, residual and activation.
 
 mod conv;
 mod gemm;

@@ -1,10 +1,11 @@
-//! Seeded random tensors and dropout.
+//! Seeded random tensors ([`Uniform`], [`Normal`]) and [`Dropout`].
 
 use super::Plan;
 use super::family;
 use super::macros::{args, family};
 use super::options::Number;
 use super::specs::{Describe, Specs};
+use super::traits::Options;
 use crate::error::Result;
 use crate::ops::{
     self,
@@ -24,7 +25,7 @@ args! {
     )
 }
 
-fn draw(distribution: &dyn family::Options, device: &Device, y: &TensorSpec, seed: u64) -> Result<Tensor> {
+fn draw(distribution: &dyn Options, device: &Device, y: &TensorSpec, seed: u64) -> Result<Tensor> {
     let y = Tensor::empty(device, y)?;
     family::run(distribution, &RandomArgs::new(&y, seed).into())?;
     Ok(y)

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::passes::{Combine, Fold};
+use super::definition::{Combine, Fold};
 use crate::dtype::DType;
 use crate::engines::map::Formula;
 use crate::error::{Result, ensure};
