@@ -14,6 +14,8 @@ pub mod random;
 pub mod reduce;
 mod shared;
 pub mod softmax;
+#[cfg(test)]
+mod tutorial;
 
 pub use shared::{Entry, PerAxis, problem};
 
