@@ -42,7 +42,9 @@ impl Report {
             unusable: self.lack(),
             scratch_limit: None,
         };
-        let engines = self.intel_engines_per_core.filter(|&engines| engines > 0 && info.architecture.is_none());
+        // Intel's driver for CPUs answers this too, with the threads of a core.
+        let is_unknown_gpu = self.kind == DeviceKind::Gpu && info.architecture.is_none();
+        let engines = self.intel_engines_per_core.filter(|&engines| engines > 0 && is_unknown_gpu);
         info.cores = Some(engines.map_or(info.cores(), |engines| info.compute_units.div_ceil(engines as usize)));
         info
     }

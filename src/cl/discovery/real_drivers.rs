@@ -98,6 +98,7 @@ pub fn device(label: &str) -> DeviceInfo {
         "vivante" => Report { is_embedded_profile: true, ..gpu("Vivante OpenCL Platform", 0x0056_4956, "GC7000L", 1) },
         "xeon" => Report {
             kind: DeviceKind::Cpu,
+            intel_engines_per_core: Some(2),
             local_is_global: true,
             ..integrated(gpu("Intel(R) OpenCL", 0x8086, "Intel(R) Xeon(R) Gold 6130", 64))
         },
