@@ -36,6 +36,21 @@
 //!
 //! Work is queued in order and does not wait; reading a tensor, or [`Device::synchronize`], does. Devices, tensors and
 //! plans are cheap to clone and can be shared among threads. Bad input is an [`Error`] that names the values at fault.
+//!
+//! The root has what every program needs, and the modules have the rest. All of their items but [`by_name`]'s are at the
+//! root too, so `clprim::Conv` is [`matrix::Conv`].
+//!
+//! | Module | Has |
+//! |---|---|
+//! | [`matrix`] | Matrix products and convolutions |
+//! | [`attention`] | Fused attention |
+//! | [`layers`] | Elementwise functions, reductions, pooling, norms, losses and optimisers |
+//! | [`indexing`] | Concatenation, padding, interpolation and lookup |
+//! | [`fft`] | Fourier transforms and complex arithmetic |
+//! | [`random`] | Random tensors and dropout |
+//! | [`tuning`] | Tuning from a program |
+//! | [`framework`] | Your own kernels, recorded sequences, transfers, traces and tensor files |
+//! | [`by_name`] | Every operation from JSON, for other languages and graph formats |
 
 #[warn(missing_docs)]
 mod api;
@@ -57,15 +72,10 @@ mod runtime;
 mod shape;
 mod tune;
 
-pub use api::attention::*;
-pub use api::by_name;
-pub use api::embedding::*;
-pub use api::fft::*;
-pub use api::indexing::*;
-pub use api::layers::*;
-pub use api::matrix::*;
-pub use api::random::*;
-pub use api::tuning::*;
+pub use api::{attention, by_name, embedding as framework, fft, indexing, layers, matrix, random, tuning};
+#[doc(no_inline)]
+pub use {attention::*, fft::*, framework::*, indexing::*, layers::*, matrix::*, random::*, tuning::*};
+
 pub use api::{Backward, Differentiable, Family, Plan};
 pub use device_info::{DeviceInfo, DeviceKind, MatrixUnit};
 pub use dtype::{DType, Element};

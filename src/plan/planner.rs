@@ -75,6 +75,10 @@ impl<'a> Planner<'a> {
             ensure_fits!(bytes <= limit, "too large: {name} takes {bytes} bytes, and {device} allows {limit} a buffer");
             ensure_fits!(operand.spec.dtype != DType::F64 || self.device.has_f64, "dtype: {device} has no f64");
         }
+        // A field may be finite as JSON holds it, and yet overflow the kernel's type.
+        for &(name, value) in &problem.signature().scalars {
+            problem.interface().domain(name)?.check(name, value, problem.dtype().accumulator())?;
+        }
         Ok(())
     }
 }

@@ -20,18 +20,7 @@ const SPREAD_TYPES: [&str; 2] = ["Device", "Tensor"];
 /// Files that call one another by nature, and so count as one.
 const RECURSIVE: &[&[&str]] = &[
     // The planner plans a problem by its operation, whose builder asks the planner for each part.
-    &[
-        "plan::planner",
-        "plan::problem",
-        "plan::operation",
-        "plan::erased",
-        "plan::builder",
-        "plan::kernel",
-        "plan::signature",
-        "plan::interface",
-    ],
-    &["api::family", "api::plan"],
-    &["engines::fold::launch", "engines::fold::passes"],
+    &["plan::planner", "plan::problem", "plan::operation", "plan::erased", "plan::builder", "plan::kernel"],
     &["tune::job", "tune::session"],
 ];
 

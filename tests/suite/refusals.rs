@@ -54,6 +54,7 @@ fn a_scalar_that_would_spoil_every_result_is_refused_before_anything_is_written(
         }
     }
     assert!(refusal(Sgd::new(f64::NAN).run(sgd())).starts_with("learning_rate must be finite"));
+    assert_eq!(refusal(Sgd::new(1e300).run(sgd())), "learning_rate must be a finite f32, not 1e300");
     assert!(refusal(Binary::weighted_sum(f64::INFINITY, 1.0).apply(&w, &g)).contains("must be finite"));
     assert!(refusal(Unary::leaky_relu(f64::INFINITY).apply(&w)).contains("must be a finite number"));
     assert_eq!(w.to_vec::<f32>().unwrap(), [1.0]);

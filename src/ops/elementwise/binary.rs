@@ -13,7 +13,7 @@ use crate::plan::{
 };
 use crate::shape::broadcast_shapes;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum BinaryFunction {
     Add,
@@ -24,7 +24,6 @@ pub enum BinaryFunction {
     Min,
     /// `alpha * a + beta * b`.
     WeightedSum,
-    // The rest are comparisons.
     Equal,
     NotEqual,
     Less,
@@ -35,7 +34,11 @@ pub enum BinaryFunction {
 
 impl BinaryFunction {
     pub fn is_comparison(self) -> bool {
-        self >= Self::Equal
+        use BinaryFunction::*;
+        match self {
+            Add | Sub | Mul | Div | Max | Min | WeightedSum => false,
+            Equal | NotEqual | Less | LessEqual | Greater | GreaterEqual => true,
+        }
     }
 
     /// The value and the gradients of `a` and `b`, in OpenCL C.

@@ -62,10 +62,11 @@ impl TryFrom<String> for UnaryFunction {
 impl UnaryFunction {
     /// Whether it takes `alpha`, and `beta`.
     fn takes(self) -> [bool; 2] {
+        use Function::*;
         match self {
-            Self::Other(Function::LeakyRelu) => [true, false],
-            Self::Other(Function::Clamp | Function::Threshold) => [true, true],
-            _ => [false, false],
+            Self::Other(LeakyRelu) => [true, false],
+            Self::Other(Clamp | Threshold) => [true, true],
+            Self::Other(Abs | Exp | Log | Sqrt | Sin | Cos) | Self::Activation(_) => [false, false],
         }
     }
 

@@ -78,7 +78,7 @@ impl Fields for PadFields {
                 PadMode::Reflect => size.saturating_sub(1),
                 PadMode::Circular => size,
                 PadMode::Replicate if size == 0 => 0,
-                _ => usize::MAX,
+                PadMode::Replicate | PadMode::Constant => usize::MAX,
             };
             ensure!(
                 sides[0].max(sides[1]) <= longest,
