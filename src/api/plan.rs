@@ -70,7 +70,7 @@ impl<F: Family> Plan<F> {
 
     /// The bytes of constant tables that this plan holds on the device, until it is dropped.
     pub fn table_bytes(&self) -> usize {
-        self.executable.recipe().tables.iter().map(Vec::len).sum()
+        self.executable.table_bytes()
     }
 }
 

@@ -53,10 +53,10 @@ impl Stage {
 }
 
 impl Executable {
-    pub(super) fn new(device: &Device, problem: &Problem, plan: Recipe) -> Result<Self> {
-        let upload = |table: &Vec<u8>| {
+    pub(super) fn new(device: &Device, problem: &Problem, mut plan: Recipe) -> Result<Self> {
+        let upload = |table: Vec<u8>| {
             let block = device.allocate(table.len(), Lifetime::Single)?;
-            device.0.queue.write(block.memory(), 0, table, ()).map(|()| block)
+            device.0.queue.write(block.memory(), 0, &table, ()).map(|()| block)
         };
         if !device.0.lazy_scratch {
             device.turn([])?.reserve_scratch(plan.scratch_bytes)?;
@@ -65,7 +65,7 @@ impl Executable {
             problem: Arc::new(problem.clone()),
             packing: Stage::new(device, &plan.packing)?,
             running: Stage::new(device, &plan.launches)?,
-            tables: plan.tables.iter().map(upload).collect::<Result<_>>()?,
+            tables: plan.tables.drain(..).map(upload).collect::<Result<_>>()?,
             info: RunInfo {
                 label: label(problem, &plan).into(),
                 scratch_bytes: plan.scratch_bytes,
@@ -93,7 +93,11 @@ impl Executable {
         &self.compiled.problem
     }
 
-    /// The plan as plain data.
+    pub fn table_bytes(&self) -> usize {
+        self.compiled.tables.iter().map(|table| table.bytes).sum()
+    }
+
+    /// The plan as plain data, but for its tables, which only the device keeps.
     pub fn recipe(&self) -> &Recipe {
         &self.compiled.plan
     }

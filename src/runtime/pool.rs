@@ -96,46 +96,49 @@ impl Pool {
         queue.check_alive()?;
         let reusable = lifetime == Lifetime::Pooled;
         let size = if reusable { size_class(bytes).min(self.largest_buffer) } else { bytes };
-        let mut state = self.state();
-        let reused = reusable.then(|| state.free.get_mut(&size)?.pop_back()).flatten();
-        let memory = if let Some((_, memory)) = reused {
-            state.stats.pooled_bytes -= size;
-            state.stats.reuses += 1;
-            memory
-        } else {
-            let fits = |MemoryStats { used_bytes, pooled_bytes, queued_bytes, .. }, size: usize| {
-                (used_bytes + pooled_bytes + queued_bytes).saturating_add(size) <= self.memory_limit
-            };
-            let create = |state: &mut State, size: usize| {
-                if !fits(state.stats, size) {
-                    return Err(Error::OutOfMemory("over the limit".into()));
-                }
-                state.stats.allocations += 1;
-                Memory::new(queue, size, lifetime == Lifetime::Mappable)
-            };
-            // Other threads may free more during a wait.
-            while state.stats.queued_bytes > 0 && !fits(state.stats, size) {
-                drop(state);
-                queue.finish()?;
-                state = self.state();
-            }
-            match create(&mut state, size) {
+        let (memory, mut state) = match reusable.then(|| self.reuse(size)).flatten() {
+            Some(reused) => reused,
+            None => match self.create(queue, size, lifetime) {
                 Err(Error::OutOfMemory(_)) => {
                     // The driver frees a buffer only when the work on it is done.
-                    state.shrink_to(0);
-                    drop(state);
+                    self.trim();
                     queue.finish()?;
-                    state = self.state();
-                    create(&mut state, bytes)
-                        .map_err(|error| self.explain(error, format_args!("{bytes} more bytes"), state.stats))?
+                    self.create(queue, bytes, lifetime)
+                        .map_err(|error| self.explain(error, format_args!("{bytes} more bytes"), self.stats()))?
                 }
                 first => first?,
-            }
+            },
         };
         state.stats.used_bytes += memory.bytes();
         state.stats.peak_bytes = state.stats.peak_bytes.max(state.stats.used_bytes + state.stats.queued_bytes);
         let reusable = AtomicBool::new(reusable && memory.bytes() == size);
         Ok(Arc::new(Block { memory: Some(memory), bytes, pool: Some(self.clone()), reusable }))
+    }
+
+    /// This and `create` keep the state locked, for the caller to count the buffer as used.
+    fn reuse(&self, size: usize) -> Option<(Memory, MutexGuard<'_, State>)> {
+        let mut state = self.state();
+        let (_, memory) = state.free.get_mut(&size)?.pop_back()?;
+        state.stats.pooled_bytes -= size;
+        state.stats.reuses += 1;
+        Some((memory, state))
+    }
+
+    /// Waits while buffers that queued work holds are in the way. Other threads may free more during a wait.
+    fn create(&self, queue: &Queue, size: usize, lifetime: Lifetime) -> Result<(Memory, MutexGuard<'_, State>)> {
+        loop {
+            let mut state = self.state();
+            let MemoryStats { used_bytes, pooled_bytes, queued_bytes, .. } = state.stats;
+            if (used_bytes + pooled_bytes + queued_bytes).saturating_add(size) <= self.memory_limit {
+                state.stats.allocations += 1;
+                return Ok((Memory::new(queue, size, lifetime == Lifetime::Mappable)?, state));
+            }
+            if (used_bytes + pooled_bytes).saturating_add(size) > self.memory_limit {
+                return Err(Error::OutOfMemory("over the limit".into()));
+            }
+            drop(state);
+            queue.finish()?;
+        }
     }
 
     /// Tries `enqueue` again with the pool emptied if it runs out of memory, as drivers that allocate late do.
