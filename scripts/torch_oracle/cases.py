@@ -3,6 +3,9 @@
 _backward        the backward pass is a case too
 _scale, _shift   what to multiply some operands by, and then add to them: {"x": 60}
 _values          all the values of some operands; NaN and the infinities are strings
+_torch           the function of `torch` that gives y from the inputs, such as "diff" or "nn.functional.elu"; those are
+                 the fields a, b, x, w, q, k, v, mask, condition and indices, in that order
+_options         that function's keyword arguments: {"dim": 0}
 _python          an expression's text in Python's syntax, where that differs from C's
 _exact           the result must be the exact one, rounded to its dtype
 _tolerance       the least tolerance, for a case that is ill-conditioned on purpose

@@ -1,6 +1,7 @@
 """Each operation's forward pass. With `keep`, it also gives what clprim keeps for the backward pass."""
 
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any
 
 import torch
@@ -246,3 +247,11 @@ DEFINITIONS: dict[str, Callable[[Problem, Tensors], Tensors]] = {
     "normal": stand_ins.normal,
     "dropout": stand_ins.dropout,
 }
+
+
+def forward(problem: Problem, operands: Tensors) -> Tensors:
+    """The forward pass. An operation that is one call needs no definition: its case names the function in `_torch`."""
+    if "_torch" not in problem:
+        return DEFINITIONS[problem["op"]](problem, operands)
+    inputs = (tensor for name, tensor in operands.items() if name != "dy")
+    return {"y": attrgetter(problem["_torch"])(torch)(*inputs, **problem.get("_options", {}))}

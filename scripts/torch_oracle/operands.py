@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import torch
 
-from .definitions import DEFINITIONS
+from .definitions import forward
 from .problem import DTYPES, Problem, Tensors, dtype_name
 
 WITHOUT_GRADIENT = ("dy", "mask", "mean", "var")
@@ -70,7 +70,7 @@ def make_operands(problem: Problem, fill: Callable[[list[int]], torch.Tensor]) -
     is_fused = problem["op"] in ("gemm", "conv", "conv_transpose")
     like_y = {"c": is_fused and "beta" in problem, "residual": problem.get("residual"), "dy": is_backward(problem)}
     if is_fused or like_y["dy"]:
-        shape = list(DEFINITIONS[problem["op"]](problem, operands)["y"].shape)
+        shape = list(forward(problem, operands)["y"].shape)
         if is_fused and problem.get("bias"):
             operands["bias"] = fill([shape[-1 if problem["op"] == "gemm" else 1]])
         operands |= {name: fill(shape) for name, is_read in like_y.items() if is_read}
@@ -83,7 +83,6 @@ def is_backward(problem: Problem) -> bool:
 
 def make_call(problem: Problem, operands: Tensors) -> Callable[[], Tensors]:
     """The work that is the problem's own. For a backward pass, the forward pass is done now."""
-    forward = DEFINITIONS[problem["op"]]
     if not is_backward(problem):
         return lambda: forward(problem, operands)
     floats = [name for name, tensor in operands.items() if tensor.is_floating_point() and name not in WITHOUT_GRADIENT]
