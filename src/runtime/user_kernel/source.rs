@@ -31,6 +31,19 @@ use crate::runtime::stream::RunInfo;
 /// assert_eq!(x.to_vec::<f32>()?, [2.0, 4.0, 6.0]);
 /// # Ok::<(), clprim::Error>(())
 /// ```
+///
+/// # The prelude
+///
+/// Your source follows a prelude. Later versions keep these of its names, which `docs/embedding.md` explains. They may
+/// change, add or remove any other; see [`KernelSource::prelude`] if one clashes with yours.
+///
+/// | For | Names |
+/// |---|---|
+/// | Declaring a kernel | `KERNEL`, `GROUP_SIZE`, `INPUT`, `OUTPUT`, `OPEN` |
+/// | Types | `DATA`, `real`, `index_t`, `f32`, `f16`, `bf16`, `f64`, `u8`, `i32`, `i64` |
+/// | Global memory | `LOAD`, `STORE` |
+/// | A work-item's place | `global_index`, `group_index`, `local_index` |
+/// | Over a work-group | `group_sum`, `group_max`, `group_min` |
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct KernelSource {

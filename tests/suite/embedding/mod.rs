@@ -3,6 +3,7 @@
 mod commands;
 mod interop;
 mod memory;
+mod prelude;
 mod sequences;
 mod splitting;
 mod threads;
