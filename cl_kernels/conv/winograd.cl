@@ -4,7 +4,7 @@
 // CONTIGUOUS    whether the image's channels are neighbours in memory
 // RESULT_RUNS   the same for every tensor of the epilogue
 
-// A tile's elements are more streams than a CPU's prefetcher follows. This is the distance to the unit to ask for.
+// A CPU's prefetcher cannot follow a stream for each element of a tile, so we prefetch this many units ahead.
 #define AHEAD (s->inner_vectors.value * WIDTH == s->panel_channels.value ? 32 : 2 * s->panel_channels.value)
 
 #define FOR_EACH_UNIT(s, number) \

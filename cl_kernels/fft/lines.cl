@@ -36,7 +36,7 @@ FUNCTION Line line_at(const Sizes* s, index_t number) {
     return line;
 }
 
-// Root k of a long transform, from two tables of about the square root of its length.
+// Root of unity k of a long transform, as a product from two tables of about the square root of its length.
 FUNCTION Pair long_root(const global Pair* roots, int fine_bits, index_t k) {
     const index_t fine_count = (index_t)1 << fine_bits;
     const Pair fine = roots[k & (fine_count - 1)], coarse = roots[fine_count + (k >> fine_bits)];
@@ -46,9 +46,9 @@ FUNCTION Pair long_root(const global Pair* roots, int fine_bits, index_t k) {
 // Folds or unfolds points k and `length - k`, given root k of the real length. Unfolding doubles the spectrum.
 FUNCTION void fold(Complex* low, Complex* high, Complex root) {
     const Complex sum = complex_of(low->re + high->re, low->im - high->im);
-    const Complex turned = times(complex_of(low->im + high->im, high->re - low->re), root);
-    *low = complex_of(sum.re + turned.re, sum.im + turned.im);
-    *high = complex_of(sum.re - turned.re, turned.im - sum.im);
+    const Complex twiddled = times(complex_of(low->im + high->im, high->re - low->re), root);
+    *low = complex_of(sum.re + twiddled.re, sum.im + twiddled.im);
+    *high = complex_of(sum.re - twiddled.re, twiddled.im - sum.im);
 }
 
 // The arguments that every kernel starts with. `factors` multiply the points as they come in.

@@ -19,7 +19,7 @@
 // TARGET_ACROSS               whether the target's lines lie side by side
 // SLOTS, HALVES               the size of local memory, and whether real and imaginary parts take turns in it
 // SECTIONS                    2 if the two halves of a line take turns in it too, else 1
-// TURNS                       whether this is a later pass of a long transform, which starts with twiddles by column
+// COLUMN_TWIDDLES             whether this is a later pass of a long transform, which starts with twiddles by column
 
 BUTTERFLIES
 
@@ -39,7 +39,8 @@ FUNCTION Complex padded_point(const Ends* ends, const Sizes* s, index_t start, i
 }
 
 // Look-ups by column do not coalesce, so each twiddle is a product of two, and 16 points share 7 look-ups.
-FUNCTION Complex turned(const Ends* ends, const Sizes* s, index_t column, Stage stage, uint b, int j, Complex z) {
+FUNCTION Complex twiddled_by_column(const Ends* ends, const Sizes* s, index_t column, Stage stage, uint b, int j,
+                                    Complex z) {
     z = times(z, root(ends, s, column * point_of(stage, b, j - j % 4)));
     return j % 4 ? times(z, root(ends, s, column * point_of(stage, 0, j % 4))) : z;
 }
@@ -65,8 +66,8 @@ FUNCTION void load(const Ends* ends, const Sizes* s, local Slot* tile, Complex* 
         EACH_POINT(FIRST_RADIX, stage, if (!is_padding(stage, j)) v[j] = padded_point(ends, s, ours.source, point_of(stage, b, j)))
     }
 #endif
-#if TURNS
-    EACH_POINT(FIRST_RADIX, stage, v[j] = turned(ends, s, ours.column, stage, b, j, v[j]))
+#if COLUMN_TWIDDLES
+    EACH_POINT(FIRST_RADIX, stage, v[j] = twiddled_by_column(ends, s, ours.column, stage, b, j, v[j]))
 #endif
     EACH_BUTTERFLY(FIRST_RADIX, stage, butterfly(FIRST_RADIX, v))
 }

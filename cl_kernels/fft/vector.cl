@@ -21,7 +21,7 @@ BUTTERFLIES
 
 // Lines that lie side by side move this many points at a time, so that all panels use a page while it is at hand.
 #define POINTS_AT_A_TIME 16
-#define FINE_TURNS 32
+#define FINE_ROOTS 32
 
 #define RUN_BUTTERFLIES(radix, twiddled)                                               \
     ROLLED for (int first = start; first < end; first += span * radix) {               \
@@ -123,10 +123,10 @@ FUNCTION Complex roots_by_column(const Ends* ends, const Sizes* s, const index_t
 }
 
 // The twiddles before a later pass of a long transform. Each is a product of two, to save look-ups lane by lane.
-FUNCTION void turn_by_column(const Ends* ends, const Sizes* s, const index_t* columns, const global int* entries,
-                             local Complex* panel) {
-    Complex fine[FINE_TURNS];
-    const int period = min(s->length, (index_t)(s->length > 256 ? FINE_TURNS : FINE_TURNS / 2));
+FUNCTION void twiddle_by_column(const Ends* ends, const Sizes* s, const index_t* columns, const global int* entries,
+                                local Complex* panel) {
+    Complex fine[FINE_ROOTS];
+    const int period = min(s->length, (index_t)(s->length > 256 ? FINE_ROOTS : FINE_ROOTS / 2));
     ROLLED for (int k = 0; k < period; k++) fine[k] = roots_by_column(ends, s, columns, k);
     ROLLED for (int first = 0; first < s->length; first += period) {
         const Complex coarse = roots_by_column(ends, s, columns, first);
@@ -218,7 +218,7 @@ KERNEL fft_vector(ENDS_ARGUMENTS, INPUT(Pair, twiddles), INPUT(Pair, filter), IN
     ROLLED for (int p = 0; p < panels; p++) {
         local Complex* panel = tile + p * s.panel_slots;
         prepare(&ends, &s, tables.entries, panel);
-        if (s.turns) turn_by_column(&ends, &s, columns + p * WIDTH, tables.entries, panel);
+        if (s.column_twiddles) twiddle_by_column(&ends, &s, columns + p * WIDTH, tables.entries, panel);
         transform_or_convolve(&ends, &tables, &s, panel, tile + s.panels * s.panel_slots);
         if (s.symmetry == UNFOLD) {
             SLOT(panel, tables.exits[s.length]) = panel[0];

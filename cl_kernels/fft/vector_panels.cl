@@ -19,7 +19,7 @@
 // How many points ahead to fetch lines that lie side by side: hardware does not follow such long strides.
 #define LOOK_AHEAD 16
 
-// Hardware also loses track of several short rows that advance together in one page.
+// Prefetches by hand, since a CPU's prefetcher also fails on several short rows that share one page.
 FUNCTION void prefetch_bytes(size_t start, index_t count) {
     ROLLED for (index_t at = 0; at < count; at += 4 * 64) {
         UNROLL for (int i = 0; i < 4; i++) PREFETCH(start + at + i * 64);
@@ -60,7 +60,7 @@ FUNCTION void load_transposed(const global SOURCE** lines, long at, realv* rows)
     transpose_quads(rows);
 }
 
-// WIDTH numbers of every line: stores are scarcer than shuffles, so each is a whole vector.
+// WIDTH numbers of every line: a CPU issues fewer stores than shuffles, so each store is a whole vector.
 FUNCTION void store_transposed(global TARGET** lines, long at, realv* rows) {
     UNROLL for (int i = 0; i < WIDTH; i += 4) transpose_quads(rows + i);
     UNROLL for (int i = 0; i < 4; i++) {

@@ -54,14 +54,14 @@ FUNCTION State merge(State a, const State b) {
     a.value = b_wins ? b.value : a.value;
     a.where = b_wins ? b.where : a.where;
 #elif COMBINE == MOMENTS
-    // Only differences of means are squared, so a large mean does no harm.
+    // Chan's update: only differences of means are squared, so a large mean costs no accuracy.
     const realv count = a.count + b.count, gap = b.value - a.value;
     const realv shift = gap * (b.count / (count > 1.0f ? count : (realv)1.0f));
     a.extra += b.extra + gap * a.count * shift;
     a.value += shift;
     a.count = count;
 #elif COMBINE == LOG_SUM_EXP
-    // Two of minus infinity have no gap, though their difference is NaN.
+    // If both are minus infinity, the gap must be 0, but subtracting them gives NaN.
     const realv shrink = exp_nonpositive(a.value == b.value ? (realv)0.0f : -fabs(a.value - b.value));
     a.extra = (a.value > b.value ? b.extra : a.extra) * shrink + (a.value > b.value ? a.extra : b.extra);
     a.value = a.value > b.value ? a.value : b.value;

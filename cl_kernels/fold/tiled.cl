@@ -69,7 +69,7 @@ KERNEL fold_tiled(PARAMETERS) {
 #endif
 
 #if TEAM > 1
-    // A member publishes once, as it drops out, so each round needs only one barrier.
+    // A member writes its state only in the round in which it drops out, so each round needs just one barrier.
     State other = no_elements();
     for (int reach = TEAM / 2; reach > 0; reach /= 2) {
         const int partner = item + reach * MEMBER_STEP;

@@ -56,7 +56,7 @@ KERNEL fold_vector(PARAMETERS) {
         for (index_t position = first; position < end; position++) {
             const Place place = locate(home, 0, REDUCED_RANK, position, &s);
             const index_t size = piece_length(place, &s);
-            // A state for each piece keeps the chains of rounding short.
+            // Each piece is summed from zero and then merged, which rounds less than one long sum.
             State subtotal = no_elements();
             index_t done = 0;
             ROLLED for (; done + BATCH * WIDTH <= size; done += BATCH * WIDTH) {

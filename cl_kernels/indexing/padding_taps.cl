@@ -32,7 +32,7 @@ FUNCTION Tap tap_of(const global int* table, const Sizes* s, const int level, co
     const index_t before = s->before[level], size = s->unpadded[level];
     if (BACKWARD && MODE == CIRCULAR) return (Tap){taps.first + (number - 1) * size, 1};
     if (BACKWARD && MODE == REFLECT && number > 0) {
-        // An edge is its own mirror image.
+        // Reflection does not repeat the edge element, so that has no mirrored copy.
         const index_t edge = number == 1 ? before : before + size - 1;
         return (Tap){taps.first == edge ? -1 : 2 * edge - taps.first, 1};
     }

@@ -68,7 +68,7 @@ KERNEL resample(INPUT(DATA, source), OUTPUT(DATA, target), INPUT(int, table), co
     ROLLED for (index_t at = first * WIDTH; at < s.length; at += s.extent[0].value * WIDTH) {
         UNROLL for (int level = 0; level < 3; level++)
             if (AXIS(level) == 0) levels[level] = level_at(table, &s, level, at);
-        // Adding to a negative zero changes no value, not even a zero's sign.
+        // The sum starts at -0, not 0, so that a single term comes out unchanged even if it is -0.
         realv sum = -0.0f;
         bool found = false;
         FOR_EACH_TAP(0, plane, plane_weight, source + (AXIS_0 && AXIS_1 && AXIS_2 ? at * s.source_stride[0] : 0), 1)

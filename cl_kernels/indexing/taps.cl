@@ -8,7 +8,7 @@ typedef struct {
     index_t index;
     real weight;
 #if WIDE_INDICES
-    // Left implicit, this padding makes rusticl 22.3 corrupt an array of these.
+    // rusticl 22.3 corrupts arrays of this struct unless its padding is a named field.
     int unused;
 #endif
 } Tap;

@@ -53,7 +53,7 @@
 #define SATURATE_LANES(type, lanes, value) TYPED_(convert_, type, lanes, _sat)(value)
 #endif
 
-// All ones is a NaN, and setting them is cheaper on a CPU than a second selection.
+// A float with every bit set is a NaN. On a CPU, an OR with a mask makes one faster than a second select.
 #if WIDTH > 1 && !REAL_IS_DOUBLE
 FUNCTION realv or_nan(realv value, realv source) {
     return JOIN(as_float, WIDTH)(JOIN(as_int, WIDTH)(value) | (source != source));

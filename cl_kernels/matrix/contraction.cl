@@ -70,7 +70,8 @@ FUNCTION Place advanced(Place place, const Sizes* s, const int factor, const int
     return place;
 }
 
-// The place of a factor's first element in `batch`. Rows and columns are counted from here, depths from nowhere.
+// The place of a factor's first element in `batch`. A row's or column's place starts from this one.
+// A depth's starts from NOWHERE, which is zero, so that the two can be added.
 FUNCTION Place batch_place(const Sizes* s, const int factor, const index_t batch) {
     Place place = {s->origin[factor], {0}};
     UNROLL for (int axis = 0; axis < WINDOW_AXES; axis++) place.at[axis] = s->window_origin[axis];

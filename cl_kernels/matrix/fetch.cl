@@ -14,8 +14,8 @@
 #define ALONG_DEPTH(f) ((f) == A ? A_ALONG_DEPTH : B_ALONG_DEPTH)
 #define STEP(f) ((f) == A ? A_STEP : B_STEP)
 
-// How a vector's lanes lie: anyhow, in two evenly spaced pieces, or in one. Above that, the vector is also contiguous
-// and at one window position, and `shape - ONE_PIECE` such vectors follow one another from here.
+// A vector's shape says how its lanes lie in memory. A shape over ONE_PIECE starts a run of `shape - ONE_PIECE` vectors
+// that are contiguous and at one window position, and so can be copied with no further checks.
 #define SCATTERED 0
 #define TWO_PIECES 1
 #define ONE_PIECE 2

@@ -104,7 +104,7 @@ KERNEL matrix_vector(FACTOR_PARAMETERS, RESULT_PARAMETERS, local realv* workspac
     locate_columns(spots, is_run, s, &share, columns);
     const index_t a_step = A_IN_PLACE && !(A_ALONG_DEPTH && A_STEP == 1) ? stride_of(s, A, FIRST_DEPTH_DIGIT) : 1;
 
-    // An empty depth takes one turn, which finishes zeros.
+    // Even a depth of 0 goes round once, so that its sums of zero pass through the epilogue.
     index_t depth = share.first_depth;
     do {
         const int depths = min(s->block_depth, share.end_depth - depth);

@@ -8,8 +8,8 @@
 //
 // `State` is fold/combine.cl's, and `share` is 1 over the number of elements in a statistic. It follows elements.cl.
 
-// The pivot is one of the statistic's own elements. Measured from it, the mean so far is small, so its late and tiny
-// steps are not lost.
+// The pivot is one of the statistic's own elements. Subtracting it keeps the running mean near 0, where f32 can still
+// hold the tiny changes that later elements make.
 FUNCTION State moments_term(realv x, realv pivot) {
     State term = one_element();
     term.value = x - pivot;

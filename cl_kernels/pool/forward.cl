@@ -16,7 +16,7 @@ FUNCTION void pool_cell(const global DATA* x, global DATA* y, global int* indice
     const float padding = IS_MAX ? -INFINITY : 0.0f;
     realv result = padding;
 #if KEEPS
-    // Where every element is minus infinity none is larger, and the first stands.
+    // The index starts at the first element, which is the answer if the whole window is minus infinity.
     const int first_d = PAST_PADDING(int, deep.first, 0), first_h = PAST_PADDING(int, high.first, 1);
     const intv first_w = PAST_PADDING(intv, wide.first + lanes, 2);
     const int columns = first_d < input_size(0, s) && first_h < input_size(1, s) ? input_size(2, s) : 0;

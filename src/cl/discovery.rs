@@ -28,7 +28,7 @@ unsafe impl Sync for DeviceId {}
 
 /// Every device, in a stable order. It is an error, saying what to install, if there is none.
 pub fn devices() -> Result<Vec<(DeviceId, DeviceInfo)>> {
-    // The bindings call the library by C's convention, and there it has another: any call would corrupt the stack.
+    // The bindings use C's calling convention, but on this target OpenCL has another, so any call would corrupt the stack.
     ensure_fits!(!cfg!(all(windows, target_arch = "x86")), "32-bit Windows is not supported: build for 64 bits");
     // Some drivers crash when two threads first list their devices together.
     static LISTING: Mutex<()> = Mutex::new(());

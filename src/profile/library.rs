@@ -117,7 +117,7 @@ impl Library {
         let mut candidates = self.tuned(problem);
         let rejections = || self.sources.iter().flat_map(|source| &source.profile.rejected);
         let identity = rejections().next().map(|_| problem.identity());
-        // The planner knows nothing of bans, so whatever it might fall back on and is not banned must come first.
+        // The planner's own fallbacks ignore rejections, so those that are not rejected are suggested first.
         if rejections().any(|rejection| Some(&rejection.problem) == identity.as_ref() && !rejection.is_provisional()) {
             let default = (problem.default_parameters(device), "default");
             let untuned =
@@ -138,7 +138,7 @@ impl Library {
             if let Some(entry) = profile.entry(&identity) {
                 candidates.push(Candidate { parameters: entry.parameters.clone(), origin: format!("{EXACT} {label}") });
             }
-            // Where the default won next door, the default for this very shape is the better guess.
+            // Where the default won on a neighbouring problem, the default for this very shape is the better guess.
             let near = profile.near(problem, &identity).into_iter().take_while(|(_, entry)| !entry.is_default());
             candidates.extend(near.take(NEAREST_TRIED).map(|(distance, entry)| Candidate {
                 parameters: for_other_sizes(&entry.parameters),

@@ -20,7 +20,7 @@ pub fn plan(plan: &mut PlanBuilder<'_>, parameters: &Parameters, lines: Lines, i
     let length = lines.length;
     let direct = factors_up_to(parameters.largest_prime(real), length).map(|_| length);
     for size in direct.into_iter().chain([bluestein_size(length)]) {
-        let pass = Pass { lines: lines.clone(), size, turns: None };
+        let pass = Pass { lines: lines.clone(), size, twiddle_order: None };
         if parameters.takes_whole(plan.device, real, &pass) {
             return parameters.launch(plan, &pass);
         }
@@ -56,7 +56,7 @@ fn plan_long(
     slices(&sizes, most)?.iter().try_for_each(|ranges| plan.scope(|plan| route.plan(plan, &lines.slice(ranges))))
 }
 
-/// The way of a long transform from its source to its target.
+/// Where a long transform's lines are kept between its source and its target.
 struct Route<'a> {
     parameters: &'a Parameters,
     lengths: Vec<usize>,
@@ -128,7 +128,7 @@ impl Route<'_> {
         }
     }
 
-    /// The scratch that this route needs. Lines that lie side by side outside it do so inside.
+    /// The scratch that this route needs. Lines that are side by side in the operands are so in scratch too.
     fn work_spaces(&self, plan: &mut PlanBuilder<'_>, lines: &Lines) -> Result<Vec<Place>> {
         let (dtype, points) = (plan.problem.dtype().accumulator(), self.size);
         let count = usize::from(self.gathers) + usize::from(!self.borrows);
@@ -180,7 +180,7 @@ impl Route<'_> {
             lines.source = from.side.sampled(if index == 0 { self.size / length } else { done }, length);
             lines.target = to.side.sampled(done, length);
             done *= length;
-            let pass = Pass { lines: lines.ordered(), size: length, turns: (index > 0).then_some(done) };
+            let pass = Pass { lines: lines.ordered(), size: length, twiddle_order: (index > 0).then_some(done) };
             self.parameters.launch(plan, &pass)?;
         }
         Ok(())

@@ -54,11 +54,11 @@ impl Body {
     }
 
     /// `z` times root `k` of `length`.
-    fn turned(&mut self, z: usize, k: usize, length: usize) -> usize {
+    fn twiddled(&mut self, z: usize, k: usize, length: usize) -> usize {
         if k == 0 {
             z
         } else if 4 * k >= length && (8 * k).is_multiple_of(length) {
-            let rest = self.turned(z, 4 * k - length, 4 * length);
+            let rest = self.twiddled(z, 4 * k - length, 4 * length);
             self.value(format!("i{rest}"), format!("-r{rest}"))
         } else if 8 * k == length {
             let half = self.constant(FRAC_1_SQRT_2);
@@ -88,7 +88,7 @@ impl Body {
         let mut rows = Vec::new();
         for k in 0..a {
             let twiddled =
-                |(j, column): (usize, &Vec<_>)| self.turned(column[k], if coprime { 0 } else { j * k }, length);
+                |(j, column): (usize, &Vec<_>)| self.twiddled(column[k], if coprime { 0 } else { j * k }, length);
             let row: Vec<_> = columns.iter().enumerate().map(twiddled).collect();
             rows.push(self.transform(&row));
         }
@@ -109,7 +109,7 @@ impl Body {
                 sines.push(format!("@{difference} * {}", self.constant(sin)));
             }
             let (even, odd) = (self.each_part(&cosines.join(" + ")), self.each_part(&sines.join(" + ")));
-            let odd = self.turned(odd, 1, 4);
+            let odd = self.twiddled(odd, 1, 4);
             [outputs[k], outputs[length - k]] = self.sum_and_difference(even, odd);
         }
         outputs

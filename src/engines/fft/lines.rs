@@ -193,8 +193,8 @@ pub struct Pass {
     pub lines: Lines,
     /// The length, or that of Bluestein's convolution.
     pub size: usize,
-    /// In a later pass of a long transform, the length that is done once this pass is.
-    pub turns: Option<usize>,
+    /// In a later pass of a long transform, the product of the passes' lengths so far: the order of its twiddles.
+    pub twiddle_order: Option<usize>,
 }
 
 /// Cuts a batch of these sizes, innermost first, into boxes of at most `most` members; at least one each.

@@ -64,7 +64,7 @@ impl Parameters {
     }
 
     pub fn launch(&self, plan: &mut PlanBuilder<'_>, pass: &Pass) -> Result<()> {
-        let roots = match (pass.turns, pass.lines.symmetry) {
+        let roots = match (pass.twiddle_order, pass.lines.symmetry) {
             (Some(done), _) => Roots::long(plan, done),
             (None, Symmetry::Fold | Symmetry::Unfold) => Roots::for_folding(plan, pass.lines.length),
             (None, _) => Roots::NONE,

@@ -214,7 +214,7 @@ impl Tiled {
             .define("SLOTS", slots)
             .define("HALVES", halves)
             .define("SECTIONS", group.sections)
-            .define("TURNS", pass.turns.is_some())
+            .define("COLUMN_TWIDDLES", pass.twiddle_order.is_some())
             .declares_local(slots * group.slot_bytes)
             .flops(5.0 * (lines.count() * size) as f64 * (size as f64).log2())
             .buffer(upload(plan, &twiddles))

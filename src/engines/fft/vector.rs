@@ -57,7 +57,7 @@ impl Vector {
     fn stages(&self, size: usize) -> (Vec<usize>, Vec<usize>, usize) {
         let mut radices = lengths::radices(size, RADICES, self.largest_radix);
         radices.retain(|&radix| radix > 1);
-        // The first stage has no twiddles to skip in the kernel unless its radix is a multiple of 4.
+        // The kernel skips the first stage's twiddles only if its radix is a multiple of 4.
         radices.sort_by_key(|radix| !radix.is_multiple_of(4));
         let (mut pitches, mut pitch) = (Vec::new(), 1);
         for radix in &radices {
@@ -139,7 +139,7 @@ impl Vector {
             .arg(Arg::Local((panels + spare) * panel_bytes))
             .size("size", *size)
             .size("symmetry", lines.symmetry as usize)
-            .size("turns", pass.turns.is_some())
+            .size("column_twiddles", pass.twiddle_order.is_some())
             .size("stage_count", radices.len())
             .size("inner_stages", inner_stages as usize)
             .size("block", block)

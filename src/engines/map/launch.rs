@@ -39,7 +39,7 @@ impl Formula {
             let walk = Walk::new(&formula, &shape, &shape)?.cut(split, PIECE);
             let tasks = walk.count(false);
             let run = if split.is_tiled() {
-                // A small tensor needs all the groups that it can get, and many operands are loads enough.
+                // A small tensor needs more groups, not longer batches; with many operands, loads overlap anyway.
                 let is_small = tasks < split.groups(plan.device) * split.group_size * split.batch;
                 split.batch =
                     if is_small { 1 } else { split.batch.min(64 / (walk.width * self.variables.len())).max(1) };
@@ -95,7 +95,7 @@ fn conversion(from: &View, to: &View) -> Result<Formula> {
         _ if target.is_float() => "TO(real, x)".into(),
         _ => format!("SATURATE({}, x)", integer_type(target)),
     };
-    // A bare 0 would outrank a vector of bytes.
+    // OpenCL C refuses to compare a vector of bytes with a plain 0, which is an int.
     let zero = if source.size() == 1 { "!= (uchar)0" } else { "!= 0" };
     Ok(formula.store("y", to, &value.replace("!= 0", zero), false))
 }

@@ -31,7 +31,7 @@ pub struct Walk<'a> {
     piece: usize,
 }
 
-/// The axes of `shape` that are longer than 1, by rising stride in the tensor that has the most to gain from it.
+/// The axes of `shape` that are longer than 1, by rising stride in the leader: the tensor whose order matters most.
 pub fn memory_order(formula: &Formula, shape: &[usize]) -> Result<Vec<usize>> {
     let tensors = formula.variables.iter().filter(|variable| variable.usage != Use::Position).rev();
     let extent = |variable: &Variable| variable.view.spec.len().min(variable.view.spec.span());

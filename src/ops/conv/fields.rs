@@ -240,7 +240,7 @@ impl<const TRANSPOSED: bool> Fields for ConvFields<TRANSPOSED> {
             groups,
             bias: random.bool(),
             residual: random.u8(..4) == 0,
-            // A kink would magnify Winograd's rounding of sums near zero.
+            // Near an activation's kink, Winograd's rounding could change the slope.
             activation: Some(sample_activation(random))
                 .filter(|&chosen| !suits_winograd || chosen != Activation::Relu)
                 .unwrap_or_default(),

@@ -14,7 +14,8 @@ pub struct Walk {
 
 /// result[image, group, channel, pixel] = epilogue(sum of input[image, group, source, walk] * filter[.., source, tap]).
 ///
-/// The filter and the result have three more axes, for phases: like more channels, which land between the pixels.
+/// The filter and the result have three more axes, for the stride's phases. They are computed like further channels,
+/// and stored between the pixels.
 #[derive(Clone, Debug)]
 pub struct Correlation {
     pub input: Strided,

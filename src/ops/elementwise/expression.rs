@@ -100,7 +100,7 @@ impl Fields for ExpressionFields {
             input("v", samples::broadcast_from(random, &shape), Some(DType::F32)),
             input("mask", samples::broadcast_from(random, &shape), Some(DType::Bool)),
         ];
-        // Near ties of computed values would make an argmax depend on rounding.
+        // No argmax is sampled: among computed values that nearly tie, rounding would choose it.
         let reduction =
             Some(Reduction::sample(random, shape.len())).filter(|r| r.0 != Reduction::Argmax && random.bool());
         let (reduce, axes) = reduction.map_or((None, Vec::new()), |(reduce, axes)| (Some(reduce), axes));

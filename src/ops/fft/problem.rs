@@ -132,7 +132,7 @@ impl Fields for FftFields {
         }
     }
 
-    /// A length decides the kernels, so one that is short enough to check stays.
+    /// Each length has its own kernel, so it is changed only if it is too long to check.
     fn ragged(&self) -> Self {
         let rank = self.x.len() as i64;
         let longest = [4096, 96, 24][(self.axes.len() - 1).min(2)];

@@ -19,7 +19,7 @@ const LAUNCH_COST: f64 = 4e5;
 /// Larger tiles leave the cache, and longer rows and columns take several passes.
 const LARGE_TILE: f64 = (1 << 19) as f64;
 const LONG_EDGE: usize = 8192;
-/// Longer tiles than this many filters save nothing worth having.
+/// A tile that is more than this many times the filter's length saves next to nothing.
 const MOST_FILTERS_IN_TILE: usize = 64;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

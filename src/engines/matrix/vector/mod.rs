@@ -210,7 +210,7 @@ impl Vector {
             let depth = deepest_block(plan.device.local_bytes) / 2;
             let split = contraction.count(Index::Depth).div_ceil(depth);
             let grid = Grid { row_blocks: 1, ..Grid::new(contraction, 1, columns, split, DEPTH_UNIT) };
-            // Nothing but the second factor should make this a new kernel to compile.
+            // The rest is left out, so that problems with the same second factor share one compiled kernel.
             let mut product = contraction.storing_in(panels.clone());
             product.a = Factor::new(panels.clone().into());
             let blocking = Blocking { columns, strip_rows: 1, ..*blocking };
