@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::RowSharing;
+use super::lookup::{LOOKUP_SOURCE, Lookup};
 use super::sorted_gradient::SortedGradient;
 use crate::dtype::DType;
 use crate::engines::map::{self, Formula, Split, tuned_by_split};
@@ -13,8 +13,6 @@ use crate::plan::{
     Settings, Signature, Values, View, cl_source,
 };
 use crate::shape::{element_count, resolve_axis};
-
-pub const LOOKUP_SOURCE: &str = cl_source!("indexing/lookup.cl");
 
 /// The most picks for which going through them all can beat sorting them: on a GPU with few lines of indices, on one
 /// that has a line for every work-item, and on a CPU.
@@ -33,19 +31,6 @@ pub struct GatherFields {
 pub struct EmbeddingFields {
     pub w: Vec<usize>,
     pub indices: Vec<usize>,
-}
-
-/// `y[outer, pick, inner] = table[outer, index, inner]`.
-pub struct Lookup {
-    /// The operand that is looked into.
-    name: &'static str,
-    table: Vec<usize>,
-    indices: Vec<usize>,
-    y: Vec<usize>,
-    pub(super) outer: usize,
-    pub(super) rows: usize,
-    pub(super) picks: usize,
-    pub(super) inner: usize,
 }
 
 impl Fields for GatherFields {
@@ -108,44 +93,6 @@ impl Lookup {
         let Self { name, table, indices, .. } = &self;
         ensure!(self.rows > 0 || indices.contains(&0), "{name} {table:?} has nothing for indices {indices:?} to pick");
         Ok(self)
-    }
-
-    pub(super) fn has_one_index_a_row(&self) -> bool {
-        self.name == "w"
-    }
-
-    /// How work-items share an inner row of these tensors.
-    pub(super) fn sharing(&self, split: Split, tensors: &[&View]) -> RowSharing {
-        match self.has_one_index_a_row() {
-            true => RowSharing::new(split, self.inner, tensors),
-            false => RowSharing { width: 1, aligned: false, team: self.inner },
-        }
-    }
-
-    /// Runs a kernel that starts with `lookup.cl`, with a team for each of `tasks` at each outer index.
-    pub(super) fn launch(
-        &self,
-        plan: &mut PlanBuilder<'_>,
-        kernel: Kernel,
-        split: Split,
-        &RowSharing { width, aligned, team }: &RowSharing,
-        tasks: usize,
-    ) -> Result<()> {
-        let (shared, items) = (self.has_one_index_a_row(), self.outer * tasks * team);
-        let kernel = kernel
-            .define("SHARED", shared)
-            .define("WIDTH", width)
-            .define("ALIGNED", aligned)
-            .divisor("team", team)
-            .divisor("tasks", tasks)
-            .size("items", items)
-            .size("rows", self.rows)
-            .size("picks", self.picks)
-            .size("inner", self.inner);
-        // A CPU spends longer on starting a work-group than on one element.
-        let group_size =
-            if shared { split.group_size } else { split.group_size.max(plan.device.max_group_size.min(64)) };
-        plan.launch(kernel, items.div_ceil(group_size), group_size)
     }
 
     /// Copies the picked rows or, backward, adds each term to its row.

@@ -3,6 +3,7 @@
 mod concatenate;
 mod gather;
 mod interpolate;
+mod lookup;
 mod pad;
 mod resample;
 mod sorted_gradient;

@@ -2,7 +2,7 @@
 //!
 //! The work grows with the indices alone, and spreads over the device however they fall on the rows.
 
-use super::gather::{LOOKUP_SOURCE, Lookup};
+use super::lookup::{LOOKUP_SOURCE, Lookup};
 use crate::dtype::DType;
 use crate::engines::map::{Formula, Split};
 use crate::error::Result;

@@ -41,14 +41,16 @@ fn every_promised_name_compiles_and_means_what_the_guide_says() {
             true => Tensor::from_slice(device(), &[values.len()], &Vec::from_iter(values.iter().map(|&v| v as f64))),
             false => Tensor::from_slice(device(), &[values.len()], values),
         };
-        let (x, y) = (upload(&[99.0, 1.0, 5.0, 30.0, 20.0]).unwrap().slice(0, 1..).unwrap(), upload(&[0.0; 64]).unwrap());
+        let (x, y) =
+            (upload(&[99.0, 1.0, 5.0, 30.0, 20.0]).unwrap().slice(0, 1..).unwrap(), upload(&[0.0; 64]).unwrap());
         let room = Tensor::from_slice(device(), &[4096], &[0u8; 4096]).unwrap();
         let facts = Tensor::from_slice(device(), &[4, 7], &[0i64; 28]).unwrap();
         // SAFETY: each of the four items has its own part of `y`, `room` and `facts`, and reads one element of `x`.
         unsafe { kernel.launch(&[2], &KernelArgs::new().tensor(&x).tensor(&y).tensor(&room).tensor(&facts)) }.unwrap();
 
         let steps = 6 + u8::from(is_f64);
-        let expected: Vec<_> = [1, 5, 30, 20].iter().flat_map(|x| (0..16).map(move |at| f32::from(x + at + steps))).collect();
+        let expected: Vec<_> =
+            [1, 5, 30, 20].iter().flat_map(|x| (0..16).map(move |at| f32::from(x + at + steps))).collect();
         assert_eq!(y.to_bytes().unwrap(), upload(&expected).unwrap().to_bytes().unwrap(), "{dtype}");
         let of_item = |item: i64| {
             let [sum, largest, least] = [[6, 5, 1], [50, 30, 20]][item as usize / 2];
@@ -62,7 +64,8 @@ fn every_promised_name_compiles_and_means_what_the_guide_says() {
 fn the_guide_and_the_rustdoc_promise_the_names_that_are_tested() {
     let table = include_str!("../../../docs/embedding.md").split("| In the prelude |").nth(1).unwrap();
     let first_cells = table.lines().skip(2).take_while(|row| !row.is_empty()).map(|row| row.split('|').nth(1).unwrap());
-    let promised: Vec<_> = first_cells.flat_map(|cell| cell.split('`').skip(1).step_by(2).flat_map(|code| words(code).next())).collect();
+    let promised: Vec<_> =
+        first_cells.flat_map(|cell| cell.split('`').skip(1).step_by(2).flat_map(|code| words(code).next())).collect();
     assert!(promised.len() >= 23, "{promised:?}");
     let rustdoc = include_str!("../../../src/runtime/user_kernel/source.rs").split("# The prelude").nth(1).unwrap();
     for name in promised {
