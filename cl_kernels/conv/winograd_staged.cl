@@ -82,14 +82,14 @@ KERNEL winograd_staged_into(INPUT(SOURCE, image), OUTPUT(real, domain), const Si
     barrier(CLK_LOCAL_MEM_FENCE);
     if (global_index() >= s->units) return;
 
-    real half_done[IN_ROWS * OUT_COLUMNS];
-    UNROLL for (int r = 0; r < IN_ROWS; r++) {
-        UNROLL for (int c = 0; c < IN_COLUMNS; c++) {
-            const int side = c < OVERLAP ? -1 : c >= OVERLAP + OWN_COLUMNS;
-            if (side == 0 || (side < 0 ? has_left : has_right)) tile[r][c] = tiles[slot(item + side, r, c - OVERLAP - side * OWN_COLUMNS)];
-        }
-        UNROLL for (int c = 0; c < OUT_COLUMNS; c++) half_done[r * OUT_COLUMNS + c] = across(c, tile[r], 1);
+    UNROLL for (int c = 0; c < IN_COLUMNS; c++) {
+        const int side = c < OVERLAP ? -1 : c >= OVERLAP + OWN_COLUMNS;
+        if (side == 0 || (side < 0 ? has_left : has_right))
+            UNROLL for (int r = 0; r < IN_ROWS; r++) tile[r][c] = tiles[slot(item + side, r, c - OVERLAP - side * OWN_COLUMNS)];
     }
+    real half_done[IN_ROWS * OUT_COLUMNS];
+    UNROLL for (int r = 0; r < IN_ROWS; r++)
+        UNROLL for (int c = 0; c < OUT_COLUMNS; c++) half_done[r * OUT_COLUMNS + c] = across(c, tile[r], 1);
     UNROLL for (int c = 0; c < OUT_COLUMNS; c++)
         UNROLL for (int r = 0; r < OUT_ROWS; r++)
             domain[unit.in_domain + (r * OUT_COLUMNS + c) * s->element_stride] = down(r, half_done + c, OUT_COLUMNS);
