@@ -60,14 +60,15 @@ KERNEL conv_direct_filter(INPUT(DATA, x), INPUT(DATA, dy), OUTPUT(real, partial)
     OPEN(partial);
     index_t number = group_index();
     const index_t tap_x = take_digit(&number, s->radix[0]) * TAP_COLUMNS, tap_y = take_digit(&number, s->radix[1]) * TAP_ROWS;
-    const index_t tap_z = take_digit(&number, s->radix[2]), source = take_digit(&number, s->radix[3]);
-    const index_t first_channel = take_digit(&number, s->radix[4]) * CHANNEL_ITEMS * CHANNEL_LANES * ITEM_CHANNELS, part = number;
+    const index_t tap_z = take_digit(&number, s->radix[2]), first_source = take_digit(&number, s->radix[3]);
+    const index_t first_unit = take_digit(&number, s->radix[4]) * CHANNEL_ITEMS, part = number;
 
     const uint item = local_index(), channel_item = item % CHANNEL_ITEMS, pixel_item = item / CHANNEL_ITEMS;
-    // Channels are counted across the groups. Past the last, it is read again, and the sums are never stored.
-    const index_t item_channels = CHANNEL_LANES * ITEM_CHANNELS;
-    const index_t channel = min(first_channel + (index_t)channel_item * item_channels, s->channels - item_channels);
-    index_t group = channel;
+    // A unit is one item's channels, counted across the groups, at one of `unit_sources` source channels. Past the last,
+    // it is read again, and the sums are never stored.
+    index_t unit = min(first_unit + (index_t)channel_item, s->units - 1);
+    const index_t source = first_source + take_digit(&unit, s->unit_sources);
+    index_t group = unit * CHANNEL_LANES * ITEM_CHANNELS;
     const index_t in_group = take_digit(&group, s->group_channels);
     const index_t x_start = group * s->x_stride[GROUP] + source * s->x_stride[CHANNEL];
     const index_t dy_start = group * s->dy_stride[GROUP] + in_group * s->dy_stride[CHANNEL];
@@ -122,8 +123,11 @@ KERNEL conv_direct_filter(INPUT(DATA, x), INPUT(DATA, dy), OUTPUT(real, partial)
         const local real* share = shares + (tap * own_channels + in_block % own_channels) * PITCH + in_block / own_channels;
         real sum = 0;
         for (int other = 0; other < PIXEL_ITEMS; other++) sum += share[other * CHANNEL_ITEMS];
-        const index_t k = first_channel + in_block, r = tap_y + tap / TAP_COLUMNS, c = tap_x + tap % TAP_COLUMNS;
-        if (k < s->channels && r < s->taps[1] && c < s->taps[2])
-            partial[k * s->channel_step + (((source * s->taps[0] + tap_z) * s->taps[1] + r) * s->taps[2] + c) * s->weight_step] = sum;
+        const index_t its_unit = first_unit + (int)(in_block / own_channels), r = tap_y + tap / TAP_COLUMNS, c = tap_x + tap % TAP_COLUMNS;
+        index_t k = its_unit;
+        const index_t its_source = first_source + take_digit(&k, s->unit_sources);
+        k = k * (int)own_channels + (int)(in_block % own_channels);
+        if (its_unit < s->units && r < s->taps[1] && c < s->taps[2])
+            partial[k * s->channel_step + (((its_source * s->taps[0] + tap_z) * s->taps[1] + r) * s->taps[2] + c) * s->weight_step] = sum;
     }
 }

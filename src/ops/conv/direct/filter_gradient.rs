@@ -1,5 +1,6 @@
 //! Plans `cl_kernels/conv/direct_filter.cl`.
 
+use super::sweep::has_aligned_lanes;
 use super::{Direct, PATCH_SOURCE, best_width, lane_axis};
 use crate::dtype::DType;
 use crate::engines::fold;
@@ -18,6 +19,9 @@ struct Division {
     lanes: usize,
     channel_items: usize,
     column_items: usize,
+    /// The source channels that neighbouring items take, where those are neighbours in memory.
+    unit_sources: usize,
+    units: usize,
     /// The blocks of taps along x, y and z, the source channels, and the blocks of channels.
     radix: [usize; 5],
     rows: usize,
@@ -30,7 +34,9 @@ impl Division {
         let (shape, taps) = (&job.output_gradient.shape, geometry.extents.map(|extent| extent.taps));
         let lanes = lane_axis(&job.input, shape[CHANNEL]);
         let item_channels = direct.item_channels * if lanes == X { 1 } else { direct.width };
-        let channel_units = (shape[GROUP] * shape[CHANNEL]).div_ceil(item_channels);
+        let has_source_runs = direct.group_size > 1 && lanes == CHANNEL && job.input.strides[CHANNEL] == 1;
+        let unit_sources = if has_source_runs { geometry.input_channels } else { 1 };
+        let channel_units = (shape[GROUP] * shape[CHANNEL]).div_ceil(item_channels) * unit_sources;
         let across = |units: usize| units.next_power_of_two().min(32).min(direct.group_size);
         // Fewer items across the channels are better than idle ones.
         let dividing = [16, 8, 4].into_iter().find(|&items| channel_units.is_multiple_of(items)).unwrap_or(16);
@@ -42,11 +48,13 @@ impl Division {
             lanes,
             channel_items,
             column_items,
+            unit_sources,
+            units: channel_units,
             radix: [
                 taps[2].div_ceil(direct.item_columns),
                 taps[1].div_ceil(direct.item_rows),
                 taps[0],
-                geometry.input_channels,
+                geometry.input_channels / unit_sources,
                 channel_units.div_ceil(channel_items),
             ],
             rows: shape[IMAGE] * shape[Z] * shape[Y],
@@ -127,8 +135,7 @@ pub fn plan(plan: &mut PlanBuilder<'_>, geometry: &Geometry, job: &FilterGradien
     let weight_strides = partial.spec.strides()[2..].iter().map(|stride| stride * weight_step);
     let strides: Vec<_> = [channels * weights, channel_step].into_iter().chain(weight_strides).collect();
     partial.spec = partial.spec.with_strides(&strides)?;
-    let other_strides = output.strides.iter().enumerate().filter(|&(axis, _)| axis != division.lanes);
-    let is_aligned = division.lanes != X && output.aligns(direct.width, other_strides.map(|(_, &stride)| stride));
+    let is_aligned = division.lanes != X && has_aligned_lanes(output, division.lanes, direct.width);
     let sources = [cl_source!("matrix/lanes.cl"), PATCH_SOURCE, cl_source!("conv/direct_filter.cl")];
     let kernel = Kernel::new("conv_direct_filter", job.input.dtype, &sources)
         .define("WIDTH", direct.width)
@@ -146,7 +153,9 @@ pub fn plan(plan: &mut PlanBuilder<'_>, geometry: &Geometry, job: &FilterGradien
         .size("dy_span", output.span)
         .sizes("stride", &job.walks.map(|walk| walk.stride))
         .sizes("taps", &geometry.extents.map(|extent| extent.taps))
-        .size("channels", channels)
+        .size("units", division.units)
+        .divisor("unit_sources", division.unit_sources)
+        .fix(if division.unit_sources == 1 { &["unit_sources"] } else { &[] })
         .size("rows", division.rows)
         .size("part_rows", part_rows)
         .divisor("group_channels", output.shape[CHANNEL])

@@ -2,6 +2,7 @@
 
 mod filter_gradient;
 mod filtering;
+mod sweep;
 
 use serde::{Deserialize, Serialize};
 
