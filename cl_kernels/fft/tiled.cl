@@ -16,6 +16,7 @@
 // LAST_STAGE                  so it starts from the registers in which the first one ends
 // STAGED_LOAD                 whether the source is copied through local memory
 // STAGED_POINTS, STORE_LAYOUT if the target is: a line's points, or pairs with UNFOLD, and how they lie
+// STAGED_PLACES               the items that then take a line, of which the last few may be idle
 // TARGET_ACROSS               whether the target's lines lie side by side
 // SLOTS, HALVES               the size of local memory, and whether real and imaginary parts take turns in it
 // SECTIONS                    2 if the two halves of a line take turns in it too, else 1
@@ -83,12 +84,12 @@ FUNCTION void store(const Ends* ends, const Sizes* s, local Slot* tile, Complex*
     barrier(CLK_LOCAL_MEM_FENCE);
     EACH_POINT(LAST_RADIX, stage, tile[slot_given(stage, layout, b, j)] = interleave(v[j]))
     barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-    UNROLL for (int first = 0; first < LINES * STAGED_POINTS; first += GROUP_SIZE) {
+    UNROLL for (int first = 0; first < LINES * STAGED_PLACES; first += GROUP_SIZE) {
         const uint place = first + local_index();
-        const int line = TARGET_ACROSS ? place % LINES : place / STAGED_POINTS;
-        const int k = TARGET_ACROSS ? place / LINES : place % STAGED_POINTS;
+        const int line = TARGET_ACROSS ? place % LINES : place / STAGED_PLACES;
+        const int k = TARGET_ACROSS ? place / LINES : place % STAGED_PLACES;
         const index_t number = group_index() * LINES + line;
-        if (place >= LINES * STAGED_POINTS || number >= s->lines) continue;
+        if (place >= LINES * STAGED_PLACES || k >= STAGED_POINTS || number >= s->lines) continue;
         const index_t start = line_at(s, number).target;
         const local Slot* slots = tile + slot_at(layout, line, 0);
 #if SYMMETRY == UNFOLD

@@ -5,6 +5,11 @@ const BANK_ROW_BYTES: usize = 128;
 /// The pattern of accesses repeats well within this many items.
 const ITEMS_EXAMINED: usize = 128;
 
+/// Up to this much local memory, padding costs no resident groups.
+const AMPLE_BYTES: usize = 8 << 10;
+/// One conflict in this many turns is not worth a longer search.
+const TURNS_FOR_A_CONFLICT: usize = 32;
+
 /// Lines are `pitch` slots apart, `skew` more follow every `line_period` lines, and `pad` follow every `period` points.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Layout {
@@ -49,17 +54,25 @@ pub struct Group {
 pub type Access = Vec<Option<(usize, usize)>>;
 
 impl Group {
-    /// Each item touches `point(b)` for its first butterfly b, in a stage of `radix`.
+    /// The slots that local memory delivers at once.
+    pub fn banks(&self) -> usize {
+        BANK_ROW_BYTES / self.slot_bytes
+    }
+
+    /// Each item touches `point(b)` for its first butterfly b in a stage of `radix`, and then for its second.
     pub fn butterflies(&self, radix: usize, across: bool, point: impl Fn(usize) -> usize) -> Access {
-        self.access(self.items, across, |b| (b < self.size / radix).then(|| point(b)))
+        let (count, banks) = (self.size / radix, self.banks());
+        let turn = |first: usize| {
+            let mut access =
+                self.access(self.items, across, |item| (first + item < count).then(|| point(first + item)));
+            access.resize(access.len().next_multiple_of(banks), None);
+            access
+        };
+        (0..count).step_by(self.items).take(2).flat_map(turn).collect()
     }
 
-    /// The whole group copies `count` points of each line.
-    pub fn copy(&self, count: usize, across: bool) -> Access {
-        self.access(count, across, Some)
-    }
-
-    fn access(&self, per_line: usize, across: bool, point: impl Fn(usize) -> Option<usize>) -> Access {
+    /// `per_line` items take each line, and each touches the `point` for its number among them.
+    pub fn access(&self, per_line: usize, across: bool, point: impl Fn(usize) -> Option<usize>) -> Access {
         let place = |id| if across { (id % self.lines, id / self.lines) } else { (id / per_line, id % per_line) };
         let places = (0..ITEMS_EXAMINED.min(self.lines * self.items)).map(place);
         places.map(|(line, index)| Some((line, point(index)?))).collect()
@@ -67,7 +80,7 @@ impl Group {
 
     /// The extra turns that `access` takes because items want different slots of one bank.
     pub fn conflicts(&self, layout: Layout, access: &Access) -> usize {
-        let banks = BANK_ROW_BYTES / self.slot_bytes;
+        let banks = self.banks();
         let extra_turns = |together: &[Option<(usize, usize)>]| {
             let mut users = [0usize; BANK_ROW_BYTES / 4];
             for &(line, k) in together.iter().flatten() {
@@ -82,10 +95,13 @@ impl Group {
     /// `block` of points.
     pub fn layout(&self, block: usize, accesses: &[Access]) -> Layout {
         let mut best = (usize::MAX, Layout { period: block, pitch: self.size / self.sections, ..Layout::UNUSED });
-        for layout in self.layouts(block).filter(|layout| layout.slots(self.lines) <= self.most_slots) {
+        let (banks, dense) = (self.banks(), self.lines * self.size / self.sections);
+        let most_slots = (dense * 4 / 3 + self.lines * banks).max(AMPLE_BYTES / self.slot_bytes).min(self.most_slots);
+        let turns = accesses.iter().map(|access| access.len().div_ceil(banks)).sum::<usize>();
+        for layout in self.layouts(block).filter(|layout| layout.slots(self.lines) <= most_slots) {
             let fewer = |sum: usize, access| Some(sum + self.conflicts(layout, access)).filter(|&sum| sum < best.0);
             best = accesses.iter().try_fold(0, fewer).map_or(best, |conflicts| (conflicts, layout));
-            if best.0 == 0 {
+            if best.0 <= turns / TURNS_FOR_A_CONFLICT {
                 break;
             }
         }
@@ -94,17 +110,18 @@ impl Group {
 
     /// The layouts worth trying, simplest first.
     fn layouts(&self, block: usize) -> impl Iterator<Item = Layout> {
-        let (banks, points) = (BANK_ROW_BYTES / self.slot_bytes, self.size / self.sections);
+        let (banks, points) = (self.banks(), self.size / self.sections);
         // Padding after whole rows of banks never splits a run of neighbours that starts a row.
         let whole_rows = block * (banks >> block.trailing_zeros().min(banks.ilog2()));
         let periods = [Some(block), (block < whole_rows && whole_rows < points).then_some(whole_rows)];
         let paddings = periods.into_iter().flatten().flat_map(move |period| {
-            let pads = if period < points { banks.min(period / 3 + 1) } else { 1 };
+            let pads = if period < points { banks } else { 1 };
             (usize::from(period > block)..pads).map(move |pad| (period, pad))
         });
-        let (gaps, line_period) = (if self.lines > 1 { banks } else { 1 }, (banks / self.items).max(1));
-        let skews: &[usize] = if (2..self.lines).contains(&line_period) { &[0, 1, 2, 4] } else { &[0] };
-        skews.iter().flat_map(move |&skew| {
+        let (gaps, lines) = (if self.lines > 1 { banks } else { 1 }, self.lines);
+        let line_periods = [2, 4, 8].into_iter().filter(move |&period| period < lines);
+        let skews = line_periods.flat_map(move |period| [1, 2, 4, banks / 2].map(|skew| (period, skew)));
+        [(1, 0)].into_iter().chain(skews).flat_map(move |(line_period, skew)| {
             paddings.clone().flat_map(move |(period, pad)| {
                 let least_pitch = points + points / period * pad;
                 (least_pitch..least_pitch + gaps).map(move |pitch| Layout { period, pad, pitch, line_period, skew })

@@ -187,7 +187,18 @@ impl Tiled {
         let (stages, twiddles) = stages(&group, &radices, size != lines.length, across, staged_load);
         let (first, last) = (&stages[0], &stages[stages.len() - 1]);
         let copied = if unfolds { lines.length / 2 + 1 } else { lines.length };
-        let stored = staged_store.then(|| group.layout(size, &[last.writes(&group), group.copy(copied, across[1])]));
+        // Pairs are read from both ends of a line, and only runs of half the banks miss each other in both directions.
+        let places = if unfolds && !across[1] && copied > group.banks() {
+            copied.next_multiple_of(group.banks() / 2)
+        } else {
+            copied
+        };
+        let stored = staged_store.then(|| {
+            let copy =
+                |point: &dyn Fn(usize) -> usize| group.access(places, across[1], |k| (k < copied).then(|| point(k)));
+            let partners = unfolds.then(|| copy(&|k| (lines.length - k) % lines.length));
+            group.layout(size, &Vec::from_iter([last.writes(&group), copy(&|k| k)].into_iter().chain(partners)))
+        });
         let layouts = stages.iter().filter_map(|stage| stage.input).chain(stored);
         let slots = layouts.map(|layout| layout.slots(group.lines)).max().unwrap_or(1);
         let later: String =
@@ -209,6 +220,7 @@ impl Tiled {
             .text("LATER_STAGES(EACH)", &later)
             .define("STAGED_LOAD", staged_load)
             .define("STAGED_POINTS", if staged_store { copied } else { 0 })
+            .define("STAGED_PLACES", places)
             .text("STORE_LAYOUT(MAKE)", &format!("MAKE{}", stored.unwrap_or(Layout::UNUSED).source()))
             .define("TARGET_ACROSS", across[1])
             .define("SLOTS", slots)
@@ -279,7 +291,7 @@ fn stages(
         let across = across[usize::from(index + 1 == order.len() && span > 1)];
         let reads = |j: usize| group.butterflies(radix, across, |b| b + j * (group.size / radix));
         let input = match stages.last() {
-            None if staged_load => Some(group.layout(group.size, &[group.copy(group.size, false), reads(0)])),
+            None if staged_load => Some(group.layout(group.size, &[group.access(group.size, false, Some), reads(0)])),
             Some(previous) if span > 1 => {
                 // Padding can fall differently among each of a butterfly's points; a few stand for them all.
                 let accesses: Vec<_> = (0..radix.min(3)).flat_map(|j| [previous.writes(group), reads(j)]).collect();
