@@ -32,7 +32,8 @@ fn time_workload(criterion: &mut Criterion, device: &Device, path: &Path) {
             operands.run(&executable).and_then(|()| device.synchronize()).unwrap();
             (executable, operands, packed)
         });
-        let (flops, bytes) = (problem.flops() as u64, bytes_moved(&problem) as u64);
+        let recipe = Executable::recipe_only(device, &problem).unwrap();
+        let (flops, bytes) = (problem.flops() as u64, bytes_moved(&problem, &recipe) as u64);
         group.throughput(if flops > 0 { Throughput::Elements(flops) } else { Throughput::Bytes(bytes) });
         group.bench_function(problem.name.as_deref().unwrap_or(problem.op()), |bencher| {
             let (executable, operands, packed) = &*planned;

@@ -1,12 +1,12 @@
 //! What `clprim bench` reports for one problem, and how two reports compare.
 
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Peak, bytes_moved, label, median, sample};
+use super::{Peak, Rotation, bytes_moved, label, median, pipelined, time_runs};
 use crate::check::Operands;
 use crate::error::{Result, invalid};
 use crate::plan::{Parameters, Schedule};
@@ -17,7 +17,10 @@ use crate::runtime::Executable;
 pub struct Measurement {
     pub name: String,
     pub problem: Value,
+    /// One run and the wait for it, on operands that the last run has just used.
     pub median_us: f64,
+    /// One run among many that are queued back to back, on operands that are rotated past the cache.
+    pub pipelined_us: f64,
     pub min_us: f64,
     /// The distance between the quartiles, as a share of the median.
     pub spread: f64,
@@ -40,13 +43,19 @@ pub struct Measurement {
 impl Measurement {
     pub fn take(executable: &Executable, duration: Duration, peak: Option<&Peak>) -> Result<Self> {
         let (problem, plan) = (executable.problem(), executable.recipe());
-        let times = sample(executable, &Operands::random(executable.device(), problem, 0)?, duration)?;
-        let (median_us, flops, bytes) = (median(&times).max(1e-3), problem.flops(), bytes_moved(problem));
+        let (device, operands) = (executable.device(), Operands::random(executable.device(), problem, 0)?);
+        let times = single_runs(executable, &operands, duration)?;
+        let (median_us, flops, bytes) = (median(&times).max(1e-3), problem.flops(), bytes_moved(problem, plan));
+        let rotation = Rotation::new(&operands)?;
+        let mut rotating = rotation.prepare(&operands, executable.clone())?;
+        let time = &mut |runs| time_runs(device, runs, &mut || rotation.enqueue(&mut rotating));
+        let pipelined_us = median(&pipelined(median_us, duration.as_secs_f64() * 1e6 / 2.0, time)?);
         let quartile = (times.len() - 1) / 4;
         Ok(Self {
             name: problem.name.clone().unwrap_or_else(|| label(problem)),
             problem: problem.identity(),
             median_us,
+            pipelined_us,
             min_us: times[0],
             spread: (times[times.len() - 1 - quartile] - times[quartile]) / median_us,
             samples: times.len(),
@@ -62,6 +71,20 @@ impl Measurement {
             source: plan.origin.clone(),
         })
     }
+}
+
+/// The times of warm runs, each with its wait, repeated for `duration`; sorted.
+fn single_runs(executable: &Executable, operands: &Operands, duration: Duration) -> Result<Vec<f64>> {
+    let packed = operands.prepare(executable)?;
+    let bindings = operands.bindings(packed.as_ref());
+    let once = || time_runs(executable.device(), 1, &mut || executable.run(&bindings));
+    once()?;
+    let (start, mut times) = (Instant::now(), Vec::new());
+    while times.len() < 3 || start.elapsed() < duration {
+        times.push(once()?);
+    }
+    times.sort_unstable_by(f64::total_cmp);
+    Ok(times)
 }
 
 /// What an earlier `clprim bench --json` printed.

@@ -1,37 +1,35 @@
 //! Finds the fastest parameters that give right results, for any operation.
 //!
-//! A [`Session`] shares a budget among problems. It asks a `Search` what to try next, has a [`Lab`] time and verify
-//! it, in this process or in a worker, and saves each result in the profile.
+//! Each file uses only those below it.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `session`, `lengths` | Shares a budget among problems, after thinning those that differ only in a length |
+//! | `job` | Tunes one problem for a while |
+//! | `context` | What jobs share: the clock, the profile, and what earlier problems taught |
+//! | `stopwatch`, `finals`, `gauge` | Times candidates; judges the best; notices a busy machine |
+//! | `search`, `coverage` | Picks the next candidate; remembers which are done |
+//! | `worker`, `in_process`, `testbed` | Runs candidates, in another process or in this one |
 
+mod context;
 mod coverage;
 mod finals;
+mod gauge;
+mod in_process;
 mod inspect;
 mod job;
-mod lab;
+mod lengths;
+mod outcome;
 mod search;
 mod session;
+mod stopwatch;
+mod testbed;
 mod worker;
 
+pub use context::{Calm, Terms};
+pub use in_process::InProcess;
 pub use inspect::{Explanation, chosen_device, disk_cache_of, explain, profiles_for, recipes};
-pub use lab::{Effort, Failure, Lab, Local, Verdict};
-pub use session::{Event, Outcome, Session, Status};
-pub use worker::{Supervisor, serve};
-
-use std::time::Duration;
-
-use crate::error::Result;
-use crate::plan::Problem;
-use crate::runtime::Device;
-
-/// Tunes in this process, into the device's profile. Plans that `device` makes afterwards use the results.
-pub fn tune_here(
-    device: &Device,
-    problems: &[Problem],
-    budget: Duration,
-    observe: &mut dyn FnMut(Event<'_>),
-) -> Result<Vec<Outcome>> {
-    let outcomes = Session::for_device(device, budget)?.run(problems, &mut Local::new(device), observe)?;
-    device.reload_profiles()?;
-    device.forget_plans();
-    Ok(outcomes)
-}
+pub use outcome::{Event, Outcome, Status};
+pub use session::tune;
+pub use testbed::{Attempt, Failure, Testbed};
+pub use worker::{InWorker, serve};

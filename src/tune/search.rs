@@ -4,12 +4,20 @@
 //! attractive the fewer parameters set it apart from its algorithm's best, the better its values have done, and the
 //! less it costs to try: one whose kernels are compiled already is nearly free.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::bench::Sampler;
 use crate::plan::{Parameters, Problem, Recipe, Schedule};
+
+/// The place of the default among the contenders.
+pub const DEFAULT: usize = 0;
+
+/// The finals are for the default, the profile's entry, and this many within this factor of the fastest.
+const CHALLENGERS: usize = 3;
+const FINAL_MARGIN: f64 = 1.15;
 
 /// An algorithm is given up once this many of its candidates have all been this many times slower than the best.
 const HOPELESS: [(usize, f64); 3] = [(1, 6.0), (3, 2.5), (10, 1.6)];
@@ -28,7 +36,10 @@ pub enum State {
     Untried,
     /// Beaten in an earlier run.
     Beaten,
+    /// Its microseconds, had the machine kept the speed at which it ran the first contender.
     Timed(f64),
+    /// It did not finish, and is left for a later run to try once more.
+    Postponed,
     Failed,
 }
 
@@ -36,6 +47,12 @@ pub struct Contender {
     pub parameters: Parameters,
     pub state: State,
     pub is_seed: bool,
+    /// Whether it failed to finish in an earlier run. It is then tried last, since it may take a whole time-out again.
+    pub is_suspect: bool,
+    pub sampler: Sampler,
+    /// Its time when it last ran undisturbed, and its fastest.
+    pub pace_us: f64,
+    pub fastest_us: f64,
     /// The checksum of each kernel's source.
     pub kernels: HashSet<u64>,
     /// The checksum of the operation, the algorithm and the schedule.
@@ -54,7 +71,19 @@ impl Contender {
         flatten(&family.to_string(), &plan.parameters, &mut values);
         let kernels = plan.all_launches().map(|launch| xxh3_64(launch.source.as_bytes())).collect();
         let Recipe { parameters, schedule, .. } = plan;
-        Self { parameters, state: State::Untried, is_seed: false, kernels, family, schedule, values }
+        Self {
+            parameters,
+            state: State::Untried,
+            is_seed: false,
+            is_suspect: false,
+            sampler: Sampler::new(1),
+            pace_us: 0.0,
+            fastest_us: f64::INFINITY,
+            kernels,
+            family,
+            schedule,
+            values,
+        }
     }
 
     pub fn time(&self) -> Option<f64> {
@@ -111,14 +140,23 @@ impl Experience {
     pub fn learn_cost(&mut self, contender: &Contender, seconds: f64) {
         let count = self.compiles_for(contender);
         if count > 0 {
-            let weight = if self.compiled.is_empty() { 1.0 } else { 0.3 };
-            self.compile_seconds += weight * (seconds.max(0.0) / count as f64 - self.compile_seconds);
+            let each = seconds.max(0.0) / count as f64;
+            // Kernels that a cache on disk had say little about the next, so the estimate rises faster than it falls.
+            let weight = if self.compiled.is_empty() {
+                1.0
+            } else if each > self.compile_seconds {
+                0.7
+            } else {
+                0.2
+            };
+            self.compile_seconds += weight * (each - self.compile_seconds);
             self.compiled.extend(&contender.kernels);
         }
     }
 }
 
 /// The candidates that fit: the default first, then the others, likeliest first.
+#[derive(Default)]
 pub struct Search {
     pub contenders: Vec<Contender>,
 }
@@ -133,15 +171,34 @@ impl Search {
         let timed =
             self.contenders.iter().enumerate().filter_map(|(index, contender)| Some((index, contender.time()?)));
         let mut ranking: Vec<_> = timed.collect();
-        ranking.sort_by(|a, b| a.1.total_cmp(&b.1));
+        ranking.sort_unstable_by(|a, b| a.1.total_cmp(&b.1).then(a.0.cmp(&b.0)));
         ranking
+    }
+
+    /// Those that reach the finals, fastest first. `holder` is the place of the profile's entry.
+    pub fn finalists(&self, holder: Option<usize>) -> Vec<(usize, f64)> {
+        let ranking = self.ranking();
+        let qualifies = |&(place, &(index, time)): &(usize, &(usize, f64))| {
+            index == DEFAULT || Some(index) == holder || place < CHALLENGERS && time < ranking[0].1 * FINAL_MARGIN
+        };
+        ranking.iter().enumerate().filter(qualifies).map(|(_, &finalist)| finalist).collect()
+    }
+
+    /// Has every timed candidate tried again, the best of them first.
+    pub fn forget_times(&mut self) {
+        for (place, (index, _)) in self.ranking().into_iter().enumerate() {
+            let contender = &mut self.contenders[index];
+            contender.is_seed |= place < CHALLENGERS;
+            (contender.state, contender.sampler, contender.fastest_us) =
+                (State::Untried, Sampler::new(1), f64::INFINITY);
+        }
     }
 
     /// The candidates still worth a try, each with its score. The lowest is the most attractive.
     fn open(&self, experience: &Experience) -> Vec<(usize, f64)> {
         let ranking = self.ranking();
         let fastest = ranking.first().map_or(1.0, |&(_, time)| time);
-        let (mut families, mut values) = (BTreeMap::new(), HashMap::new());
+        let (mut families, mut values) = (HashMap::new(), HashMap::new());
         for &(index, time) in &ranking {
             let contender = &self.contenders[index];
             families.entry(contender.family).or_insert((contender, time / fastest, 0)).2 += 1;
@@ -155,6 +212,7 @@ impl Search {
             let cost = 0.005 + 3e-6 * fastest + experience.compiles_for(contender) as f64 * experience.compile_seconds;
             let base = cost.ln() + RANK_WEIGHT * rank;
             match families.get(&contender.family) {
+                _ if contender.is_suspect => Some(rank + 200.0),
                 _ if contender.is_seed => Some(rank - 200.0),
                 None if usual_schedule && !experience.always_loses(contender) => Some(rank - 100.0),
                 None => Some(base + UNLIKELY_WEIGHT),
@@ -171,15 +229,39 @@ impl Search {
         untried.filter_map(|(index, contender)| Some((index, score(index, contender)?))).collect()
     }
 
-    /// The most attractive candidate that needs no more than `seconds` of compiling.
-    pub fn next(&self, experience: &Experience, seconds: f64) -> Option<usize> {
-        let affordable = |&(index, _): &(usize, f64)| {
-            experience.compiles_for(&self.contenders[index]) as f64 * experience.compile_seconds <= seconds
-        };
-        self.open(experience).into_iter().filter(affordable).min_by(|a, b| a.1.total_cmp(&b.1)).map(|(index, _)| index)
+    /// The most attractive candidate that needs no more than `seconds` of compiling. If it needs any, the next best that
+    /// need other kernels come with it, up to `most` in all.
+    pub fn next(&self, experience: &Experience, mut seconds: f64, most: usize) -> Vec<usize> {
+        let mut open = self.open(experience);
+        open.sort_unstable_by(|a, b| a.1.total_cmp(&b.1).then(a.0.cmp(&b.0)));
+        let (mut batch, mut kernels) = (Vec::new(), HashSet::<&u64>::new());
+        for (index, _) in open {
+            let contender = &self.contenders[index];
+            let new: Vec<_> =
+                contender.kernels.difference(&experience.compiled).filter(|k| !kernels.contains(k)).collect();
+            let cost = new.len() as f64 * experience.compile_seconds;
+            if cost > seconds || !batch.is_empty() && (new.is_empty() || contender.is_suspect) {
+                continue;
+            }
+            batch.push(index);
+            if new.is_empty() || batch.len() >= most {
+                break;
+            }
+            kernels.extend(new);
+            seconds -= cost;
+        }
+        batch
     }
 
+    /// Whether this run has nothing left to try.
+    pub fn is_exhausted(&self) -> bool {
+        self.open(&Experience::new()).is_empty()
+    }
+
+    /// The candidates that this run or a later one should still try.
     pub fn still_open(&self) -> HashSet<&Parameters> {
-        self.open(&Experience::new()).into_iter().map(|(index, _)| &self.contenders[index].parameters).collect()
+        let postponed = self.contenders.iter().filter(|contender| contender.state == State::Postponed);
+        let open = self.open(&Experience::new()).into_iter().map(|(index, _)| &self.contenders[index]);
+        open.chain(postponed).map(|contender| &contender.parameters).collect()
     }
 }

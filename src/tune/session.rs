@@ -1,229 +1,143 @@
-//! Shares a budget of time among problems, and keeps the profile up to date.
+//! Shares a budget of time among problems.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
+use super::context::{Context, Terms};
+use super::gauge::Gauge;
 use super::job::Job;
+use super::lengths::{Representative, representatives};
+use super::outcome::{Event, Outcome, Status};
 use super::search::Experience;
-use super::{Failure, Lab, Verdict};
-use crate::device_info::DeviceInfo;
-use crate::error::{Result, ensure};
+use super::testbed::Testbed;
+use crate::error::Result;
 use crate::ops;
-use crate::plan::{Parameters, Planner, Problem};
-use crate::profile::{self, Choice, Entry, Identity, Library, Profile, Rejection, for_other_sizes, size_distance};
-use crate::runtime::Device;
+use crate::plan::{Planner, Problem};
+use crate::profile::{self, Counted, Entry, Identity, Library};
 
-/// How many winners of other problems are tried first.
-const BORROWED_SEEDS: usize = 2;
+/// The first round measures every problem, and is shared by estimates. The rest of the budget follows what it measured.
+const FIRST_ROUND_SHARE: f64 = 0.3;
+/// A busy machine is waited for during this share of the budget, up to the longest wait.
+const WAITING_SHARE: f64 = 0.25;
+const LONGEST_WAIT_SECONDS: f64 = 60.0;
 
-pub struct Session {
-    pub device: DeviceInfo,
-    /// The profiles to start from, and the one to write.
-    pub choice: Choice,
-    pub budget: Duration,
-    /// Whether to time candidates again that an earlier run has dealt with.
-    pub again: bool,
-}
+/// Tunes a workload's problems, or the parts that they are made of, within the budget on the testbed's clock.
+pub fn tune(
+    terms: &Terms,
+    workload: &[Counted],
+    testbed: &mut dyn Testbed,
+    observe: &mut dyn FnMut(Event<'_>),
+) -> Result<Vec<Outcome>> {
+    let identity = Identity::of(&terms.device);
+    let library = Library::load(&identity, &terms.choice)?;
+    let tunable = tunable(terms, workload, &library)?;
+    // Saving at once shows a profile that cannot be written before any time is spent.
+    let profile = profile::update(&terms.path()?, &identity, |_| Ok(()))?;
+    let (gauge, experience) = (Gauge::default(), Experience::new());
+    let context = &mut Context { terms, testbed, observe, gauge, experience, profile, library };
+    verify_stale(context)?;
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Status {
-    /// The budget ran out first.
-    NotReached,
-    /// Another run would try more candidates.
-    Partial,
-    Complete,
-    Failed(String),
-}
-
-/// Where the tuning of one problem stands.
-#[derive(Clone, Debug)]
-pub struct Outcome {
-    pub problem: Problem,
-    pub entry: Option<Entry>,
-    /// The candidates that this run tried.
-    pub tried: usize,
-    pub status: Status,
-}
-
-pub enum Event<'a> {
-    Tried {
-        elapsed: Duration,
-        problem: &'a Problem,
-    },
-    Rejected {
-        problem: &'a Problem,
-        rejection: &'a Rejection,
-    },
-    /// A problem's turn is over, and its result saved. It may get another.
-    Saved {
-        elapsed: Duration,
-        outcome: &'a Outcome,
-    },
-}
-
-/// What the jobs of a running session share.
-pub(super) struct Run<'a> {
-    pub session: &'a Session,
-    pub lab: &'a mut dyn Lab,
-    pub observe: &'a mut dyn FnMut(Event<'_>),
-    pub experience: Experience,
-    /// As last saved.
-    pub profile: Profile,
-    library: Library,
-}
-
-impl Session {
-    pub fn for_device(device: &Device, budget: Duration) -> Result<Self> {
-        let (real, planned) = (device.info(), device.planning_info());
-        ensure!(real == planned, "cannot tune as {} (CLPRIM_AS): timings hold only for the real device", planned.name);
-        Ok(Self { device: real.clone(), choice: device.profile_choice().clone(), budget, again: false })
-    }
-
-    /// The profile that this writes.
-    pub fn path(&self) -> Result<PathBuf> {
-        self.choice.target(&Identity::of(&self.device))
-    }
-
-    /// Tunes `problems`, or the parts that they are made of, within the budget on `lab`'s clock.
-    pub fn run(
-        &self,
-        problems: &[Problem],
-        lab: &mut dyn Lab,
-        observe: &mut dyn FnMut(Event<'_>),
-    ) -> Result<Vec<Outcome>> {
-        let identity = Identity::of(&self.device);
-        let library = Library::load(&identity, &self.choice)?;
-        let tunable = self.tunable(problems, &library)?;
-        // Saving at once shows a profile that cannot be written before any time is spent.
-        let profile = profile::update(&self.path()?, &identity, |_| Ok(()))?;
-        let mut run = Run { session: self, lab, observe, experience: Experience::new(), profile, library };
-        run.verify_stale()?;
-
-        let mut jobs: Vec<(bool, Job)> = Vec::new();
-        for (problem, has_parts) in tunable {
-            let identity = problem.identity();
-            match jobs.iter_mut().find(|(_, job)| job.identity == identity) {
-                Some((_, job)) => job.count += 1,
-                None => jobs.push((has_parts, Job::new(problem, &run))),
-            }
+    let mut jobs: Vec<_> =
+        tunable.into_iter().map(|(chosen, has_parts)| Job::new(chosen, has_parts, context)).collect();
+    let unmeasured: Vec<_> = jobs.iter_mut().filter(|job| job.outcome.status == Status::NotReached).collect();
+    let share = if unmeasured.len() == 1 { 1.0 } else { FIRST_ROUND_SHARE };
+    // The root leaves something for the problems that the estimate wrongs.
+    round(context, unmeasured, share, |job| job.estimated_load().sqrt())?;
+    loop {
+        let open: Vec<_> = jobs.iter_mut().filter(|job| job.wants_a_turn()).collect();
+        if open.iter().any(|job| job.outcome.status == Status::Disturbed) && !wait_for_calm(context)? {
+            break;
         }
-        // The heaviest problems pay for the compiles, and the lighter ones then try those kernels for nothing.
-        let mut queue: Vec<_> = jobs.iter_mut().collect();
-        queue.sort_by(|a, b| a.0.cmp(&b.0).then(b.1.weight().total_cmp(&a.1.weight())));
-        let mut queue: Vec<_> = queue.into_iter().map(|(_, job)| job).collect();
-        run.round(&mut queue, &Status::NotReached)?;
-        while run.round(&mut queue, &Status::Partial)? {}
-        Ok(jobs.into_iter().map(|(_, job)| job.outcome).collect())
-    }
-
-    /// The problems and parts that have a choice of parameters, and whether each has parts of its own.
-    fn tunable(&self, problems: &[Problem], library: &Library) -> Result<Vec<(Problem, bool)>> {
-        let suggest = |problem: &Problem| library.suggest(problem, &self.device);
-        let planner = Planner { suggest: &suggest, ..Planner::new(&self.device) };
-        let mut tunable = Vec::new();
-        for problem in problems {
-            let parts = planner.plan(problem)?.parts;
-            tunable.push((problem.clone(), !parts.is_empty()));
-            for (mut part, number) in parts.into_iter().map(|part| part.problem).zip(1..) {
-                part.name = problem.name.as_ref().map(|name| format!("{name}, part {number}"));
-                tunable.push((part, false));
-            }
+        if !round(context, open, 1.0, Job::measured_load)? {
+            break;
         }
-        tunable.retain(|(problem, _)| {
-            let default = problem.default_parameters(&self.device);
-            problem.space(&self.device).iter().any(|parameters| *parameters != default)
-        });
-        Ok(tunable)
     }
+    Ok(jobs.into_iter().map(|job| job.outcome).collect())
 }
 
-impl Run<'_> {
-    pub fn is_over(&self) -> bool {
-        self.lab.now() >= self.session.budget
-    }
-
-    /// Shares all the time left among the jobs of this `status`. Returns whether any candidate was tried.
-    fn round(&mut self, jobs: &mut [&mut Job], status: &Status) -> Result<bool> {
-        let mut waiting: Vec<_> = jobs.iter_mut().filter(|job| job.outcome.status == *status).collect();
-        let mut weight_left: f64 = waiting.iter().map(|job| job.weight()).sum();
-        let mut progressed = false;
-        for job in &mut waiting {
-            let (now, budget, tried) = (self.lab.now(), self.session.budget, job.outcome.tried);
-            // The last moments would go on setting a problem up and closing it again.
-            if self.is_over() || tried > 0 && budget - now < budget / 20 {
-                break;
+/// The problems and parts that have a choice of parameters, and whether each has parts of its own.
+fn tunable(terms: &Terms, workload: &[Counted], library: &Library) -> Result<Vec<(Representative, bool)>> {
+    let device = &terms.device;
+    let planner = Planner { suggest: &|problem| library.suggest(problem, device), ..Planner::new(device) };
+    let mut tunable: Vec<(Representative, bool)> = Vec::new();
+    for Representative { counted: Counted { problem, calls }, stands_for } in representatives(workload) {
+        let mut add = |problem: Problem, has_parts| {
+            let (identity, default) = (problem.identity(), problem.default_parameters(device));
+            if let Some((known, _)) = tunable.iter_mut().find(|(known, _)| known.counted.problem.identity() == identity)
+            {
+                known.counted.calls = known.counted.calls.saturating_add(calls);
+            } else if problem.space(device).iter().any(|parameters| *parameters != default) {
+                tunable.push((Representative { counted: Counted { problem, calls }, stands_for }, has_parts));
             }
-            let share = (job.weight() / weight_left).clamp(0.0, 1.0);
-            weight_left -= job.weight();
-            job.visit(self, now + (budget - now).mul_f64(share))?;
-            if job.outcome.tried > tried || matches!(job.outcome.status, Status::Failed(_)) {
-                progressed = true;
-                (self.observe)(Event::Saved { elapsed: self.lab.now(), outcome: &job.outcome });
-            }
-        }
-        Ok(progressed)
-    }
-
-    /// Checks the entries of another driver version again, whether or not their problems were asked for.
-    fn verify_stale(&mut self) -> Result<()> {
-        let stale: Vec<_> = self.profile.stale(&self.session.device.driver).cloned().collect();
-        for entry in stale {
-            let Some(problem) = ops::parse(&entry.problem).ok().filter(|_| !self.is_over()) else { continue };
-            match self.verify(&problem, &entry.parameters)? {
-                // The new compiler may favour other candidates.
-                Ok(()) => {
-                    self.save(|profile| profile.insert(Entry { driver: None, searched: String::new(), ..entry }))?
-                }
-                Err(failure) => {
-                    self.reject(&problem, &entry.parameters, failure)?;
-                    self.save(|profile| profile.entries.retain(|known| *known != entry))?;
-                }
-            }
-            (self.observe)(Event::Tried { elapsed: self.lab.now(), problem: &problem });
-        }
-        Ok(())
-    }
-
-    /// What the profiles suggest for `problem`, and what won on the nearest problems of the same operation.
-    pub fn seeds(&self, problem: &Problem) -> Vec<Parameters> {
-        let identity = problem.identity();
-        let alike = |entry: &&Entry| {
-            !entry.is_default()
-                && ["op", "pass", "dtype", "layout"].iter().all(|key| entry.problem[key] == identity[key])
         };
-        let winners = self.profile.entries.iter().filter(alike).filter(|entry| entry.problem != identity);
-        let mut winners: Vec<_> =
-            winners.filter_map(|entry| Some((size_distance(problem, &entry.problem)?, entry))).collect();
-        winners.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let borrowed = winners.iter().take(BORROWED_SEEDS).map(|(_, entry)| for_other_sizes(&entry.parameters));
-        self.library.tuned(problem).into_iter().take(2).map(|candidate| candidate.parameters).chain(borrowed).collect()
+        let parts = planner.plan(&problem)?.parts;
+        add(problem.clone(), !parts.is_empty());
+        for (mut part, number) in parts.into_iter().map(|part| part.problem).zip(1..) {
+            part.name = problem.name.as_ref().map(|name| format!("{name}, part {number}"));
+            add(part, false);
+        }
     }
+    Ok(tunable)
+}
 
-    /// Checks `parameters` on `problem`, and on a ragged neighbour such as a nearest-entry lookup would give them to.
-    pub fn verify(&mut self, problem: &Problem, parameters: &Parameters) -> Verdict<()> {
-        let verdict = self.lab.verify(problem, parameters)?;
-        let (Ok(()), Ok(neighbour)) = (&verdict, ops::ragged_neighbour(problem)) else { return Ok(verdict) };
-        Ok(match self.lab.verify(&neighbour, &for_other_sizes(parameters))? {
-            // What the plan refuses can give no wrong result.
-            Ok(()) | Err(Failure::Unfit(_)) => Ok(()),
-            Err(Failure::Wrong(why) | Failure::Crashed(why)) => Err(Failure::Wrong(format!("{why} on {neighbour}"))),
-        })
+/// Gives each job a turn, dividing `share` of the time left by `weight`. Returns whether any candidate was tried.
+fn round(context: &mut Context<'_>, mut jobs: Vec<&mut Job>, share: f64, weight: fn(&Job) -> f64) -> Result<bool> {
+    // The heaviest problems pay for the compiles, and the lighter ones then try those kernels for nothing.
+    jobs.sort_by(|a, b| a.has_parts.cmp(&b.has_parts).then(weight(b).total_cmp(&weight(a))));
+    let mut weight_left: f64 = jobs.iter().map(|job| weight(job)).sum();
+    let (end, mut progressed) = (context.now() + share * context.seconds_left(), false);
+    for job in jobs {
+        let tried = job.outcome.tried;
+        // The last moments would go on setting a problem up and closing it again.
+        let is_late = context.seconds_left() < context.terms.budget.as_secs_f64() / 20.0;
+        if context.is_over() || is_late && job.outcome.entry.is_some() && tried > 0 {
+            continue;
+        }
+        let seconds = (end - context.now()).max(0.0) * (weight(job) / weight_left).clamp(0.0, 1.0);
+        weight_left = (weight_left - weight(job)).max(f64::MIN_POSITIVE);
+        // However thinly the time is spread, a round must get somewhere.
+        job.take_turn(context, seconds, !progressed)?;
+        if job.outcome.tried > tried || matches!(job.outcome.status, Status::Failed(_)) {
+            progressed = true;
+            (context.observe)(Event::TurnEnded { elapsed: context.testbed.now(), outcome: &job.outcome });
+        }
     }
+    Ok(progressed)
+}
 
-    /// Reports a candidate that was at fault, and makes sure that it is never tried again.
-    pub fn reject(&mut self, problem: &Problem, parameters: &Parameters, failure: Failure) -> Result<()> {
-        let (Failure::Wrong(reason) | Failure::Crashed(reason)) = failure else { return Ok(()) };
-        let rejection =
-            Rejection { problem: problem.identity(), parameters: parameters.clone(), reason: format!("{reason:.500}") };
-        (self.observe)(Event::Rejected { problem, rejection: &rejection });
-        self.save(|profile| profile.reject(rejection))
+/// Returns whether the machine became calm in time.
+fn wait_for_calm(context: &mut Context<'_>) -> Result<bool> {
+    let seconds = (WAITING_SHARE * context.terms.budget.as_secs_f64()).min(LONGEST_WAIT_SECONDS);
+    let (end, mut has_told) = (context.now() + seconds, false);
+    while context.now() < end && !context.is_over() {
+        if context.is_calm()? {
+            return Ok(true);
+        }
+        if !std::mem::replace(&mut has_told, true) {
+            (context.observe)(Event::Waiting(Duration::from_secs_f64(seconds)));
+        }
     }
+    Ok(false)
+}
 
-    pub fn save(&mut self, change: impl FnOnce(&mut Profile)) -> Result<()> {
-        self.profile = profile::update(&self.session.path()?, &Identity::of(&self.session.device), |profile| {
-            change(profile);
-            Ok(())
-        })?;
-        Ok(())
+/// Checks the entries of another driver version again, whether or not their problems were asked for.
+fn verify_stale(context: &mut Context<'_>) -> Result<()> {
+    let stale: Vec<_> = context.profile.stale(&context.terms.device.driver).cloned().collect();
+    for entry in stale {
+        let Some(problem) = ops::parse(&entry.problem).ok().filter(|_| !context.is_over()) else { continue };
+        match context.verify(&problem, &entry.parameters)? {
+            Ok(()) => {
+                // The new compiler may favour other candidates.
+                let fresh = Entry { driver: None, searched: String::new(), ..entry };
+                context.acquit(&problem, &fresh.parameters)?;
+                context.save(&|profile| profile.insert(fresh.clone()))?;
+            }
+            Err(failure) => {
+                if context.reject(&problem, &entry.parameters, &failure)? {
+                    context.save(&|profile| profile.entries.retain(|known| *known != entry))?;
+                }
+            }
+        }
+        (context.observe)(Event::Tried { elapsed: context.testbed.now(), problem: &problem });
     }
+    Ok(())
 }

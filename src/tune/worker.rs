@@ -10,7 +10,8 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Effort, Failure, Lab, Local, Verdict};
+use super::in_process::InProcess;
+use super::testbed::{Attempt, Failure, Testbed};
 use crate::error::{Error, Result};
 use crate::ops;
 use crate::plan::{Parameters, Problem};
@@ -19,20 +20,25 @@ use crate::runtime::DeviceOptions;
 /// Waits are counted in ticks, so that a machine that was suspended does not look like a hang.
 const TICK: Duration = Duration::from_millis(100);
 
-/// Starting and preparing run no candidate, so the candidates' time-out does not shorten them.
+/// Starting, preparing and probing run no candidate, so the candidates' time-out does not shorten them.
 const SET_UP_TIMEOUT: Duration = Duration::from_secs(300);
+
+const HUNG: &str = "hung";
 
 #[derive(Serialize, Deserialize)]
 enum Request {
     Greet,
     Prepare(Value),
-    Time(Parameters, Effort),
+    Compile(Vec<Parameters>),
+    Time(Parameters, usize),
+    Probe { steps: usize, count: usize },
     Verify(Value, Parameters),
 }
 
 #[derive(Serialize, Deserialize)]
 enum Reply {
-    Done(f64),
+    /// The times that were asked for, if any.
+    Done(Vec<f64>),
     Failed(Failure),
     Broken(String),
 }
@@ -47,10 +53,10 @@ pub fn serve(options: &DeviceOptions) -> Result<()> {
     });
     let device = options.open()?;
     device.compile_quickly();
-    let mut lab = Local::new(&device);
+    let mut testbed = InProcess::new(&device);
     for line in requests {
-        let reply = match answer(&mut lab, &line) {
-            Ok(Ok(time)) => Reply::Done(time),
+        let reply = match answer(&mut testbed, &line) {
+            Ok(Ok(times)) => Reply::Done(times),
             Ok(Err(failure)) => Reply::Failed(failure),
             Err(error) => Reply::Broken(error.to_string()),
         };
@@ -60,13 +66,15 @@ pub fn serve(options: &DeviceOptions) -> Result<()> {
     Ok(())
 }
 
-fn answer(lab: &mut Local, line: &str) -> Verdict<f64> {
-    let untimed = |verdict: Result<(), Failure>| verdict.map(|()| 0.0);
+fn answer(testbed: &mut InProcess, line: &str) -> Attempt<Vec<f64>> {
+    let untimed = |verdict: Result<(), Failure>| verdict.map(|()| Vec::new());
     match serde_json::from_str(line).map_err(broken)? {
-        Request::Greet => Ok(Ok(0.0)),
-        Request::Prepare(problem) => lab.prepare(&ops::parse(&problem)?).map(untimed),
-        Request::Time(parameters, effort) => lab.time(&parameters, effort),
-        Request::Verify(problem, parameters) => lab.verify(&ops::parse(&problem)?, &parameters).map(untimed),
+        Request::Greet => Ok(Ok(Vec::new())),
+        Request::Prepare(problem) => testbed.prepare(&ops::parse(&problem)?).map(untimed),
+        Request::Compile(candidates) => testbed.compile(&candidates).map(Ok).map(untimed),
+        Request::Time(parameters, runs) => Ok(testbed.time(&parameters, runs)?.map(|time| vec![time])),
+        Request::Probe { steps, count } => testbed.probe(steps, count).map(Ok),
+        Request::Verify(problem, parameters) => testbed.verify(&ops::parse(&problem)?, &parameters).map(untimed),
     }
 }
 
@@ -75,7 +83,7 @@ fn broken(reason: impl std::fmt::Display) -> Error {
 }
 
 /// The tuner's side: starts a worker, and another whenever that one dies or stops answering.
-pub struct Supervisor {
+pub struct InWorker {
     command: Command,
     timeout: Duration,
     start: Instant,
@@ -83,7 +91,7 @@ pub struct Supervisor {
     prepared: Option<Value>,
 }
 
-impl Supervisor {
+impl InWorker {
     /// `command` must call [`serve`] with the options in its environment.
     pub fn new(mut command: Command, options: &DeviceOptions, timeout: Duration) -> Self {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).env_remove("CLPRIM_RECORD");
@@ -96,40 +104,58 @@ impl Supervisor {
         Self { command, timeout, start: Instant::now(), worker: None, prepared: None }
     }
 
-    fn ask(&mut self, request: &Request, timeout: Duration) -> Verdict<f64> {
+    /// A worker may have been killed from outside, so a new one gets the same request. A hang would take too long twice.
+    fn ask(&mut self, request: &Request, timeout: Duration) -> Attempt<Vec<f64>> {
+        match self.ask_once(request, timeout)? {
+            Err(Failure::Unfinished(why)) if !why.starts_with(HUNG) => self.ask_once(request, timeout),
+            verdict => Ok(verdict),
+        }
+    }
+
+    fn ask_once(&mut self, request: &Request, timeout: Duration) -> Attempt<Vec<f64>> {
         let mut worker = match self.worker.take() {
             Some(worker) => worker,
             None => {
                 let mut worker = Worker::start(&mut self.command)?;
                 let again = self.prepared.clone().map_or(Request::Greet, Request::Prepare);
-                worker.ask(&again, SET_UP_TIMEOUT)?.map_err(|failure| broken(format!("cannot start: {failure:?}")))?;
+                let started = worker.ask(&again, SET_UP_TIMEOUT)?;
+                started.map_err(|failure| broken(format!("cannot start: {}", failure.reason())))?;
                 worker
             }
         };
         let verdict = worker.ask(request, timeout)?;
-        if !matches!(verdict, Err(Failure::Crashed(_))) {
+        if !matches!(verdict, Err(Failure::Unfinished(_))) {
             self.worker = Some(worker);
         }
         Ok(verdict)
     }
 }
 
-impl Lab for Supervisor {
+impl Testbed for InWorker {
     fn now(&self) -> Duration {
         self.start.elapsed()
     }
 
-    fn prepare(&mut self, problem: &Problem) -> Verdict<()> {
+    fn prepare(&mut self, problem: &Problem) -> Attempt<()> {
         self.prepared = None;
         let verdict = self.ask(&Request::Prepare(problem.to_json()), SET_UP_TIMEOUT)?;
         Ok(verdict.map(|_| self.prepared = Some(problem.to_json())))
     }
 
-    fn time(&mut self, parameters: &Parameters, effort: Effort) -> Verdict<f64> {
-        self.ask(&Request::Time(parameters.clone(), effort), self.timeout)
+    /// If the compiler crashes or hangs, the candidate at fault shows when each is compiled alone.
+    fn compile(&mut self, candidates: &[Parameters]) -> Result<()> {
+        self.ask_once(&Request::Compile(candidates.into()), self.timeout).map(drop)
     }
 
-    fn verify(&mut self, problem: &Problem, parameters: &Parameters) -> Verdict<()> {
+    fn time(&mut self, parameters: &Parameters, runs: usize) -> Attempt<f64> {
+        Ok(self.ask(&Request::Time(parameters.clone(), runs), self.timeout)?.map(|times| times.iter().sum()))
+    }
+
+    fn probe(&mut self, steps: usize, count: usize) -> Result<Vec<f64>> {
+        self.ask(&Request::Probe { steps, count }, SET_UP_TIMEOUT)?.map_err(|failure| broken(failure.reason()))
+    }
+
+    fn verify(&mut self, problem: &Problem, parameters: &Parameters) -> Attempt<()> {
         Ok(self.ask(&Request::Verify(problem.to_json(), parameters.clone()), self.timeout)?.map(drop))
     }
 }
@@ -150,24 +176,24 @@ impl Worker {
         Ok(Self { process, replies })
     }
 
-    fn ask(&mut self, request: &Request, timeout: Duration) -> Verdict<f64> {
+    fn ask(&mut self, request: &Request, timeout: Duration) -> Attempt<Vec<f64>> {
         if let Some(input) = &mut self.process.stdin {
             // A worker that has died shows below, as the end of its replies.
             let _ = input.write_all(format!("{}\n", serde_json::json!(request)).as_bytes());
         }
         for _ in 0..timeout.as_millis().div_ceil(TICK.as_millis()) {
             match self.replies.recv_timeout(TICK) {
-                Ok(Reply::Done(time)) => return Ok(Ok(time)),
+                Ok(Reply::Done(times)) => return Ok(Ok(times)),
                 Ok(Reply::Failed(failure)) => return Ok(Err(failure)),
                 Ok(Reply::Broken(reason)) => return Err(broken(reason)),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => {
                     let status = self.stop().unwrap_or_default();
-                    return Ok(Err(Failure::Crashed(format!("crashed ({status})"))));
+                    return Ok(Err(Failure::Unfinished(format!("crashed ({status})"))));
                 }
             }
         }
-        Ok(Err(Failure::Crashed(format!("hung: no answer in {timeout:?}"))))
+        Ok(Err(Failure::Unfinished(format!("{HUNG}: no answer in {timeout:?}"))))
     }
 
     /// Kills the process. One that is stuck inside a driver may never end, so the wait is bounded.

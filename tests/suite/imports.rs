@@ -21,7 +21,6 @@ const SPREAD_TYPES: [&str; 2] = ["Device", "Tensor"];
 const RECURSIVE: &[&[&str]] = &[
     // The planner plans a problem by its operation, whose builder asks the planner for each part.
     &["plan::planner", "plan::problem", "plan::operation", "plan::erased", "plan::builder", "plan::kernel"],
-    &["tune::job", "tune::session"],
 ];
 
 /// Modules and then, perhaps, an item: `["ops", "conv", "Padding"]`.

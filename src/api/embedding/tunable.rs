@@ -1,10 +1,11 @@
 //! Tunes the defines of a user's kernel with the library's own search and profile.
 
-use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::collections::{BTreeMap, HashSet};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::bench::time_runs;
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
 use crate::error::{Error, Result, ensure, ensure_fits, invalid, unsupported};
@@ -12,8 +13,9 @@ use crate::plan::{
     Declared, Fields, HostTensors, Operand, Operation, Parameters, PlanBuilder, Problem, Random, Reference, Settings,
     Signature,
 };
+use crate::profile::Counted;
 use crate::runtime::{Device, KernelSource, UserKernel};
-use crate::tune::{Effort, Failure, Lab, Session, Status, Verdict};
+use crate::tune::{self, Attempt, Calm, Failure, InProcess, Status, Terms, Testbed};
 
 const MOST_COMBINATIONS: usize = 4096;
 
@@ -67,7 +69,7 @@ impl TunableKernel {
     /// Searches for up to `budget`, saves the winner in the device's profile, and returns it.
     ///
     /// `launch` queues the work to be timed. `is_right` runs a winner once more and says whether its result is right;
-    /// one that is not is never used.
+    /// one that is not is never used. If the times do not repeat, nothing is saved, and a warning is logged.
     pub fn tune(
         &self,
         device: &Device,
@@ -78,10 +80,13 @@ impl TunableKernel {
         let (choices, problem) = self.problem(device)?;
         self.build(device)?;
         let build = &|values: &Parameters| self.build_with(device, &choices, values);
-        let mut lab = UserLab { device, start: Instant::now(), build, launch: &mut launch, is_right: &mut is_right };
-        let outcomes = Session::for_device(device, budget)?.run(&[problem], &mut lab, &mut |_| ())?;
-        if let Some(Status::Failed(why)) = outcomes.first().map(|outcome| &outcome.status) {
-            return Err(invalid!("{} could not be tuned: {why}", choices.entry));
+        let (launch, is_right, host) = (&mut launch, &mut is_right, InProcess::new(device));
+        let mut testbed = UserTestbed { device, host, launched: HashSet::new(), build, launch, is_right };
+        let terms = Terms { calm: Calm::Repeatable, ..Terms::for_device(device, budget)? };
+        match tune::tune(&terms, &[Counted::once(problem)], &mut testbed, &mut |_| ())?.first().map(|one| &one.status) {
+            Some(Status::Failed(why)) => return Err(invalid!("{} could not be tuned: {why}", choices.entry)),
+            Some(Status::Disturbed) => log::warn!("the times of {} did not repeat, and were not saved", choices.entry),
+            _ => {}
         }
         device.reload_profiles()?;
         self.build(device)
@@ -179,51 +184,52 @@ impl Operation for Choices {
     }
 }
 
-struct UserLab<'a> {
+struct UserTestbed<'a> {
     device: &'a Device,
-    start: Instant,
+    /// Gives the clock and the probe.
+    host: InProcess,
+    launched: HashSet<Parameters>,
     build: &'a dyn Fn(&Parameters) -> Result<UserKernel>,
     launch: &'a mut dyn FnMut(&UserKernel) -> Result<()>,
     is_right: &'a mut dyn FnMut(&UserKernel) -> Result<bool>,
 }
 
-impl UserLab<'_> {
-    fn shortest_run(&mut self, values: &Parameters, effort: Effort) -> Result<f64> {
-        let kernel = (self.build)(values)?;
-        let mut once = || -> Result<f64> {
-            let start = Instant::now();
-            (self.launch)(&kernel)?;
-            self.device.synchronize()?;
-            Ok(start.elapsed().as_secs_f64() * 1e6)
-        };
-        // A first run may include the driver's code generation.
-        let (mut shortest, mut spent, mut runs) = (once()?, 0.0, 0);
-        while runs < effort.runs || spent < effort.span_us {
-            let time = once()?;
-            (shortest, spent, runs) = (shortest.min(time), spent + time, runs + 1);
-        }
-        Ok(shortest)
-    }
-}
-
-impl Lab for UserLab<'_> {
+impl Testbed for UserTestbed<'_> {
     fn now(&self) -> Duration {
-        self.start.elapsed()
+        self.host.now()
     }
 
-    fn prepare(&mut self, _: &Problem) -> Verdict<()> {
+    fn prepare(&mut self, _: &Problem) -> Attempt<()> {
         self.device.synchronize().map(Ok)
     }
 
-    fn time(&mut self, values: &Parameters, effort: Effort) -> Verdict<f64> {
-        Ok(self.shortest_run(values, effort).map_err(Failure::from))
+    /// The tuner sees no kernels in an empty plan, so it never has any to compile ahead.
+    fn compile(&mut self, _: &[Parameters]) -> Result<()> {
+        Ok(())
     }
 
-    fn verify(&mut self, _: &Problem, values: &Parameters) -> Verdict<()> {
+    fn time(&mut self, values: &Parameters, runs: usize) -> Attempt<f64> {
+        self.device.flush()?;
+        let time = (self.build)(values).and_then(|kernel| {
+            let mut time = |runs| time_runs(self.device, runs, &mut || (self.launch)(&kernel));
+            // A first run may include the driver's code generation.
+            if self.launched.insert(values.clone()) {
+                time(1)?;
+            }
+            time(runs)
+        });
+        Ok(time.map_err(Failure::while_planning))
+    }
+
+    fn probe(&mut self, steps: usize, count: usize) -> Result<Vec<f64>> {
+        self.host.probe(steps, count)
+    }
+
+    fn verify(&mut self, _: &Problem, values: &Parameters) -> Attempt<()> {
         Ok(match (self.build)(values).and_then(|kernel| (self.is_right)(&kernel)) {
             Ok(true) => Ok(()),
             Ok(false) => Err(Failure::Wrong("the caller's check failed".into())),
-            Err(error) => Err(error.into()),
+            Err(error) => Err(Failure::while_planning(error)),
         })
     }
 }

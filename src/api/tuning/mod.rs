@@ -6,10 +6,10 @@ use std::time::Duration;
 use super::{Family, Plan};
 use crate::bench::label;
 use crate::error::{Error, Result, invalid};
-use crate::plan::{Planner, Problem, refuse_repeated_keys};
-use crate::profile::problems_named;
+use crate::plan::{Planner, refuse_repeated_keys};
+use crate::profile::{Counted, workload_named};
 use crate::runtime::{Device, Executable};
-use crate::tune::{Event, Outcome, Status, tune_here};
+use crate::tune::{Calm, Event, InProcess, Outcome, Status, Terms, tune};
 
 /// Finds the fastest parameters for some problems, verifies them and keeps them in the device's profile.
 ///
@@ -33,8 +33,9 @@ use crate::tune::{Event, Outcome, Status, tune_here};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Tuner {
-    problems: Vec<Problem>,
+    problems: Vec<Counted>,
     budget: Duration,
+    accept_noise: bool,
 }
 
 /// What tuning found for one problem.
@@ -43,9 +44,10 @@ pub struct Tuner {
 pub struct Tuned {
     /// The problem's name, or else its operation and shapes.
     pub name: String,
-    /// The best parameters known, as JSON; nothing if the budget ran out first, or the problem failed.
+    /// The best parameters known, as JSON; nothing if the budget ran out first, the machine was busy,
+    /// or the problem failed.
     pub parameters: Option<String>,
-    /// The time of one run with them.
+    /// The time of one run with them, among many that are queued back to back.
     pub time: Option<Duration>,
     /// The time of one run with the default parameters.
     pub default_time: Option<Duration>,
@@ -64,40 +66,54 @@ impl Default for Tuner {
 impl Tuner {
     /// No problems yet, and a budget of 90 seconds.
     pub fn new() -> Self {
-        Self { problems: Vec::new(), budget: Duration::from_secs(90) }
+        Self { problems: Vec::new(), budget: Duration::from_secs(90), accept_noise: false }
     }
 
-    /// The time to spend. A later run goes on where this one stops.
+    /// The time to spend; `Duration::MAX` sets no limit. A later run goes on where this one stops.
     pub fn budget(self, budget: Duration) -> Self {
         Self { budget, ..self }
     }
 
+    /// Saves times even if the machine is busy. By default they are taken again, or else left unsaved with a warning.
+    pub fn accept_noise(self, accept_noise: bool) -> Self {
+        Self { accept_noise, ..self }
+    }
+
     /// Adds the problem that `plan` solves. The plan itself keeps its parameters, so plan again after tuning.
     pub fn problem_of<F: Family>(mut self, plan: &Plan<F>) -> Self {
-        self.problems.push(plan.executable.problem().clone());
+        self.problems.push(Counted::once(plan.executable.problem().clone()));
         self
     }
 
     /// Adds the problems of a file, or of a built-in workload such as `resnet18`.
     pub fn workload(mut self, name: impl AsRef<Path>) -> Result<Self> {
-        self.problems.extend(problems_named(name.as_ref())?);
+        self.problems.extend(workload_named(name.as_ref())?);
         Ok(self)
     }
 
     /// Tunes, and returns a result for each problem, or part of one, that has parameters to choose between.
+    ///
+    /// Of more than 16 problems that differ only in one length, a few are tuned, and their entries serve the rest.
     pub fn run(&self, device: &Device) -> Result<Vec<Tuned>> {
         self.run_with_progress(device, |_| ())
     }
 
     /// As [`Tuner::run`], calling `progress` each time that a result has been saved.
     pub fn run_with_progress(&self, device: &Device, mut progress: impl FnMut(&Tuned)) -> Result<Vec<Tuned>> {
-        let outcomes = tune_here(device, &self.problems, self.budget, &mut |event| match event {
-            Event::Saved { outcome, .. } => progress(&Tuned::of(outcome)),
+        let calm = if self.accept_noise { Calm::Any } else { Calm::Idle };
+        let terms = Terms { calm, ..Terms::for_device(device, self.budget)? };
+        let outcomes = tune(&terms, &self.problems, &mut InProcess::new(device), &mut |event| match event {
+            Event::TurnEnded { outcome, .. } if outcome.status == Status::Disturbed => {
+                log::warn!("the machine was busy, so the times of {} were not saved", label(&outcome.problem));
+            }
+            Event::TurnEnded { outcome, .. } => progress(&Tuned::of(outcome)),
             Event::Rejected { problem, rejection } => {
                 log::warn!("rejected {} for {}: {}", rejection.parameters, label(problem), rejection.reason);
             }
-            Event::Tried { .. } => {}
+            Event::Tried { .. } | Event::Waiting(_) => {}
         })?;
+        device.reload_profiles()?;
+        device.forget_plans();
         Ok(outcomes.iter().map(Tuned::of).collect())
     }
 }

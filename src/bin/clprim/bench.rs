@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use clprim::DeviceOptions;
 use clprim::internal::bench::{Baseline, Measurement, Peak, format_time, label, roofline};
-use clprim::internal::plan::Parameters;
-use clprim::internal::profile::{plain, problems_named, write_atomically};
+use clprim::internal::plan::{Parameters, Planner};
+use clprim::internal::profile::{check_writable, plain, problems_named, write_atomically};
 use clprim::internal::runtime::Executable;
 use serde_json::json;
 
@@ -24,7 +24,7 @@ pub struct Bench {
     /// How long to time each problem
     #[arg(long, default_value = "0.25", value_parser = seconds, value_name = "S")]
     seconds: Duration,
-    /// Use these parameters, in the form that `tune` prints
+    /// Use these parameters, in the form that `tune --show-parameters` prints
     #[arg(long, value_name = "JSON", value_parser = |text: &str| serde_json::from_str::<Parameters>(text))]
     parameters: Option<Parameters>,
     /// Compare with what an earlier `bench --json` printed
@@ -52,8 +52,14 @@ impl Bench {
         }
         let problems = problems_named(&self.file)?;
         let baseline = self.baseline.as_deref().map(Baseline::read).transpose()?;
+        self.plot.as_deref().map(check_writable).transpose()?;
         let device = options.open()?;
-        problems.iter().try_for_each(|problem| Executable::recipe_only(&device, problem).map(drop))?;
+        for problem in &problems {
+            match &self.parameters {
+                Some(parameters) => Planner::new(device.planning_info()).plan_with(problem, parameters)?,
+                None => Executable::recipe_only(&device, problem)?,
+            };
+        }
         let peak = (!self.json || self.peak || self.plot.is_some()).then(|| Peak::measure(&device)).transpose()?;
         let width = problems.iter().map(|problem| label(problem).chars().count()).fold(7, usize::max);
         if let Some(Peak { gflops, gigabytes_per_second }) = peak.filter(|_| !self.json) {
@@ -63,8 +69,8 @@ impl Bench {
             );
             let gain = if baseline.is_some() { "    gain" } else { "" };
             println!(
-                "{:width$} {:>9} {:>6} {:>16} {:>7}{gain}  algorithm",
-                "problem", "time", "spread", "rate", "of peak"
+                "{:width$} {:>9} {:>6} {:>9} {:>16} {:>7}{gain}  algorithm",
+                "problem", "time", "spread", "pipelined", "rate", "of peak"
             );
         }
 
@@ -82,9 +88,6 @@ impl Bench {
             results.push(result);
         }
 
-        if let (Some(path), Some(peak)) = (&self.plot, &peak) {
-            write_atomically(path, roofline(&device.info().name, peak, &results).as_bytes())?;
-        }
         let gains: Vec<_> =
             results.iter().filter_map(|result| Some((result.baseline_us? / result.median_us).ln())).collect();
         let gain = (!gains.is_empty()).then(|| (gains.iter().sum::<f64>() / gains.len() as f64).exp());
@@ -94,6 +97,10 @@ impl Bench {
             println!("{gain:.2}x the baseline's speed, as the geometric mean of {} problems", gains.len());
         } else if baseline.is_some() {
             println!("The baseline has none of these problems.");
+        }
+        // Last, so that a full disk costs only the plot.
+        if let (Some(path), Some(peak)) = (&self.plot, &peak) {
+            write_atomically(path, roofline(&device.info().name, peak, &results).as_bytes())?;
         }
         Ok(())
     }
@@ -106,10 +113,11 @@ fn print_row(result: &Measurement, width: usize, compared: bool) {
     };
     let gain = result.baseline_us.map_or("-".into(), |before| format!("{:.2}x", before / result.median_us));
     println!(
-        "{:width$} {:>9} {:>5.0}% {rate:>16} {:>6.0}%{}  {}{}",
+        "{:width$} {:>9} {:>5.0}% {:>9} {rate:>16} {:>6.0}%{}  {}{}",
         plain(&result.name),
         format_time(result.median_us),
         result.spread * 100.0,
+        format_time(result.pipelined_us),
         result.share_of_peak.unwrap_or_default() * 100.0,
         if compared { format!(" {gain:>7}") } else { String::new() },
         result.algorithm,

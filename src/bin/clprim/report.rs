@@ -96,7 +96,7 @@ fn without_folders(text: &str, folders: &[PathBuf]) -> String {
     let spellings =
         |folder: &PathBuf| [folder.display().to_string(), folder.display().to_string().replace('\\', r"\\")];
     let mut spellings: Vec<_> = folders.flat_map(spellings).collect();
-    spellings.sort_by_key(|spelling| std::cmp::Reverse(spelling.len()));
+    spellings.sort_unstable_by_key(|spelling| std::cmp::Reverse(spelling.len()));
     spellings.iter().fold(text.into(), |text, spelling| text.replace(spelling, "..."))
 }
 

@@ -110,7 +110,7 @@ fn a_recorded_program_uses_what_was_tuned_for_it() {
         assert!(!home.json(program)["results"][0]["source"].as_str().unwrap().contains("/data/"));
     }
     assert_eq!(std::fs::read_to_string(home.path("shapes.jsonl")).unwrap().lines().count(), 1);
-    assert_says(&home.run("tune shapes.jsonl --budget 1h", 0).0, "default");
+    assert_says(&home.run("tune shapes.jsonl --budget 1h --accept-noise", 0).0, "default");
 
     let path = home.path("data/clprim/profiles").join(Identity::of(device().info()).file_name());
     let source = |flags: &str| home.json(&format!("{program}{flags}"))["results"][0]["source"].clone();
@@ -134,7 +134,8 @@ fn a_recorded_program_uses_what_was_tuned_for_it() {
 fn tuning_from_the_api_applies_to_the_same_device() {
     let home = Home::new();
     let device = DeviceOptions::from_env().profile(home.path("p.json")).open().unwrap();
-    let tuner = Tuner::new().budget(Duration::from_secs(3600)).workload(home.write("small.json", SMALL)).unwrap();
+    let tuner =
+        Tuner::new().budget(Duration::MAX).accept_noise(true).workload(home.write("small.json", SMALL)).unwrap();
     let tuned = tuner.run(&device).unwrap().remove(0);
     assert!(tuned.is_complete && tuned.time <= tuned.default_time);
     let executable = Executable::plan(&device, &problem(SMALL)).unwrap();

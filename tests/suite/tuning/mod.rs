@@ -3,7 +3,11 @@ mod faults;
 mod files;
 mod kernel_cache;
 mod lookup;
+mod noise;
+mod recordings;
+mod rejections;
 mod search;
+mod simulated;
 mod toy;
 
 use std::path::{Path, PathBuf};
