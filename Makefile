@@ -7,12 +7,14 @@ test test-long test-pytorch: export POCL_PREGION_VALUE_REMAT ?= 0
 
 .PHONY: demo test lint test-long test-pytorch fixtures test-resnet test-package test-drivers gpu-lint gpu-trace
 
-# Tunes ResNet-18's problems for a minute, then classifies the bundled photo.
+# Records the problems that ResNet-18 runs, tunes those, and classifies the bundled photo with the results.
 demo:
 	cargo build --release --bins --example resnet18
 	CLPRIM=target/release/clprim scripts/setup device
-	target/release/clprim tune resnet18 --budget 60s
-	cargo run --release --example resnet18
+	rm -f target/resnet18.jsonl
+	CLPRIM_RECORD=target/resnet18.jsonl target/release/examples/resnet18
+	target/release/clprim tune target/resnet18.jsonl --budget 20s
+	target/release/examples/resnet18
 
 test:
 	cargo test --locked --no-run
@@ -73,7 +75,7 @@ PYTHON = $(shell find . -name '*.py' -not -path './target/*' -not -path './tests
 lint:
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
-	cargo clippy --locked --no-default-features -- -D warnings
+	cargo clippy --locked --package clprim --no-default-features -- -D warnings
 	RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps
 	scripts/setup linters
 	target/tools/bin/ruff check

@@ -59,6 +59,8 @@ class Product:
             operands = *sized(self.rows, self.columns, self.depth), one, *factors, zero, *matrix(2, self.columns)
             function, count = ("CLBlastSgemmStridedBatched", [self.batch]) if self.batch > 1 else ("CLBlastSgemm", [])
             call(CLBLAST, function, ROW_MAJOR, *forms, *operands, *sized(*count), *queue)
+
+    def wait(self) -> None:
         self.queue.finish()
 
     def release(self) -> None:

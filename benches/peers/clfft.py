@@ -53,7 +53,9 @@ class Transform:
         queue, direction = self.queue, BACKWARD if self.kind == "c2r" else FORWARD
         operands = byref(self.x), byref(self.y), None
         call(CLFFT, "clfftEnqueueTransform", self.plan, direction, 1, byref(queue.handle), 0, None, None, *operands)
-        queue.finish()
+
+    def wait(self) -> None:
+        self.queue.finish()
 
     def verify(self) -> None:
         """A time counts only for a right result: an impulse at place 1 of the last signal must give a wave."""

@@ -35,6 +35,8 @@ class Call:
 
     def run(self) -> None:
         self.work()
+
+    def wait(self) -> None:
         if self.device == "cuda":
             torch.cuda.synchronize()
 

@@ -21,6 +21,8 @@ pub struct Measurement {
     pub median_us: f64,
     /// One run among many that are queued back to back, on operands that are rotated past the cache.
     pub pipelined_us: f64,
+    /// The sets of operands that those runs took in turn.
+    pub operand_sets: usize,
     pub min_us: f64,
     /// The distance between the quartiles, as a share of the median.
     pub spread: f64,
@@ -56,6 +58,7 @@ impl Measurement {
             problem: problem.identity(),
             median_us,
             pipelined_us,
+            operand_sets: rotation.sets().len(),
             min_us: times[0],
             spread: (times[times.len() - 1 - quartile] - times[quartile]) / median_us,
             samples: times.len(),

@@ -41,16 +41,6 @@ fn elements_touched(problem: &Problem, operand: &Operand) -> Option<usize> {
             let last_seen = *result.get(2)? as i64 + field("causal_offset").as_i64()?;
             clipped(&|axis| (axis == 2).then_some(last_seen.max(0) as usize))
         }
-        ("fft", "x") => {
-            let (axes, rank) = (field("axes").as_array()?, field("x").as_array()?.len() as i64);
-            clipped(&|axis| {
-                let place = axes
-                    .iter()
-                    .position(|known| known.as_i64().is_some_and(|known| (known + rank) % rank == axis as i64))?;
-                let length = whole(field("lengths").get(place)?)?;
-                Some(if field("kind") == "c2r" && place + 1 == axes.len() { length / 2 + 1 } else { length })
-            })
-        }
         _ => None,
     }
 }

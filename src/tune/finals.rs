@@ -24,7 +24,7 @@ pub struct Finalist {
 }
 
 fn rounds(sample_us: f64) -> usize {
-    ((4e4 / sample_us) as usize).clamp(5, 9)
+    ((4e4 / sample_us) as usize).clamp(4, 9)
 }
 
 /// About how long the finals of these contenders take, given the time of each.

@@ -16,6 +16,8 @@ use crate::profile::{self, Counted, Entry, Identity, Library};
 
 /// The first round measures every problem, and is shared by estimates. The rest of the budget follows what it measured.
 const FIRST_ROUND_SHARE: f64 = 0.3;
+/// The second leaves some time, in which the problems that came first can try what won on the later ones.
+const SECOND_ROUND_SHARE: f64 = 0.75;
 /// A busy machine is waited for during this share of the budget, up to the longest wait.
 const WAITING_SHARE: f64 = 0.25;
 const LONGEST_WAIT_SECONDS: f64 = 60.0;
@@ -39,15 +41,14 @@ pub fn tune(
     let mut jobs: Vec<_> =
         tunable.into_iter().map(|(chosen, has_parts)| Job::new(chosen, has_parts, context)).collect();
     let unmeasured: Vec<_> = jobs.iter_mut().filter(|job| job.outcome.status == Status::NotReached).collect();
-    let share = if unmeasured.len() == 1 { 1.0 } else { FIRST_ROUND_SHARE };
     // The root leaves something for the problems that the estimate wrongs.
-    round(context, unmeasured, share, |job| job.estimated_load().sqrt())?;
-    loop {
+    round(context, unmeasured, FIRST_ROUND_SHARE, |job| job.estimated_load().sqrt())?;
+    for share in std::iter::once(SECOND_ROUND_SHARE).chain(std::iter::repeat(1.0)) {
         let open: Vec<_> = jobs.iter_mut().filter(|job| job.wants_a_turn()).collect();
         if open.iter().any(|job| job.outcome.status == Status::Disturbed) && !wait_for_calm(context)? {
             break;
         }
-        if !round(context, open, 1.0, Job::measured_load)? {
+        if !round(context, open, share, Job::measured_load)? {
             break;
         }
     }
@@ -84,6 +85,7 @@ fn round(context: &mut Context<'_>, mut jobs: Vec<&mut Job>, share: f64, weight:
     // The heaviest problems pay for the compiles, and the lighter ones then try those kernels for nothing.
     jobs.sort_by(|a, b| a.has_parts.cmp(&b.has_parts).then(weight(b).total_cmp(&weight(a))));
     let mut weight_left: f64 = jobs.iter().map(|job| weight(job)).sum();
+    let share = if jobs.len() == 1 { 1.0 } else { share };
     let (end, mut progressed) = (context.now() + share * context.seconds_left(), false);
     for job in jobs {
         let tried = job.outcome.tried;

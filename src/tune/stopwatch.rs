@@ -12,9 +12,9 @@ use crate::error::Error;
 
 /// The leader keeps its pace while it is within this factor of its last time.
 const PACE_MARGIN: f64 = 1.2;
-/// A run this long hides any start-up cost, so one is enough to drop a candidate that is this many times too slow.
+/// A run this long hides start-up costs and brief noise, so it takes fewer turns: one, if it is this many times too slow.
 const LONG_RUN_US: f64 = 5e3;
-const GIVE_UP_MARGIN: f64 = 1.4;
+const GIVE_UP_MARGIN: f64 = 1.25;
 /// The turns that it takes to lose and to take the lead, and the most that are spent on getting those undisturbed.
 const TURNS_TO_LOSE: usize = 2;
 const TURNS_TO_LEAD: usize = 3;
@@ -84,7 +84,7 @@ impl Stopwatch<'_> {
             (ours, theirs, turns) = (ours.min(time), theirs.min(control), turns + 1);
             let needed = match ours / theirs {
                 GIVE_UP_MARGIN.. if is_long => 1,
-                1.0.. => TURNS_TO_LOSE,
+                ratio if ratio >= 1.0 || is_long => TURNS_TO_LOSE,
                 _ => TURNS_TO_LEAD,
             };
             if turns >= needed {

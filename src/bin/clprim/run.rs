@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use clprim::by_name::{Args, Problem};
+use clprim::internal::profile::check_writable;
 use clprim::internal::runtime::TensorFile;
 use clprim::{DeviceOptions, Error, Plan, Tensor, TensorSpec, save_safetensors};
 
@@ -31,6 +32,7 @@ impl Run {
         let [problem] = &problems[..] else {
             return Err(bad_file(&self.file, format!("run takes one problem, not {}", problems.len())).into());
         };
+        check_writable(&self.output)?;
         let device = options.open()?;
         problem.check(&device)?;
         let file = TensorFile::read(&self.input).map_err(|error| Error::Invalid(error.to_string()))?;

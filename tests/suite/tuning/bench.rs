@@ -32,7 +32,6 @@ fn only_the_bytes_that_an_operation_touches_are_counted() {
         (r#""op": "conv", "x": [1, 2, 16, 16], "w": [3, 2, 1, 1], "stride": 4"#, 32 + 6 + 48),
         (r#""op": "max_pool", "x": [1, 1, 100], "kernel": 2, "stride": 10"#, 20 + 10),
         (r#""op": "interpolate", "x": [1, 1, 100, 100], "size": 5"#, 25 + 25),
-        (r#""op": "fft", "kind": "c2c", "x": [3, 1000], "lengths": [8]"#, 48 + 48),
         (r#""op": "gemm", "a": [4, 4], "b": [4, 4], "beta": 0"#, 48),
         (r#""op": "attention", "q": [1, 1, 2, 8], "k": [1, 1, 99, 8], "v": [1, 1, 99, 8], "causal": true"#, 64),
     ];
@@ -137,6 +136,7 @@ fn a_plan_takes_the_callers_parameters() {
 #[test]
 fn bad_arguments_are_refused_by_name() {
     let home = Home::new();
+    home.write("small.json", SMALL);
     for (arguments, words) in [
         ("tune resnet19", "neither a file nor a workload"),
         ("tune bert --budget soon", "90s"),
@@ -144,6 +144,7 @@ fn bad_arguments_are_refused_by_name() {
         ("tune bert --profile none", "nowhere to keep"),
         ("bench bert --seconds NaN", "--seconds"),
         ("bench bert --seconds 1h --json --plot nodir/r.svg", "cannot write nodir/r.svg"),
+        ("run small.json --input none --output nodir/y", "cannot write nodir/y"),
         ("bench bert --seconds 1h --json --plot .", "is a folder"),
     ] {
         assert_says(&home.run(arguments, 2).1, words);

@@ -68,8 +68,7 @@ fn compiled_candidates_are_tried_even_when_compiling_took_the_whole_turn() {
     let problems: Vec<_> = (1..=16).map(|number| toy(number * 1000)).collect();
     let outcomes = tune(&Home::new(), 12.0, &problems, &mut Simulated::steady(bowl));
     let tried: Vec<_> = outcomes.iter().map(|outcome| outcome.tried).collect();
-    assert!(tried.iter().all(|&tried| tried >= 2), "{tried:?}");
-    println!("{tried:?}");
+    assert!(tried.iter().all(|&tried| tried >= 2) && tried.iter().sum::<usize>() >= 5 * 16, "{tried:?}");
 }
 
 #[test]
