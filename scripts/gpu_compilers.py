@@ -36,7 +36,8 @@ class Compiled:
     local_bytes: int
     # Spilled registers and private arrays, which both live in slow memory.
     memory_bytes: int
-    # The instructions of the loop with the most multiply-adds, by kind; "all" counts every one.
+    # The instructions of the loop with the most matrix instructions, or else multiply-adds,
+    # by kind; "all" counts every one.
     loop: dict[str, int]
 
 
@@ -94,7 +95,7 @@ def busiest(loops: list[list[str]], kinds: dict[str, str]) -> dict[str, int]:
         + Counter(all=len(loop))
         for loop in loops
     ]
-    return dict(max(mixes, key=lambda mix: (mix["fma"], mix["all"]), default={}))
+    return dict(max(mixes, key=lambda mix: (mix["matrix"], mix["fma"], mix["all"]), default={}))
 
 
 def llvm_loops(assembly: str) -> list[list[str]]:
@@ -149,6 +150,7 @@ def amd(target: Target, source: Path, clang: str, libraries: Path) -> Compiled:
     # RDNA 3 writes two instructions that issue together on one line.
     issued = issued.replace(" :: ", "\n\t").replace("v_dual_", "v_")
     kinds = {
+        "matrix": r"^v_(wmma|mfma)_",
         "fma": r"^v_(pk_)?(fma|fmac|mac|mad|fmaak|fmamk)_f(16|32|64)",
         "global": r"^(global|flat|buffer)_load",
         "global128": r"^(global|flat|buffer)_load_(dwordx4|b128)",
@@ -194,11 +196,12 @@ def nvidia(target: Target, source: Path, group_size: int) -> Compiled:
     (source.parent / "kernel.ptx").write_text(ptx)
     report = run([ptxas(), "-v", f"-arch={target.architecture}", "kernel.ptx"], source.parent)
     kinds = {
+        "matrix": r"^mma\.sync",
         "fma": r"^fma\.",
-        "global": r"ld\.global",
-        "global128": r"ld\.global.*\.(v4\.[a-z]32|v2\.[a-z]64)",
-        "local": r"ld\.shared",
-        "local128": r"ld\.shared.*\.(v4\.[a-z]32|v2\.[a-z]64)",
+        "global": r"ld\.global|cp\.async\.cg",
+        "global128": r"cp\.async\.cg|ld\.global.*\.(v4\.[a-z]32|v2\.[a-z]64)",
+        "local": r"ld\.shared|ldmatrix",
+        "local128": r"ldmatrix|ld\.shared.*\.(v4\.[a-z]32|v2\.[a-z]64)",
         "divide": r"(div|rem)\.[su]",
     }
     shared = re.search(r"(\d+) bytes smem", report)
@@ -242,13 +245,14 @@ def intel(target: Target, source: Path, _group_size: int) -> Compiled:
     (source.parent / "kernel.s").write_text(assembly)
     lanes = number(r"_simd(\d+)_", tokens.name)
     sizes = re.findall(r"(?:PerThreadScratchSpace|PerThreadPrivateMemorySize)\s*= (\d+)", report)
+    kinds = {"matrix": r"\bdpas\.", "fma": r"\bmad\b.*:d?f\b", "divide": r"math\.i(qot|rem|div)"}
     local = re.search(r"TotalInlineLocalMemorySize = (\d+)", report)
     return Compiled(
         registers=number(r"numGRF=(\d+)", assembly),
         lanes=lanes,
         local_bytes=int(local[1]) if local else 0,
         memory_bytes=sum(map(int, sizes)),
-        loop=busiest(intel_loops(assembly), {"fma": r"\bmad\b.*:d?f\b", "divide": r"math\.i(qot|rem|div)"}),
+        loop=busiest(intel_loops(assembly), kinds),
     )
 
 

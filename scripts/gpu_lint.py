@@ -42,6 +42,10 @@ class Kernel:
     group_size: int
 
     @property
+    def is_on_unit(self) -> bool:
+        return "\n#define UNIT_TYPE " in self.source
+
+    @property
     def folder(self) -> Path:
         return OUTPUT / f"{self.target}-{self.entry}-{digest(str(self.group_size) + self.source)}"
 
@@ -112,7 +116,7 @@ def row(plan: Plan, launch: Launch, compiled: Compiled) -> str:
     return (
         f"{launch.kernel.folder.name:50} {launch.kernel.group_size:5} {compiled.lanes:5} {compiled.registers:4} "
         f"{max(launch.local_bytes, compiled.local_bytes):6} {compiled.memory_bytes:5} "
-        f"{resident_groups(launch, compiled):8} {count('all', 0):5} {fma_share(compiled):4.0%} {loads} "
+        f"{resident_groups(launch, compiled):8} {count('all', 0):5} {fma_share(compiled):4.0%} {count('matrix', 0):6} {loads} "
         f"{count('divide', 0):3}  {plan.name}"
     )
 
@@ -121,16 +125,25 @@ def missed_goals(plan: Plan, launches: list[tuple[Launch, Compiled]]) -> list[st
     missed = [
         f"{launch.kernel.entry} has only one resident group" for launch, c in launches if resident_groups(launch, c) < 2
     ]
-    main, compiled = max(launches, key=lambda pair: (pair[1].loop.get("fma", 0), pair[0].groups))
+    main, compiled = max(launches, key=lambda pair: (pair[0].kernel.is_on_unit, pair[1].loop.get("fma", 0), pair[0].groups))
     entry, units = main.kernel.entry, TARGETS[main.kernel.target].units
     if plan.flops >= FILLING_FLOPS and main.groups < units:
         missed.append(f"{entry} has {main.groups} groups for {units} units")
     if plan.problem["op"] in MATRIX_OPERATIONS and plan.flops >= LARGE_FLOPS:
-        if fma_share(compiled) < LEAST_FMA_SHARE:
+        if fma_share(compiled) < LEAST_FMA_SHARE and not main.kernel.is_on_unit:
             missed.append(f"{entry}'s main loop is {fma_share(compiled):.0%} multiply-adds")
         if compiled.loop.get("divide"):
             missed.append(f"{entry}'s main loop divides integers")
     return missed
+
+
+def fault_of(kernel: Kernel, compiled: Compiled) -> str:
+    if compiled.memory_bytes:
+        return f"{compiled.memory_bytes} bytes of spills or private arrays"
+    # Intel's compiler reports success for a device that lacks the instruction, and leaves it out.
+    if kernel.is_on_unit and not compiled.loop.get("matrix"):
+        return "its main loop has no matrix instruction"
+    return "its main loop divides integers" if kernel.is_on_unit and compiled.loop.get("divide") else ""
 
 
 def lint(target: str, plans: list[Plan], pool: ThreadPoolExecutor) -> int:
@@ -142,7 +155,7 @@ def lint(target: str, plans: list[Plan], pool: ThreadPoolExecutor) -> int:
         sys.exit(f"{target}: a planted warning was not noticed, so this check is blind")
     kernels = list(dict.fromkeys(launch.kernel for plan in plans for launch in plan.launches))
     results = dict(zip(kernels, pool.map(Kernel.compile, kernels), strict=True))
-    print(f"\n{target:50} group lanes regs  local spill resident  loop  fma  global   local div  first used by")
+    print(f"\n{target:50} group lanes regs  local spill resident  loop  fma matrix  global   local div  first used by")
     shown, faults, notes = set(), [], []
     for plan in plans:
         built = [(launch, c) for launch in plan.launches if isinstance(c := results[launch.kernel], Compiled)]
@@ -154,7 +167,7 @@ def lint(target: str, plans: list[Plan], pool: ThreadPoolExecutor) -> int:
             result = results[launch.kernel]
             if isinstance(result, Compiled):
                 print(row(plan, launch, result))
-                result = f"{result.memory_bytes} bytes of spills or private arrays" if result.memory_bytes else ""
+                result = fault_of(launch.kernel, result)
             if result:
                 faults.append(f"FAIL {launch.kernel.folder.name}: {result}\n  {json.dumps(plan.problem)}")
     summary = f"{target}: {len(plans)} problems, {len(kernels)} kernels, {len(faults)} at fault, {len(notes)} notes"
@@ -165,7 +178,7 @@ def lint(target: str, plans: list[Plan], pool: ThreadPoolExecutor) -> int:
 def main() -> int:
     workloads = sorted(file.stem for file in (ROOT / "tuning/workloads").glob("*.jsonl"))
     parser = argparse.ArgumentParser(description=__doc__)
-    usual = [*workloads, str(ROOT / "scripts/gpu_lint.jsonl")]
+    usual = [*workloads, *(str(file) for file in sorted(ROOT.glob("scripts/gpu_lint*.jsonl")))]
     explanation = "problem files or workloads; by default all built-in ones, and some backward and 16-bit problems"
     parser.add_argument("files", nargs="*", default=usual, help=explanation)
     parser.add_argument("--target", action="append", choices=list(TARGETS), help="may be repeated; all by default")

@@ -81,7 +81,8 @@ pub use device_info::{DeviceInfo, DeviceKind, MatrixUnit};
 pub use dtype::{DType, Element};
 pub use error::{Error, Result};
 pub use ops::PerAxis;
-pub use runtime::{Device, DeviceOptions, PackedWeights, Tensor};
+pub use plan::Precision;
+pub use runtime::{Device, DeviceOptions, MatrixUnits, PackedWeights, Tensor};
 pub use shape::{Layout, TensorSpec};
 pub use {half, ndarray, num_complex};
 

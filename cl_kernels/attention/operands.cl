@@ -18,12 +18,18 @@
 // Each result has one owner, so nothing is atomic. The query heads that share a key head are interleaved as rows
 // (position, head), so that they share its tiles, and dk and dv sum over them.
 //
+// Two passes over the scores take seven products. With MAKES_DQ, KEYS alone does it in five: each group takes several
+// blocks of keys in turn, and adds their share of dq to a part of its own, which add_parts.cl then sums.
+//
 // MASKED      whether there is a mask
 // RESULT      the storage type of the results: f32 for the partial ones of a split stream
 
-#define FORWARD 0
-#define QUERIES 1
-#define KEYS 2
+#define FORWARD 1
+#define QUERIES 2
+#define KEYS 3
+#if PASS < FORWARD || PASS > KEYS
+#error "unknown PASS"
+#endif
 
 // The tensors, each with strides for the batch, the head and the position. FIRST is y, dq or dk; SECOND is dv.
 #define Q 0
@@ -47,14 +53,15 @@
 // score, the sum's reciprocal and delta there.
 #define ATTENTION_PARAMETERS                                                                \
     INPUT(DATA, q), INPUT(DATA, k), INPUT(DATA, v), INPUT(DATA, dy), INPUT(DATA, mask), \
-        OUTPUT(float, statistics), OUTPUT(RESULT, first), OUTPUT(RESULT, second), const float scale
+        OUTPUT(float, statistics), OUTPUT(RESULT, first), OUTPUT(RESULT, second), OUTPUT(float, parts), \
+        const float scale
 
 typedef struct {
     const Sizes* s;
     const global DATA* inputs[5];
     global float* statistics;
     global RESULT* results[2];
-    index_t batch, key_head, slice, split;
+    index_t batch, key_head, slice, split, part;
     // The rows that the group owns, and those of the other side that any of them meets.
     index_t own, own_end, stream, stream_end;
     uint item;
@@ -75,6 +82,14 @@ FUNCTION index_t first_seeing(const Sizes* s, const index_t key) {
     return clamp(key + 1 - s->reach, (index_t)0, s->positions) * s->sharing.value;
 }
 
+FUNCTION void own_keys(Share* share, const index_t first, const index_t count) {
+    const Sizes* s = share->s;
+    share->own = first;
+    share->own_end = min(first + count, s->keys);
+    share->stream = first_seeing(s, first);
+    share->stream_end = s->positions * s->sharing.value;
+}
+
 FUNCTION void claim(Share* share, const index_t block_rows) {
     const Sizes* s = share->s;
     index_t number = group_index();
@@ -83,16 +98,13 @@ FUNCTION void claim(Share* share, const index_t block_rows) {
     share->split = take_digit(&number, s->splits);
     share->key_head = take_digit(&number, s->key_heads);
     share->batch = number;
-    const index_t query_rows = s->positions * s->sharing.value;
 #if PASS == KEYS
-    share->own = block * block_rows;
-    share->own_end = min(share->own + block_rows, s->keys);
-    share->stream = first_seeing(s, share->own);
-    share->stream_end = query_rows;
+    share->part = block;
+    own_keys(share, block * block_rows, block_rows);
 #else
     // Under causality the last rows have the most work, so they start first.
     share->own = (s->blocks.value - 1 - block) * block_rows;
-    share->own_end = min(share->own + block_rows, query_rows);
+    share->own_end = min(share->own + block_rows, s->positions * s->sharing.value);
     share->stream = share->split * s->split_keys;
     share->stream_end = min(min(share->stream + s->split_keys, s->keys), horizon(s, share->own_end - 1));
 #endif

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::{Case, random_problem};
 use crate::device_info::DeviceInfo;
+use crate::engines::units::ON_UNITS;
 use crate::error::Result;
 use crate::ops::{self, Entry};
 use crate::plan::{Problem, Random, Recipe, Settings};
@@ -42,7 +43,9 @@ impl<'a> Coverage<'a> {
     /// Cases of `entry`'s operation that each reach something new.
     pub fn extend(&mut self, entry: &Entry, depth: Depth) -> Result<Vec<Case>> {
         let mut drawn = Vec::new();
-        let mut missing: BTreeSet<_> = entry.algorithms.iter().filter(|_| depth == Depth::Kernels).collect();
+        let is_due =
+            |name: &&&str| depth == Depth::Kernels && (**name != ON_UNITS || self.device.matrix_unit.is_some());
+        let mut missing: BTreeSet<_> = entry.algorithms.iter().filter(is_due).collect();
         let enough = if depth == Depth::Operations { 1 } else { DRAWS };
         for draw in 0..MOST_DRAWS {
             if drawn.len() >= enough && missing.is_empty() {

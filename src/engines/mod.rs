@@ -5,3 +5,4 @@ pub mod fft;
 pub mod fold;
 pub mod map;
 pub mod matrix;
+pub mod units;

@@ -1,8 +1,10 @@
 //! The one model of a device: enough to rank parameters without timing them.
 
 mod gpu_core;
+mod matrix_unit;
 
 pub use gpu_core::GpuCore;
+pub use matrix_unit::UnitModel;
 
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;

@@ -169,6 +169,11 @@ impl Kernel {
         self
     }
 
+    /// One work-group of this kernel, for code that launches it outside any plan.
+    pub fn alone(self, group_size: usize) -> Launch {
+        Launch { groups: 0..1, ..self.assemble(group_size, false, false) }
+    }
+
     pub(super) fn largest_size(&self) -> usize {
         self.sizes
             .iter()

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::Precision;
 use crate::dtype::DType;
 use crate::shape::Layout;
 
@@ -43,6 +44,8 @@ pub struct Settings {
     #[serde(skip_serializing_if = "is_default")]
     pub algorithm: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
+    pub precision: Precision,
+    #[serde(skip_serializing_if = "is_default")]
     pub scratch_limit: Option<usize>,
     /// The strides of each operand that is not dense in `layout`.
     #[serde(skip_serializing_if = "is_default")]
@@ -67,6 +70,7 @@ impl Settings {
         "keep",
         "packed",
         "algorithm",
+        "precision",
         "scratch_limit",
         "strides",
         "unaligned",

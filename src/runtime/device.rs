@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use super::kernel_cache::KernelCache;
+use super::matrix_units::UnitGate;
 use super::plan_cache::PlanCache;
 use super::planning::ParameterSource;
 use super::pool::{Block, Lifetime, Pool};
@@ -23,6 +24,7 @@ pub(super) struct Shared {
     pub info: DeviceInfo,
     planning_info: DeviceInfo,
     pub kernels: KernelCache,
+    pub unit: UnitGate,
     pub parameters: ParameterSource,
     pub stream: Mutex<Stream>,
     pub lazy_scratch: bool,
@@ -48,15 +50,17 @@ impl Device {
         let scratch_limit = options.scratch_limit.or(options.memory_limit.map(|bytes| bytes / 4));
         let info = DeviceInfo { scratch_limit, ..info };
         let described = options.plan_as.as_deref().map(DeviceInfo::described).transpose()?;
-        let planning_info = described.map_or_else(|| info.clone(), |described| described.within(&info));
+        let mut planning_info = described.map_or_else(|| info.clone(), |described| described.within(&info));
         let [global_bytes, largest_buffer] = [planning_info.global_bytes, planning_info.max_buffer_bytes]
             .map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
         let memory_limit = options.memory_limit.unwrap_or(global_bytes);
         let pool = Pool::new(&queue, options.pool_limit.unwrap_or(memory_limit / 4), memory_limit, largest_buffer);
         let fault = pool.allocate(&queue, 16, Lifetime::Single)?;
         queue.write(fault.memory(), 0, &[0; 16], ())?;
+        let kernels = KernelCache::new(&queue, &info, &planning_info, options);
         Ok(Self(Arc::new(Shared {
-            kernels: KernelCache::new(&queue, &info, options),
+            unit: UnitGate::new(&info, &mut planning_info, options.chosen_matrix_units()?, &kernels),
+            kernels,
             parameters: ParameterSource::new(&info, options)?,
             stream: Mutex::default(),
             lazy_scratch: options.lazy_scratch,

@@ -11,6 +11,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::{Device, DeviceOptions, lock};
 use crate::cl::{Kernel, Program, Queue};
 use crate::device_info::DeviceInfo;
+use crate::engines::units::{EMULATING, is_on_unit};
 use crate::error::{Error, Result};
 use crate::plan::Launch;
 use crate::profile::DiskCache;
@@ -69,15 +70,19 @@ pub struct KernelCache {
     saves: AtomicBool,
     /// Oclgrind is not thread-safe.
     one_at_a_time: bool,
+    /// Whether plans are made for a matrix unit that the device lacks.
+    pub emulates_unit: bool,
     warning: Once,
 }
 
 impl KernelCache {
-    pub fn new(queue: &Queue, device: &DeviceInfo, options: &DeviceOptions) -> Self {
+    pub fn new(queue: &Queue, device: &DeviceInfo, planned: &DeviceInfo, options: &DeviceOptions) -> Self {
         let DeviceInfo { platform, name, vendor_id, architecture, .. } = device;
         let saving_is_redundant = platform == "Portable Computing Language"
             && std::env::var_os("POCL_KERNEL_CACHE").is_none_or(|on| on != "0");
+        let emulates_unit = planned.matrix_unit.is_some() && planned.matrix_unit != device.matrix_unit;
         Self {
+            emulates_unit,
             slots: Mutex::default(),
             disk: DiskCache::new(options.cache_dir.as_deref()),
             compiler: format!("{:?}", (platform, name, vendor_id, architecture, queue.compiler_identity())),
@@ -104,7 +109,22 @@ impl KernelCache {
     }
 
     fn key(&self, source: &str, entry: &str) -> u128 {
-        xxh3_128([&self.compiler, entry, source].join("\0").as_bytes())
+        xxh3_128([&self.compiler, entry, self.preface(source), source].join("\0").as_bytes())
+    }
+
+    fn preface(&self, source: &str) -> &'static str {
+        if self.emulates_unit && is_on_unit(source) { EMULATING } else { "" }
+    }
+
+    /// Keeps a note about `subject` for later processes that have this device and driver, if there is a cache on disk.
+    pub fn remember(&self, subject: &str, note: &str) {
+        if let Some(Err(error)) = self.disk.as_ref().map(|disk| disk.store(self.key(subject, ""), || Ok(note.into()))) {
+            log::info!("a verdict was not kept: {error}");
+        }
+    }
+
+    pub fn recall(&self, subject: &str) -> Option<String> {
+        String::from_utf8(self.disk.as_ref()?.load(self.key(subject, ""))?).ok()
     }
 
     fn load(&self, queue: &Queue, key: u128, entry: &str) -> Option<Kernel> {
@@ -114,7 +134,7 @@ impl KernelCache {
 
     fn compile(&self, queue: &Queue, key: u128, source: &str, entry: &str) -> Result<Kernel> {
         log::info!("compiling {entry}");
-        let program = Program::from_source(queue, source, entry)?;
+        let program = Program::from_source(queue, &[self.preface(source), source].concat(), entry)?;
         // Mali finishes compiling here, so the binary is taken after it.
         let kernel = program.kernel(queue, entry)?;
         if let Some(disk) = self.disk.as_ref().filter(|_| self.saves.load(Ordering::Relaxed))
@@ -136,6 +156,9 @@ impl Device {
         }
         let mut seen = HashSet::new();
         let is_new = |launch: &&Launch| {
+            if launch.is_on_unit() && self.admit_unit().is_err() {
+                return false;
+            }
             let key = cache.key(&launch.source, launch.entry);
             seen.insert(key) && !lock(&cache.slots).is_built(key)
         };

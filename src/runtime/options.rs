@@ -3,8 +3,8 @@
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
-use super::Device;
 use super::choice::choose;
+use super::{Device, MatrixUnits};
 use crate::cl;
 use crate::error::Result;
 
@@ -17,6 +17,8 @@ pub struct DeviceOptions {
     pub(crate) profile: Option<PathBuf>,
     pub(crate) cache_dir: Option<PathBuf>,
     pub(crate) record: Option<PathBuf>,
+    /// As a variable gives it, since only opening can refuse it.
+    matrix_units: Option<String>,
     pub(super) memory_limit: Option<usize>,
     pub(super) pool_limit: Option<usize>,
     pub(super) plan_cache_limit: Option<usize>,
@@ -30,13 +32,15 @@ impl DeviceOptions {
         Self::default()
     }
 
-    /// Reads `CLPRIM_DEVICE`, `CLPRIM_AS`, `CLPRIM_PROFILE`, `CLPRIM_CACHE_DIR` and `CLPRIM_RECORD`.
+    /// Reads `CLPRIM_DEVICE`, `CLPRIM_AS`, `CLPRIM_PROFILE`, `CLPRIM_CACHE_DIR`, `CLPRIM_RECORD` and
+    /// `CLPRIM_MATRIX_UNITS`.
     pub fn from_env() -> Self {
         let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
         let text = |name| variable(name).map(|value| value.to_string_lossy().into_owned());
         Self {
             selector: text("CLPRIM_DEVICE"),
             plan_as: text("CLPRIM_AS"),
+            matrix_units: text("CLPRIM_MATRIX_UNITS"),
             profile: variable("CLPRIM_PROFILE").map(PathBuf::from),
             cache_dir: variable("CLPRIM_CACHE_DIR").map(PathBuf::from),
             record: variable("CLPRIM_RECORD").map(PathBuf::from),
@@ -72,6 +76,15 @@ impl DeviceOptions {
     /// Appends each distinct problem that is planned to this file, and counts its calls there, ready for `clprim tune`.
     pub fn record(self, path: impl Into<PathBuf>) -> Self {
         Self { record: Some(path.into()), ..self }
+    }
+
+    /// Says whether products may run on the device's matrix units.
+    pub fn matrix_units(self, choice: MatrixUnits) -> Self {
+        Self { matrix_units: Some(choice.name().into()), ..self }
+    }
+
+    pub(super) fn chosen_matrix_units(&self) -> Result<MatrixUnits> {
+        self.matrix_units.as_deref().map_or(Ok(MatrixUnits::Auto), str::parse)
     }
 
     /// Caps the bytes that the device holds in all; more is [`Error::OutOfMemory`](crate::Error::OutOfMemory).
@@ -113,6 +126,7 @@ pub fn device_variables(options: &DeviceOptions) -> impl Iterator<Item = (&'stat
     let variables = [
         ("CLPRIM_DEVICE", options.selector.as_ref().map(OsStr::new)),
         ("CLPRIM_AS", options.plan_as.as_ref().map(OsStr::new)),
+        ("CLPRIM_MATRIX_UNITS", options.matrix_units.as_ref().map(OsStr::new)),
         ("CLPRIM_CACHE_DIR", options.cache_dir.as_ref().map(OsStr::new)),
     ];
     variables.into_iter().filter_map(|(name, value)| Some((name, value?)))

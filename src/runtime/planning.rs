@@ -132,7 +132,8 @@ impl Executable {
     }
 
     /// Only a compiled kernel tells its own limit on work-groups. If one is under its plan's, everything is planned
-    /// again as for a device with that limit, since helper kernels have no parameters to fall back on.
+    /// again as for a device with that limit, since helper kernels have no parameters to fall back on. A matrix
+    /// unit that fails is dealt with likewise.
     fn compile(
         device: &Device,
         problem: &Problem,
@@ -145,11 +146,20 @@ impl Executable {
             if let Some(most) = limit.filter(|&most| most < info.max_group_size) {
                 info.to_mut().max_group_size = 1 << most.max(1).ilog2();
             }
+            let has_lost_unit = |info: &DeviceInfo| info.matrix_unit.is_some() && !device.may_use_unit();
+            if has_lost_unit(&info) {
+                info.to_mut().matrix_unit = None;
+            }
             let found = Cell::new(None);
             let vet_launch = |launch: &Launch| {
                 ensure_fits!(found.get().is_none(), "planning again with smaller work-groups");
+                if launch.is_on_unit() {
+                    device.admit_unit()?;
+                }
                 vet(device, launch, &found).inspect_err(|error| {
-                    if warns {
+                    if warns && launch.is_on_unit() && matches!(error, Error::Build { .. }) {
+                        device.give_up_unit(error);
+                    } else if warns {
                         source.warn_once(error.to_string(), format_args!("trying other parameters: {error}"));
                     }
                 })
@@ -168,6 +178,7 @@ impl Executable {
             let hopeful = choose(planner)?;
             device.compile_ahead(hopeful.all_launches());
             let plan = match vet_plan(&hopeful).map(|()| hopeful) {
+                Err(_) if has_lost_unit(&info) => continue,
                 Err(_) if found.get().is_none() => choose(Planner { vet: &vet_plan, ..planner }),
                 outcome => outcome,
             };
@@ -210,7 +221,10 @@ fn vet(device: &Device, launch: &Launch, group_limit: &Cell<Option<usize>>) -> R
     let (entry, size, most) = (launch.entry, launch.group_size, kernel.max_group_size);
     group_limit.set((size > most).then_some(most));
     ensure_fits!(size <= most, "kernel {entry} can run in groups of {most}, not {size}");
-    let (needed, limit) = (kernel.local_bytes, device.planning_info().local_bytes);
+    // An emulated matrix unit takes local memory that the described device would not need.
+    let is_emulated = device.0.kernels.emulates_unit && launch.is_on_unit();
+    let (needed, limit) =
+        (kernel.local_bytes, if is_emulated { device.info() } else { device.planning_info() }.local_bytes);
     ensure_fits!(needed <= limit, "kernel {entry} takes {needed} bytes of local memory, over the limit of {limit}");
     Ok(())
 }

@@ -5,6 +5,8 @@
 mod costs;
 mod faults;
 mod quirks;
+#[cfg(feature = "cli")]
+mod units;
 
 use std::process::Command;
 use std::sync::atomic::{AtomicI64, Ordering::SeqCst};

@@ -1,6 +1,7 @@
 // An OpenCL library that passes every call on to the real one, but counts some and can make some fail.
 // Whatever it does not define is found in the real library, which it is linked against.
 
+#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stddef.h>
 #include <stdlib.h>
@@ -18,6 +19,8 @@ struct {
 enum { NO_DEVICE = -1, NO_MEMORY = -4, BUILD_FAILED = -11, INVALID_KERNEL = -48 };
 enum { KERNEL_WORK_GROUP_SIZE = 0x11b0, KERNEL_COMPILE_WORK_GROUP_SIZE = 0x11b1 };
 enum { SINGLE_FP_CONFIG = 0x101b, CORRECTLY_ROUNDED = 1 << 7 };
+enum { PLATFORM_NAME = 0x0902, TYPE = 0x1000, VENDOR_ID = 0x1001, LOCAL_MEM_TYPE = 0x1022, NAME = 0x102b, EXTENSIONS = 0x1030 };
+enum { CAPABILITY_MAJOR = 0x4000, CAPABILITY_MINOR = 0x4001, WAVEFRONT_WIDTH = 0x4043, GPU = 4, DEDICATED = 1 };
 
 #define REAL(name)                                                                      \
     static __typeof__(name)* real;                                                      \
@@ -35,8 +38,51 @@ static void update(unsigned name, char* text) {
     if (text && name == driver.updated_query) text[0] = '*';
 }
 
+// What the card that SHIM_PLAYS names answers to a query, if that is not what the real driver does.
+static int play(unsigned name, void* value, size_t* size) {
+    static const struct {
+        const char* maker;
+        unsigned name;
+        const char* text;
+        unsigned long number;
+        size_t size;
+    } answers[] = {
+        {"nvidia", PLATFORM_NAME, "NVIDIA CUDA"},
+        {"nvidia", TYPE, NULL, GPU, 8},
+        {"nvidia", VENDOR_ID, NULL, 0x10de, 4},
+        {"nvidia", LOCAL_MEM_TYPE, NULL, DEDICATED, 4},
+        {"nvidia", EXTENSIONS, "cl_nv_device_attribute_query"},
+        {"nvidia", CAPABILITY_MAJOR, NULL, 9, 4},
+        {"nvidia", CAPABILITY_MINOR, NULL, 0, 4},
+        {"amd", PLATFORM_NAME, "AMD Accelerated Parallel Processing"},
+        {"amd", TYPE, NULL, GPU, 8},
+        {"amd", VENDOR_ID, NULL, 0x1002, 4},
+        {"amd", LOCAL_MEM_TYPE, NULL, DEDICATED, 4},
+        {"amd", NAME, "gfx1201"},
+        {"amd", EXTENSIONS, "cl_amd_device_attribute_query"},
+        {"amd", WAVEFRONT_WIDTH, NULL, 32, 4},
+    };
+    const char* maker = getenv("SHIM_PLAYS");
+    for (size_t i = 0; maker && i < sizeof answers / sizeof *answers; i++) {
+        if (strcmp(answers[i].maker, maker) || answers[i].name != name) continue;
+        const size_t bytes = answers[i].text ? strlen(answers[i].text) + 1 : answers[i].size;
+        if (value) memcpy(value, answers[i].text ? (const void*)answers[i].text : &answers[i].number, bytes);
+        if (size) *size = bytes;
+        return 1;
+    }
+    return 0;
+}
+
+void* clCreateProgramWithSource(void* context, unsigned count, const char** texts, const size_t* lengths, int* status) {
+    REAL(clCreateProgramWithSource);
+    const char* fatal = getenv("SHIM_DIES_BUILDING");
+    if (fatal && memmem(texts[0], lengths[0], fatal, strlen(fatal))) abort();
+    return real(context, count, texts, lengths, status);
+}
+
 int clGetPlatformInfo(void* platform, unsigned name, size_t room, void* value, size_t* size) {
     REAL(clGetPlatformInfo);
+    if (play(name, value, size)) return 0;
     const int status = real(platform, name, room, value, size);
     update(name, value);
     return status;
@@ -44,6 +90,7 @@ int clGetPlatformInfo(void* platform, unsigned name, size_t room, void* value, s
 
 int clGetDeviceInfo(void* device, unsigned name, size_t room, void* value, size_t* size) {
     REAL(clGetDeviceInfo);
+    if (play(name, value, size)) return 0;
     const int status = real(device, name, room, value, size);
     update(name, value);
     if (value && name == SINGLE_FP_CONFIG) {

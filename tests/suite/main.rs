@@ -23,3 +23,4 @@ mod refusals;
 mod sources;
 mod tolerance;
 mod tuning;
+mod units;

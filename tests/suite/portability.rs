@@ -20,7 +20,8 @@ fn tokens(source: &str) -> Vec<String> {
     let types = scalars.iter().flat_map(|scalar| [2, 3, 4, 8, 16].map(|lanes| format!("{scalar}{lanes}")));
     let mut command = Command::new("cc");
     command.args(["-E", "-P", "-w", "-undef", "-x", "c"]).args(types.map(|name| format!("-D{name}=__mac_{name}__")));
-    let output = command.arg(file.path()).output().unwrap();
+    // A Mac has no matrix unit, so it would emulate one.
+    let output = command.arg("-DUNIT_MODE=EXACT").arg(file.path()).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let is_word = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
     let mut tokens = Vec::new();

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::ops;
 use crate::ops::PerAxis;
 use crate::ops::conv::{ConvAlgorithm, ConvFields, Padding, Sides};
-use crate::plan::{Interface, Problem, Settings};
+use crate::plan::{Interface, Precision, Problem, Settings};
 use crate::runtime::{Bindings, PackedWeights, Tensor};
 
 /// y = activation(conv(x, w) + bias + residual), in one to three dimensions, as PyTorch defines it.
@@ -49,6 +49,7 @@ pub struct Conv {
     algorithm: Option<ConvAlgorithm>,
     direct_sums: bool,
     packed: bool,
+    precision: Precision,
     scratch_limit: Option<usize>,
 }
 
@@ -74,6 +75,7 @@ impl Conv {
             algorithm: None,
             direct_sums: false,
             packed: false,
+            precision: Precision::Strict,
             scratch_limit: None,
         }
     }
@@ -132,6 +134,8 @@ impl Conv {
         activation: Activation => identity;
         /// Plans for constant weights, which are given once to the plan's `pack`.
         packed: bool => identity;
+        /// Lets the products round more, where that makes them faster.
+        precision: Precision => identity;
     }
 
     /// Lets the plan take at most this many bytes of scratch.
@@ -177,6 +181,7 @@ impl Describe for Conv {
             layout: specs.layout("x")?,
             algorithm: self.algorithm.map(|algorithm| algorithm.name().into()),
             packed: self.packed && !settings.is_backward(),
+            precision: self.precision,
             scratch_limit: self.scratch_limit,
             ..settings
         };

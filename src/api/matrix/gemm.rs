@@ -9,7 +9,7 @@ use crate::api::specs::{Describe, Specs};
 use crate::engines::activation::Activation;
 use crate::error::Result;
 use crate::ops::gemm::GemmFields;
-use crate::plan::{Interface, Problem, Settings};
+use crate::plan::{Interface, Precision, Problem, Settings};
 use crate::runtime::{Bindings, PackedWeights, Tensor};
 
 /// y = activation(alpha·a·b + beta·c + bias + residual), over the last two axes. Leading axes broadcast.
@@ -39,6 +39,7 @@ pub struct Gemm {
     residual: bool,
     activation: Activation,
     packed: bool,
+    precision: Precision,
     scratch_limit: Option<usize>,
 }
 
@@ -72,6 +73,8 @@ impl Gemm {
         activation: Activation => identity;
         /// Plans for constant weights, which are given once to the plan's `pack`.
         packed: bool => identity;
+        /// Lets the products round more, where that makes them faster.
+        precision: Precision => identity;
     }
 
     /// Lets the plan take at most this many bytes of scratch.
@@ -112,7 +115,10 @@ impl Describe for Gemm {
             activation: self.activation,
         };
         let packed = self.packed && !settings.is_backward();
-        crate::ops::problem(fields, Settings { packed, scratch_limit: self.scratch_limit, ..settings })
+        crate::ops::problem(
+            fields,
+            Settings { packed, precision: self.precision, scratch_limit: self.scratch_limit, ..settings },
+        )
     }
 }
 

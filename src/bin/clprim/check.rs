@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use clprim::internal::check::{Case, Depth, Failure, Findings, Scope, Suite};
 use clprim::internal::ops;
 use clprim::internal::profile::{plain, problems_named};
+use clprim::internal::runtime::unit_verdict;
 use clprim::{Device, DeviceOptions};
 use indicatif::ProgressBar;
 use serde_json::json;
@@ -88,6 +89,7 @@ impl Check {
             for (key, value) in [("device", json!(real)), ("cases", json!(cases)), ("seconds", json!(seconds))] {
                 summary[key] = value;
             }
+            summary["matrix_unit_verdict"] = json!(unit_verdict(device).name());
             println!("{summary}");
             return Ok(());
         }
@@ -95,6 +97,7 @@ impl Check {
         println!("{}{planned}", plain(&format!("{} ({} {})", real.name, real.platform, real.driver)));
         let (operations, kernels, failed) = (findings.checked.len(), findings.kernels.len(), findings.failures.len());
         println!("{} passed, {failed} failed: {operations} operations, {kernels} kernels, {seconds} s", cases - failed);
+        println!("Matrix unit: {}", plain(&unit_verdict(device).to_string()));
         if !findings.unreached.is_empty() {
             println!("Not reached: {}", Vec::from_iter(findings.unreached.iter().cloned()).join(", "));
         }

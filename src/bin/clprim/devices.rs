@@ -1,6 +1,7 @@
 //! `clprim devices`
 
 use clprim::internal::profile::{Identity, plain};
+use clprim::internal::runtime::{UnitVerdict, unit_verdict};
 use clprim::internal::tune::{chosen_device, profiles_for};
 use clprim::{Device, DeviceInfo, DeviceOptions};
 use serde_json::json;
@@ -32,8 +33,9 @@ impl Devices {
                     (&source.label, source.profile.entries.len(), source.profile.stale(&device.driver).count())
                 })
                 .collect();
+            let verdict = verdict_on(index, device, options);
             if !self.json {
-                print_device(index, device, index == chosen, &profiles, &notes);
+                print_device(index, device, index == chosen, &verdict, &profiles, &notes);
                 continue;
             }
             let described =
@@ -43,6 +45,7 @@ impl Devices {
             entry["default"] = json!(index == chosen);
             entry["identity"] = json!(Identity::of(device).family());
             entry["profiles"] = described.collect();
+            entry["matrix_unit_verdict"] = json!(verdict.name());
             entry["notes"] = json!(notes);
             list.push(entry);
         }
@@ -53,10 +56,19 @@ impl Devices {
     }
 }
 
+fn verdict_on(index: usize, device: &DeviceInfo, options: &DeviceOptions) -> UnitVerdict {
+    if device.matrix_unit.is_none() {
+        return UnitVerdict::Absent;
+    }
+    let opened = options.clone().device(index.to_string()).without_profile().open();
+    opened.map_or_else(|error| UnitVerdict::Failed(error.to_string()), |device| unit_verdict(&device))
+}
+
 fn print_device(
     index: usize,
     device: &DeviceInfo,
     chosen: bool,
+    verdict: &UnitVerdict,
     profiles: &[(&String, usize, usize)],
     notes: &[String],
 ) {
@@ -73,6 +85,9 @@ fn print_device(
         "memory",
         &format!("{:.1} GiB, in buffers of up to {:.1} GiB", gib(device.global_bytes), gib(device.max_buffer_bytes)),
     );
+    if let Some(unit) = device.matrix_unit {
+        row("matrix", &format!("{}: {verdict}", format!("{unit:?}").to_lowercase()));
+    }
     if profiles.is_empty() {
         row("profile", "none: defaults are used until `clprim tune` has run");
     }

@@ -14,13 +14,14 @@ mod report;
 mod run;
 mod time;
 mod tune;
+mod units;
 mod worker;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
-use clprim::{DeviceOptions, Error};
+use clprim::{DeviceOptions, Error, MatrixUnits};
 
 /// Autotuned deep-learning primitives for any OpenCL 1.2 device.
 #[derive(Parser)]
@@ -41,6 +42,8 @@ enum Command {
     Check(check::Check),
     #[command(hide = true)]
     Worker(worker::Worker),
+    #[command(hide = true)]
+    TestUnit(units::TestUnit),
     Cache(cache::Cache),
     Profile(profile::Profile),
     Tune(tune::Tune),
@@ -65,6 +68,9 @@ struct DeviceFlags {
     /// Append each distinct problem that is planned to this file [env: CLPRIM_RECORD]
     #[arg(long, global = true, value_name = "FILE")]
     record: Option<PathBuf>,
+    /// Whether products may use the matrix units: auto, on or off [env: CLPRIM_MATRIX_UNITS]
+    #[arg(long, global = true, value_name = "CHOICE")]
+    matrix_units: Option<MatrixUnits>,
 }
 
 impl DeviceFlags {
@@ -74,6 +80,7 @@ impl DeviceFlags {
         let options = self.plan_as.into_iter().fold(options, DeviceOptions::plan_as);
         let options = self.profile.into_iter().fold(options, DeviceOptions::profile);
         let options = self.cache_dir.into_iter().fold(options, DeviceOptions::cache_dir);
+        let options = self.matrix_units.into_iter().fold(options, DeviceOptions::matrix_units);
         self.record.into_iter().fold(options, DeviceOptions::record)
     }
 }
@@ -85,6 +92,11 @@ fn main() -> ExitCode {
     env_logger::Builder::from_env(env_logger::Env::default().default_filter_or("warn")).format_target(false).init();
     let Cli { command, device } = Cli::parse();
     let options = device.options();
+    if matches!(command, Command::Check(_) | Command::Tune(_) | Command::Report(_))
+        && let Err(error) = units::test_in_worker(&options)
+    {
+        log::warn!("the matrix unit was not tested: {error}");
+    }
     let outcome = match command {
         Command::Run(run) => run.execute(&options),
         Command::Bench(bench) => bench.execute(&options),
@@ -92,6 +104,7 @@ fn main() -> ExitCode {
         Command::Report(report) => report.execute(&options),
         Command::Check(check) => check.execute(&options),
         Command::Worker(worker) => worker.execute(&options),
+        Command::TestUnit(test) => test.execute(&options),
         Command::Cache(cache) => cache.execute(&options),
         Command::Profile(profile) => profile.execute(&options),
         Command::Tune(tune) => tune.execute(&options),

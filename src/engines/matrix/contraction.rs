@@ -2,7 +2,7 @@
 
 use super::epilogue::Strides;
 use super::{Epilogue, Strided};
-use crate::plan::{Kernel, View};
+use crate::plan::{Kernel, Precision, View};
 
 pub const MAX_WINDOW_AXES: usize = 3;
 
@@ -54,6 +54,7 @@ pub struct Contraction {
     pub(super) a: Factor,
     pub(super) b: Factor,
     pub(super) epilogue: Epilogue,
+    pub(super) precision: Precision,
     indices: [Vec<Axis>; 4],
 }
 
@@ -85,6 +86,11 @@ impl Axis {
 }
 
 impl Side {
+    /// This factor's own one of a pair of defines.
+    pub fn define(self, name: &str) -> String {
+        format!("{self:?}_{name}")
+    }
+
     pub fn outer(self) -> Index {
         if self == Side::A { Index::Rows } else { Index::Columns }
     }
@@ -119,7 +125,11 @@ impl Contraction {
                 *digits = vec![Axis { size: usize::from(digits.is_empty()), ..Axis::default() }];
             }
         }
-        Self { a, b, epilogue, indices }
+        Self { a, b, epilogue, precision: Precision::Strict, indices }
+    }
+
+    pub fn with_precision(self, precision: Precision) -> Self {
+        Self { precision, ..self }
     }
 
     /// The same product, or its transpose, which has the factors and the rows and columns swapped.

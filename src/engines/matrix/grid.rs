@@ -43,6 +43,15 @@ impl Grid {
         (self.batch * self.row_blocks * self.column_blocks).saturating_mul(self.parts)
     }
 
+    /// The cycles of the whole product, whose groups `compute` for so many, and together load `loaded` bytes.
+    pub fn cycles(&self, contraction: &Contraction, machine: &Machine, compute: f64, loaded: f64) -> f64 {
+        let (a, b) = (&contraction.a.tensor, &contraction.b.tensor);
+        // Tiles come mostly from the second-level cache, at about three times the speed of memory.
+        let traffic = (a.span + b.span + contraction.results()) as f64 * a.dtype.size() as f64 + loaded / 3.0;
+        let around = machine.launch_cycles + self.combining_cycles(contraction, machine);
+        compute.hypot(machine.memory_cycles(traffic)) + around
+    }
+
     /// The cycles that adding up the parts takes.
     pub fn combining_cycles(&self, contraction: &Contraction, machine: &Machine) -> f64 {
         if self.parts == 1 {

@@ -5,9 +5,12 @@
 mod contraction;
 mod epilogue;
 mod grid;
+mod loading;
+mod registers;
 mod strided;
 mod thin;
 mod tiled;
+mod units;
 mod vector;
 
 pub use contraction::{Axis, Contraction, Factor, Index, Window};
@@ -18,6 +21,7 @@ pub use vector::panel_shape;
 use serde::{Deserialize, Serialize};
 
 use crate::device_info::DeviceInfo;
+use crate::engines::units::ON_UNITS;
 use crate::error::Result;
 use crate::machine::{Estimate, Machine, ranked};
 use crate::plan::PlanBuilder;
@@ -28,34 +32,49 @@ pub enum Core {
     Tiled(tiled::Tiled),
     Vector(vector::Vector),
     Thin(thin::Thin),
+    Units(units::Units),
+    Registers(registers::Registers),
 }
 
-/// The other kind of device's schedule stays a candidate, but comes last.
+/// A core that is made for another kind of device stays a candidate, but comes last.
 const FOREIGN_SCHEDULE: f64 = 1e3;
 
 impl Core {
-    /// The candidates worth timing, likeliest first. There is always at least one that needs no scratch.
+    /// The candidates worth timing, likeliest first. Each core that applies has one that needs no scratch.
     pub fn candidates(contraction: &Contraction, device: &DeviceInfo) -> Vec<Estimate<Core>> {
         let machine = Machine::new(device, contraction.a.tensor.dtype);
-        let (mut own, mut foreign) = (Vec::new(), Vec::new());
+        let mut all = Vec::new();
         for transposed in [false, true] {
             let oriented = contraction.oriented(transposed);
-            let tiled = tiled::candidates(&oriented, &machine, transposed);
-            let vector = vector::candidates(&oriented, &machine, transposed);
-            let (suited, unsuited) = if machine.is_cpu { (vector, tiled) } else { (tiled, vector) };
-            own.extend(suited);
-            own.extend(thin::candidates(&oriented, &machine, transposed));
-            foreign.extend(unsuited);
+            all.extend(tiled::candidates(&oriented, &machine, transposed));
+            all.extend(vector::candidates(&oriented, &machine, transposed));
+            all.extend(thin::candidates(&oriented, &machine, transposed));
+            all.extend(units::candidates(&oriented, device, transposed));
+            all.extend(registers::candidates(&oriented, device, transposed));
         }
-        let own = ranked(own);
+        let (own, foreign): (Vec<_>, Vec<_>) = ranked(all).into_iter().partition(|each| each.choice.suits(device));
         let best = own.first().map_or(0.0, |estimate| estimate.cycles);
-        let without_scratch = own.iter().position(|estimate| !estimate.choice.needs_scratch());
-        let promising = |(rank, estimate): &(usize, Estimate<Core>)| {
-            *rank < 8 || estimate.cycles < 1.6 * best || Some(*rank) == without_scratch
-        };
-        let foreign = ranked(foreign).into_iter().take(1);
-        let foreign = foreign.map(|estimate| Estimate { cycles: FOREIGN_SCHEDULE * best, ..estimate });
-        own.into_iter().enumerate().filter(promising).map(|(_, estimate)| estimate).chain(foreign).collect()
+        let foreign = foreign.into_iter().map(|estimate| Estimate { cycles: FOREIGN_SCHEDULE * best, ..estimate });
+        let (promising, mut candidates) = (own.len().min(8), Vec::<Estimate<Core>>::new());
+        for estimate in own.into_iter().chain(foreign) {
+            let stands_in = |earlier: &Estimate<Core>| {
+                let (earlier, this) = (&earlier.choice, &estimate.choice);
+                earlier.name() == this.name() && (this.needs_scratch() || !earlier.needs_scratch())
+            };
+            if candidates.len() < promising || estimate.cycles < 1.6 * best || !candidates.iter().any(stands_in) {
+                candidates.push(estimate);
+            }
+        }
+        candidates
+    }
+
+    fn suits(&self, device: &DeviceInfo) -> bool {
+        match self {
+            Core::Tiled(_) => !device.is_cpu() && device.has_local_memory,
+            Core::Units(_) | Core::Registers(_) => !device.is_cpu(),
+            Core::Vector(_) => device.is_cpu(),
+            Core::Thin(_) => true,
+        }
     }
 
     pub fn plan(&self, plan: &mut PlanBuilder<'_>, contraction: &Contraction) -> Result<()> {
@@ -66,6 +85,8 @@ impl Core {
             Core::Tiled(tiled) => tiled.plan(plan, &contraction.oriented(tiled.transposed)),
             Core::Vector(vector) => vector.plan(plan, &contraction.oriented(vector.transposed)),
             Core::Thin(thin) => thin.plan(plan, &contraction.oriented(thin.transposed)),
+            Core::Units(units) => units.plan(plan, &contraction.oriented(units.transposed)),
+            Core::Registers(registers) => registers.plan(plan, &contraction.oriented(registers.transposed)),
         })
     }
 
@@ -82,6 +103,8 @@ impl Core {
             Core::Tiled(_) => "tiled",
             Core::Vector(_) => "vector",
             Core::Thin(_) => "thin",
+            Core::Units(_) => ON_UNITS,
+            Core::Registers(_) => "registers",
         }
     }
 
@@ -90,6 +113,8 @@ impl Core {
             Core::Tiled(tiled) => tiled.split > 1,
             Core::Vector(vector) => vector.split > 1 || vector.shared_panels,
             Core::Thin(thin) => thin.split > 1,
+            Core::Units(units) => units.split > 1,
+            Core::Registers(registers) => registers.split > 1,
         }
     }
 }

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::contraction::Side;
-use super::grid::{CONTRACTION_SOURCE, Grid, splits};
+use super::grid::{Grid, splits};
+use super::loading::{Access, Loading, Slice, table_bytes};
 use super::{Contraction, Core, Index};
 use crate::error::{Result, ensure_fits};
 use crate::machine::{Estimate, Machine};
@@ -47,20 +48,54 @@ const SHAPES: &[[usize; 4]] = &[
     [16, 16, 4, 4],
 ];
 
-/// As in the kernel.
+/// The most depths whose places a group works out at a time.
 const TABLE_DEPTH: usize = 32;
+
+/// Memory is read in pieces of this size, so neighbouring items should use all of one.
+const SECTOR_BYTES: usize = 32;
+
+/// How one factor is loaded, and how its lines lie in local memory.
+#[derive(Clone, Copy)]
+struct Route {
+    loading: Loading,
+    pitch: usize,
+    skew: usize,
+}
 
 impl Tiled {
     fn group_size(&self) -> usize {
         self.tile_rows / self.item_rows * (self.tile_columns / self.item_columns)
     }
 
+    /// The pitch and the skew put the stores of 32 neighbouring items on 32 different banks.
+    fn route(&self, contraction: &Contraction, side: Side) -> Route {
+        let outers = if side == Side::A { self.tile_rows } else { self.tile_columns };
+        let (grain, size) = (contraction.grain(side), contraction.factor(side).tensor.dtype.size());
+        let lanes = if contraction.has_aligned_vectors(side, 4) { 4 } else { 1 };
+        let (neighbours, padding, skew) = match (grain.along_depth, lanes) {
+            // 4 quads of each of 8 rows: their depths start 16 banks apart, and the skew moves the last two on by 8.
+            (true, 4) if size == 2 && self.tile_depth > 8 => (SECTOR_BYTES / size / lanes, 4, 8),
+            // 8 depths of 4 rows fall on banks 4 * depth + row, and 2 quads of 16 rows fall 16 banks apart.
+            (true, _) => (8 / lanes, 4, 0),
+            // A stride of 2 leaves gaps, which the next tap of a filter fills: 2 depths of 16 rows.
+            _ if grain.step == 2 && contraction.digits(Index::Depth)[0].stride(side).abs() == 1 => {
+                (2, outers % 32 ^ 16, 0)
+            }
+            _ => (1, 4, 0),
+        };
+        let slice = Slice { outers, depth: self.tile_depth, group_size: self.group_size() };
+        let access = Access { along_depth: grain.along_depth, lanes, run: 1, neighbours };
+        Route { loading: Loading::new(contraction, side, slice, access), pitch: outers + padding, skew }
+    }
+
     fn local_bytes(&self, contraction: &Contraction) -> usize {
         let real_bytes = contraction.a.tensor.dtype.accumulator().size();
-        let slices = 2 * self.tile_depth * (self.tile_rows + self.tile_columns + 8);
-        let tabulated = [Side::A, Side::B].into_iter().filter(|&side| tabulates(contraction, side)).count();
-        let depth_tables = (2 * tabulated * TABLE_DEPTH).max(1) * size_of::<[i64; 4]>();
-        slices.max(self.tile_rows / self.item_rows * self.tile_columns) * real_bytes + depth_tables
+        let routes = [Side::A, Side::B].map(|side| self.route(contraction, side));
+        let slice: usize =
+            routes.iter().map(|route| self.tile_depth * route.pitch + self.tile_depth / 8 * route.skew).sum();
+        let tables = routes.iter().filter(|route| route.loading.has_depth_table).count();
+        let band = self.tile_rows / self.item_rows * self.tile_columns;
+        (2 * slice).max(band) * real_bytes + table_bytes(2 * tables * TABLE_DEPTH)
     }
 
     fn grid(&self, contraction: &Contraction) -> Grid {
@@ -80,35 +115,24 @@ impl Tiled {
         ensure_fits!(!contraction.a.in_panels && !contraction.b.in_panels, "the tiled core does not read panels");
         plan.set_schedule(Schedule::Tiled);
         self.grid(contraction).launch(plan, contraction, self.group_size(), |product| {
-            let quads = product.has_aligned_result_runs(4);
-            let parts = [CONTRACTION_SOURCE, cl_source!("matrix/tiled.cl")];
-            let kernel = product
-                .epilogue
-                .kernel("matrix_tiled", if quads { 4 } else { 1 }, &parts)
+            let mut kernel = (product.staged_kernel("matrix_tiled", &[cl_source!("matrix/tiled.cl")]))
                 .define("TILE_ROWS", self.tile_rows)
                 .define("TILE_COLUMNS", self.tile_columns)
                 .define("TILE_DEPTH", self.tile_depth)
+                .define("TABLE_DEPTH", self.group_size().min(TABLE_DEPTH))
                 .define("ITEM_ROWS", self.item_rows)
                 .define("ITEM_COLUMNS", self.item_columns)
-                .define("A_ALONG_DEPTH", product.grain(Side::A).along_depth)
-                .define("B_ALONG_DEPTH", product.grain(Side::B).along_depth)
-                .define("A_QUADS", product.has_aligned_vectors(Side::A, 4))
-                .define("B_QUADS", product.has_aligned_vectors(Side::B, 4))
-                .declares_local(self.local_bytes(product))
-                // It counts offsets in bytes, with 32 bits for up to 2³⁰ words.
-                .reaches(
-                    product.a.tensor.span.max(product.b.tensor.span).saturating_mul(product.a.tensor.dtype.size()) / 4,
-                )
-                .buffer(product.a.tensor.buffer)
-                .buffer(product.b.tensor.buffer);
-            product.bind_results(kernel, quads)
+                .declares_local(self.local_bytes(product));
+            for side in [Side::A, Side::B] {
+                let Route { loading, pitch, skew } = self.route(product, side);
+                kernel = (loading.describe(kernel, side))
+                    .define(&side.define("PITCH"), pitch)
+                    .define(&side.define("SKEW"), skew)
+                    .declares_private(4 * loading.loads());
+            }
+            kernel.declares_private(self.item_rows * self.item_columns)
         })
     }
-}
-
-/// Whether the kernel keeps a table of this factor's places along the depth.
-fn tabulates(contraction: &Contraction, side: Side) -> bool {
-    contraction.digits(Index::Depth).len() > 1 && !contraction.has_flat_depth(side)
 }
 
 /// What some part of one slice costs each item.
@@ -121,12 +145,11 @@ struct Effort {
 impl Effort {
     /// Loading one factor: the addresses, checks, loads and stores to local memory.
     fn of_loading(tiled: &Tiled, contraction: &Contraction, side: Side, words: usize) -> Self {
-        let lanes = if contraction.has_aligned_vectors(side, 4) { 4 } else { 1 };
+        let loading = tiled.route(contraction, side).loading;
+        let (lanes, loads) = (loading.access.lanes, loading.loads());
         let (windows, grain) = (contraction.factor(side).windows.len(), contraction.grain(side));
-        let outers = if side == Side::A { tiled.tile_rows } else { tiled.tile_columns };
-        let loads = (outers * tiled.tile_depth / lanes).div_ceil(tiled.group_size());
         // Along the depth, an item's loads differ in their row; otherwise in their depth, which it may have to look up.
-        let looks_up = !grain.along_depth && tabulates(contraction, side);
+        let looks_up = !grain.along_depth && loading.has_depth_table;
         let place = if grain.along_depth || looks_up { 1 + windows } else { 0 };
         let stores = if grain.along_depth { lanes } else { 1 };
         let checks = if windows == 0 { 0 } else { 3 + 3 * windows };
@@ -196,12 +219,11 @@ fn cycles(tiled: &Tiled, slice: Effort, contraction: &Contraction, machine: &Mac
     let in_flight = resident * items * (sums as f64 / 16.0).sqrt();
     let busy = (in_flight / (in_flight + machine.lanes)).min(0.85) / if resident < 2.0 { ALONE } else { 1.0 };
     let compute = waves * items * instructions / machine.lanes / busy;
-    let element_bytes = contraction.a.tensor.dtype.size() as f64;
-    let loaded = (grid.groups() as f64) * (grid.part_depth * (tiled.tile_rows + tiled.tile_columns)) as f64;
-    // Tiles come mostly from the second-level cache, at about three times the speed of memory.
-    let traffic = (contraction.a.tensor.span + contraction.b.tensor.span + contraction.results()) as f64 + loaded / 3.0;
+    let lines = (tiled.tile_rows + tiled.tile_columns) * contraction.a.tensor.dtype.size();
+    let loaded = grid.groups() as f64 * (grid.part_depth * lines) as f64;
     let risk = if sums * machine.real_bytes / 4 > machine.gpu.sums { MAY_SPILL } else { 1.0 };
-    risk * compute.hypot(machine.memory_cycles(traffic * element_bytes))
-        + machine.launch_cycles
-        + grid.combining_cycles(contraction, machine)
+    // A slice that is shallower than a sector asks the cache for each sector twice.
+    let is_shallow = tiled.tile_depth * contraction.a.tensor.dtype.size() < SECTOR_BYTES
+        && [Side::A, Side::B].iter().any(|&side| contraction.grain(side).along_depth);
+    grid.cycles(contraction, machine, risk * compute * if is_shallow { 1.25 } else { 1.0 }, loaded)
 }

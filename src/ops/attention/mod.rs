@@ -1,14 +1,16 @@
 //! Scaled dot-product attention that never stores the scores.
 
+mod decoding;
+mod parameters;
 mod passes;
 mod reference;
 mod tiled;
+mod units;
 mod vector;
 
 use serde::{Deserialize, Serialize};
 
-use self::tiled::Tiled;
-use self::vector::Vector;
+use self::parameters::{ALGORITHMS, Parameters};
 use super::shared::Entry;
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
@@ -51,13 +53,6 @@ pub struct Attention {
     mask: Option<Vec<usize>>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(tag = "algorithm", rename_all = "snake_case")]
-pub enum Parameters {
-    Tiled(Tiled),
-    Vector(Vector),
-}
-
 impl Fields for AttentionFields {
     const OP: &'static str = "attention";
     const OPERANDS: &'static [Declared] = &[
@@ -69,7 +64,7 @@ impl Fields for AttentionFields {
         Declared::output("y"),
     ];
     const SCALARS: &'static [(&'static str, Domain)] = &[("scale", Domain::Finite)];
-    const ALGORITHMS: &'static [&'static str] = &["tiled", "vector"];
+    const ALGORITHMS: &'static [&'static str] = ALGORITHMS;
     type Operation = Attention;
 
     fn validate(&mut self, _: &Settings) -> Result<Attention> {
@@ -197,23 +192,15 @@ impl Operation for Attention {
     }
 
     fn default(&self, problem: &Problem, device: &DeviceInfo) -> Parameters {
-        match problem.settings().algorithm.as_deref().map_or(device.is_cpu(), |name| name == "vector") {
-            true => Parameters::Vector(Vector::default_for(self, problem, device)),
-            false => Parameters::Tiled(Tiled::default_for(self, problem, device)),
-        }
+        Parameters::default_for(self, problem, device)
     }
 
     fn space(&self, problem: &Problem, device: &DeviceInfo) -> Vec<Parameters> {
-        let vector = Vector::default_for(self, problem, device).variations().into_iter().map(Parameters::Vector);
-        let tiled = Tiled::default_for(self, problem, device).variations(self).into_iter().map(Parameters::Tiled);
-        if device.is_cpu() { vector.chain(tiled.take(2)).collect() } else { tiled.chain(vector.take(1)).collect() }
+        Parameters::space(self, problem, device)
     }
 
     fn plan(&self, plan: &mut PlanBuilder<'_>, parameters: &Parameters) -> Result<()> {
-        match parameters {
-            Parameters::Tiled(tiled) => self.plan_passes(plan, tiled),
-            Parameters::Vector(vector) => self.plan_passes(plan, vector),
-        }
+        parameters.plan(self, plan)
     }
 
     fn reference<'a>(&'a self, _: &'a Problem, inputs: &'a HostTensors) -> Reference<'a> {

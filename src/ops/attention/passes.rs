@@ -1,12 +1,18 @@
 //! The launches of attention, whichever schedule runs them.
 
 use super::Attention;
+use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
 use crate::error::{Result, ensure_fits};
-use crate::plan::{Buffer, Kernel, PlanBuilder, Schedule, View, cl_source};
+use crate::plan::{Buffer, Kernel, PlanBuilder, Problem, Schedule, View, cl_source};
 
 pub const LANES_SOURCE: &str = cl_source!("matrix/lanes.cl");
 pub const OPERANDS_SOURCE: &str = cl_source!("attention/operands.cl");
+pub const ROWS_SOURCE: &str = cl_source!("attention/rows.cl");
+
+/// A single backward pass saves two products of seven, which is not worth more scratch than this.
+const MOST_DQ_BYTES: usize = 256 << 20;
+const MOST_DQ_PARTS: usize = 64;
 
 /// As `PASS` in `operands.cl`.
 #[derive(Clone, Copy, PartialEq)]
@@ -14,6 +20,32 @@ pub enum Pass {
     Forward,
     Queries,
     Keys,
+    /// The pass over the keys, which makes so many parts of dq too.
+    Whole {
+        parts: usize,
+    },
+}
+
+impl Pass {
+    fn kernel_name(self) -> &'static str {
+        match self {
+            Self::Forward => "FORWARD",
+            Self::Queries => "QUERIES",
+            Self::Keys | Self::Whole { .. } => "KEYS",
+        }
+    }
+
+    pub fn makes_dq(self) -> bool {
+        matches!(self, Self::Whole { .. })
+    }
+}
+
+/// How a pass's tensors lie.
+#[derive(Clone, Copy)]
+pub struct Rows {
+    pub dtype: DType,
+    /// Every row is made of aligned vectors of this many elements.
+    pub alignment: usize,
 }
 
 /// How a schedule's kernel divides one pass among work-groups.
@@ -33,8 +65,13 @@ pub trait Core {
     /// The parts into which a forward pass splits the keys.
     fn splits(&self) -> usize;
 
-    /// Refuses parameters that the kernel cannot run. `in_quads` says that all rows are aligned vectors of 4.
-    fn kernel(&self, attention: &Attention, pass: Pass, dtype: DType, in_quads: bool) -> Result<(Kernel, Division)>;
+    /// The parts in which a single backward pass makes dq, or 0 for two passes.
+    fn dq_parts(&self) -> usize {
+        0
+    }
+
+    /// Refuses parameters that the kernel cannot run.
+    fn kernel(&self, attention: &Attention, pass: Pass, rows: Rows) -> Result<(Kernel, Division)>;
 
     /// Adds the arguments that follow the common ones.
     fn finish(&self, _: &Attention, _: Pass, kernel: Kernel) -> Kernel {
@@ -46,6 +83,15 @@ pub trait Core {
 fn row_strides(view: Option<&View>) -> [usize; 3] {
     let stride = |view: &View, axis: usize| if view.spec.shape()[axis] > 1 { view.spec.strides()[axis] } else { 0 };
     [0, 1, 2].map(|axis| view.map_or(0, |view| stride(view, axis)))
+}
+
+/// The longest aligned vectors, of up to 16 bytes, that every row of every one of `views` is made of.
+pub fn row_alignment<'a>(views: impl IntoIterator<Item = &'a View>) -> usize {
+    let of_view = |view: &View| {
+        let sizes = row_strides(Some(view)).into_iter().chain([view.spec.shape()[3], 8]);
+        if view.spec.is_aligned() { 1 << sizes.map(usize::trailing_zeros).min().unwrap_or(0) } else { 1 }
+    };
+    views.into_iter().map(of_view).min().unwrap_or(1)
 }
 
 fn buffer(view: Option<&View>) -> Buffer {
@@ -61,17 +107,20 @@ impl Attention {
         if backward {
             let summaries = self.summarise(plan, &y)?;
             let [dq, dk, dv] = ["dq", "dk", "dv"].map(|name| plan.optional(name));
+            if let Some(dq) = dq.as_ref().filter(|_| core.dq_parts() > 0) {
+                return self.plan_whole_backward(plan, core, dq, [Some(summaries), dk, dv]);
+            }
             if dq.is_some() {
-                self.launch(plan, core, Pass::Queries, [Some(summaries.clone()), dq, None])?;
+                self.launch(plan, core, Pass::Queries, [Some(summaries.clone()), dq, None], Buffer::NONE)?;
             }
             if dk.is_some() || dv.is_some() {
-                self.launch(plan, core, Pass::Keys, [Some(summaries), dk, dv])?;
+                self.launch(plan, core, Pass::Keys, [Some(summaries), dk, dv], Buffer::NONE)?;
             }
             return Ok(());
         }
         if splits == 1 || self.value_depth == 0 {
             ensure_fits!(splits == 1, "there are no values to split");
-            return self.launch(plan, core, Pass::Forward, [statistics, Some(y), None]);
+            return self.launch(plan, core, Pass::Forward, [statistics, Some(y), None], Buffer::NONE);
         }
         let mut partial = |depth| plan.scratch(DType::F32, &[splits * self.batches, self.heads, self.positions, depth]);
         let (parts, part_statistics) = (partial(self.value_depth)?, partial(2)?);
@@ -85,8 +134,61 @@ impl Attention {
             .size("splits", splits)
             .size("keep", statistics.is_some())
             .sizes("strides", &row_strides(Some(&y)));
-        self.launch(plan, core, Pass::Forward, [Some(part_statistics), Some(parts), None])?;
+        self.launch(plan, core, Pass::Forward, [Some(part_statistics), Some(parts), None], Buffer::NONE)?;
         plan.launch(self.counting_queries(join), y.spec.len().div_ceil(group_size), group_size)
+    }
+
+    fn plan_whole_backward(
+        &self,
+        plan: &mut PlanBuilder<'_>,
+        core: &impl Core,
+        dq: &View,
+        others: [Option<View>; 3],
+    ) -> Result<()> {
+        let (dtype, most) = (plan.problem.dtype(), core.dq_parts());
+        ensure_fits!(most <= MOST_DQ_PARTS, "dq can be made in at most {MOST_DQ_PARTS} parts, not {most}");
+        let block_rows = core.kernel(self, Pass::Whole { parts: most }, Rows { dtype, alignment: 1 })?.1.own_rows;
+        let parts = most.min(self.keys.div_ceil(block_rows));
+        let partial = plan.scratch(DType::F32, &[parts, self.queries(), self.part_depth()])?;
+        self.launch(plan, core, Pass::Whole { parts }, others, partial.buffer)?;
+        let kernel = Kernel::new("attention_add_parts", dtype, &[cl_source!("attention/add_parts.cl")])
+            .buffer(partial.buffer)
+            .buffer(dq.buffer)
+            .arg(plan.scalar("scale")?)
+            .divisor("depth", self.key_depth)
+            .divisor("sharing", self.sharing())
+            .divisor("positions", self.positions)
+            .divisor("key_heads", self.key_heads)
+            .size("queries", self.queries())
+            .size("parts", parts)
+            .size("part_depth", self.part_depth())
+            .size("block_rows", block_rows)
+            .size("reach", self.reach)
+            .size("most_seen", self.most_seen())
+            .size("accumulate", plan.problem.settings().accumulate)
+            .sizes("strides", &row_strides(Some(dq)));
+        let group_size = plan.device.max_group_size.min(128);
+        plan.launch(kernel, dq.spec.len().div_ceil(group_size), group_size)
+    }
+
+    /// The length of a row in a part of dq: whole vectors, whatever the depth.
+    fn part_depth(&self) -> usize {
+        self.key_depth.next_multiple_of(8)
+    }
+
+    /// The parts in which a single backward pass fills the device, if they are worth their memory; else 0.
+    pub(super) fn dq_parts(&self, problem: &Problem, device: &DeviceInfo, block_rows: usize) -> usize {
+        let (wants, heads) = (|name| problem.operand(name).is_some(), self.batches.saturating_mul(self.key_heads));
+        let parts = (2 * device.cores()).div_ceil(heads.max(1)).min(self.keys.div_ceil(block_rows)).max(1);
+        let bytes = self.queries().saturating_mul(4 * (parts * self.part_depth() + 4));
+        let limit = problem.settings().scratch_limit.unwrap_or(device.default_scratch_limit());
+        let fits = parts <= MOST_DQ_PARTS && bytes.saturating_add(1024) <= limit.min(MOST_DQ_BYTES);
+        if fits && wants("dq") && (wants("dk") || wants("dv")) { parts } else { 0 }
+    }
+
+    /// The most keys that any query sees.
+    fn most_seen(&self) -> i64 {
+        (self.positions as i64 - 1).saturating_add(self.reach).clamp(0, self.keys as i64)
     }
 
     fn queries(&self) -> usize {
@@ -132,32 +234,32 @@ impl Attention {
         core: &impl Core,
         pass: Pass,
         [statistics, first, second]: [Option<View>; 3],
+        parts: Buffer,
     ) -> Result<()> {
         let [q, k, v, dy, mask] = ["q", "k", "v", "dy", "mask"].map(|name| plan.optional(name));
         let scores = [self.batches, self.heads, self.positions, self.keys];
         let mask = mask.map(|mask| mask.spec.broadcast_to(&scores).map(|spec| View { spec, ..mask })).transpose()?;
-        let is_in_quads = |view: &View| {
-            view.spec.is_aligned()
-                && row_strides(Some(view)).iter().chain(&view.spec.shape()[3..]).all(|size| size % 4 == 0)
-        };
-        let in_quads = [&q, &k, &v, &dy, &first, &second].into_iter().flatten().all(is_in_quads);
+        let alignment = row_alignment([&q, &k, &v, &dy, &first, &second].into_iter().flatten());
         let result = first.as_ref().or(second.as_ref()).map_or(DType::F32, |view| view.spec.dtype());
-        let (kernel, division) = core.kernel(self, pass, plan.problem.dtype(), in_quads)?;
+        let (kernel, division) = core.kernel(self, pass, Rows { dtype: plan.problem.dtype(), alignment })?;
 
         let (own, depth) = match pass {
             Pass::Forward => (self.query_rows(), self.value_depth),
             Pass::Queries => (self.query_rows(), self.key_depth),
-            Pass::Keys => (self.keys, self.key_depth.max(self.value_depth)),
+            Pass::Keys | Pass::Whole { .. } => (self.keys, self.key_depth.max(self.value_depth)),
         };
-        let (blocks, slices) = (own.div_ceil(division.own_rows), depth.div_ceil(division.slice_depth).max(1));
+        let blocks = if let Pass::Whole { parts } = pass { parts } else { own.div_ceil(division.own_rows) };
+        let slices = depth.div_ceil(division.slice_depth).max(1);
         let mask_step = mask.as_ref().map_or(0, |mask| if self.keys > 1 { mask.spec.strides()[3] } else { 0 });
         let [_, head_step, position_step] = row_strides(mask.as_ref());
         let same_for_queries = position_step == 0 && (head_step == 0 || self.sharing() == 1);
         let wanted = [first.is_some(), if pass == Pass::Forward { statistics.is_some() } else { second.is_some() }];
         let tensors = [q, k, v, dy, mask, statistics, first, second];
         let kernel = (tensors.iter().fold(kernel, |kernel, view| kernel.buffer(buffer(view.as_ref()))))
+            .buffer(parts)
             .arg(plan.scalar("scale")?)
-            .define("PASS", pass as usize)
+            .text("PASS", pass.kernel_name())
+            .define("MAKES_DQ", pass.makes_dq())
             .define("MASKED", self.mask.is_some())
             .dtype("RESULT", result)
             .divisor("slices", slices)
@@ -170,7 +272,8 @@ impl Attention {
             .size("keys", self.keys)
             .size("split_keys", self.keys.div_ceil(core.splits()).next_multiple_of(division.stream_rows))
             .size("reach", self.reach)
-            .size("most_seen", (self.positions as i64 - 1).saturating_add(self.reach).clamp(0, self.keys as i64))
+            .size("most_seen", self.most_seen())
+            .size("part_depth", self.part_depth())
             .size("key_depth", self.key_depth)
             .size("value_depth", self.value_depth)
             .size("mask_step", mask_step)

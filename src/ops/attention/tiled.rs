@@ -3,9 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::Attention;
-use super::passes::{Core, Division, OPERANDS_SOURCE, Pass};
+use super::passes::{Core, Division, OPERANDS_SOURCE, Pass, ROWS_SOURCE, Rows};
 use crate::device_info::DeviceInfo;
-use crate::dtype::DType;
 use crate::engines::activation::ACTIVATION_SOURCE;
 use crate::error::{Result, ensure_fits};
 use crate::machine::GpuCore;
@@ -24,7 +23,19 @@ pub struct Tiled {
     /// The depth in local memory at a time.
     chunk: usize,
     splits: usize,
+    /// Whether the owned rows stay in local memory.
+    #[serde(default)]
+    resident: bool,
+    /// Whether the next piece of the streamed rows is loaded while this one is multiplied.
+    #[serde(default)]
+    prefetches: bool,
+    /// The parts in which a single backward pass makes dq, or 0 for two passes. It needs resident rows.
+    #[serde(default)]
+    dq_parts: usize,
 }
+
+/// The loads that an item has in flight, unless a prefetched piece takes more.
+const AHEAD: usize = 4;
 
 impl Tiled {
     pub fn default_for(attention: &Attention, problem: &Problem, device: &DeviceInfo) -> Self {
@@ -43,7 +54,18 @@ impl Tiled {
             (true, true) => (2, 4 / item_quads),
         };
         let down = 1 << (items / across).max(1).ilog2();
-        let mut choice = Self { down, across, item_rows, item_columns, item_quads, chunk: 32, splits: 1 };
+        let mut choice = Self {
+            down,
+            across,
+            item_rows,
+            item_columns,
+            item_quads,
+            chunk: 32,
+            splits: 1,
+            resident: attention.key_depth <= 128,
+            prefetches: !is_narrow,
+            dq_parts: 0,
+        };
 
         let heads = attention.batches.saturating_mul(attention.key_heads);
         let blocks = |choice: &Self| rows.div_ceil(choice.own_rows());
@@ -56,15 +78,28 @@ impl Tiled {
         }
         // Room for a second resident group lets one multiply while the other waits at a barrier.
         let most_local_bytes = device.local_bytes.min(GpuCore::of(device).local_bytes / 2);
-        while choice.local_bytes() > most_local_bytes && (choice.item_columns > 1 || choice.chunk > 16) {
-            if choice.stream_rows() > 32 || choice.chunk == 16 { choice.item_columns /= 2 } else { choice.chunk = 16 }
+        let is_too_large = |choice: &Self| choice.local_bytes(attention, backward) > most_local_bytes;
+        while is_too_large(&choice) && (choice.item_columns > 1 || choice.chunk > 16) {
+            match choice {
+                _ if choice.stream_rows() > 32 => choice.item_columns /= 2,
+                Self { chunk: 32, .. } => choice.chunk = 16,
+                Self { resident: true, .. } => (choice.resident, choice.chunk) = (false, 32),
+                _ => choice.item_columns /= 2,
+            }
         }
-        Self { splits: attention.splits(problem, blocks(&choice), 4 * device.cores(), 128), ..choice }
+        Self {
+            splits: attention.splits(problem, blocks(&choice), 4 * device.cores(), 128),
+            dq_parts: if choice.resident { attention.dq_parts(problem, device, choice.own_rows()) } else { 0 },
+            ..choice
+        }
     }
 
     pub fn variations(self, attention: &Attention) -> Vec<Self> {
-        let mut all = vec![self, Self { chunk: 48 - self.chunk, ..self }];
+        let mut all =
+            vec![self, Self { chunk: 48 - self.chunk, ..self }, Self { prefetches: !self.prefetches, ..self }];
+        all.push(Self { resident: !self.resident, dq_parts: 0, ..self });
         all.extend([1, self.splits.div_ceil(2), self.splits * 2].map(|splits| Self { splits, ..self }));
+        all.extend([0, self.dq_parts.div_ceil(2), self.dq_parts * 2].map(|dq_parts| Self { dq_parts, ..self }));
         let depth = (4 * self.across * self.item_quads).min(attention.key_depth.max(attention.value_depth));
         for (down, across) in [(self.down, self.across), (16, 8), (16, 16), (8, 16), (8, 8), (32, 8)] {
             let item_quads = depth.div_ceil(4 * across).clamp(1, 4);
@@ -91,12 +126,25 @@ impl Tiled {
         self.across * self.item_columns
     }
 
-    fn tile_quads(&self) -> usize {
-        (self.own_rows() + self.stream_rows()) * (self.chunk / 4 + 1)
+    fn slice_quads(&self) -> usize {
+        self.across * self.item_quads
     }
 
-    fn local_bytes(&self) -> usize {
-        16 * self.tile_quads() + 4 * self.own_rows() * (self.stream_rows() + self.across)
+    /// The streamed rows that make a piece of about a chunk's size.
+    fn band(&self) -> usize {
+        1 << (self.stream_rows() * self.chunk / 4 / self.slice_quads()).clamp(4, self.stream_rows()).ilog2()
+    }
+
+    fn resident_quads(&self, attention: &Attention) -> usize {
+        if self.resident { attention.key_depth.next_multiple_of(self.chunk) / 4 } else { 0 }
+    }
+
+    fn local_bytes(&self, attention: &Attention, backward: bool) -> usize {
+        let (own_rows, chunk_pitch) = (self.own_rows(), self.chunk / 4 + 1);
+        let resident = if self.resident { own_rows * (self.resident_quads(attention) + 1) } else { 1 };
+        let own_chunk = if self.resident && !backward { 1 } else { own_rows * chunk_pitch };
+        let piece = (self.stream_rows() * chunk_pitch).max(self.band() * self.slice_quads());
+        16 * (resident + own_chunk + piece) + 4 * own_rows * (self.stream_rows() + self.across)
     }
 }
 
@@ -107,7 +155,11 @@ impl Core for Tiled {
         self.splits
     }
 
-    fn kernel(&self, _: &Attention, _: Pass, dtype: DType, in_quads: bool) -> Result<(Kernel, Division)> {
+    fn dq_parts(&self) -> usize {
+        self.dq_parts
+    }
+
+    fn kernel(&self, attention: &Attention, pass: Pass, rows: Rows) -> Result<(Kernel, Division)> {
         let Self { down, across, item_rows, item_columns, item_quads, chunk, .. } = *self;
         let supported = [8, 16].contains(&across)
             && [16, 32].contains(&chunk)
@@ -116,23 +168,25 @@ impl Core for Tiled {
                 .iter()
                 .all(|&(size, most)| size.is_power_of_two() && size <= most);
         ensure_fits!(supported, "{self:?} is not a supported tile");
-        ensure_fits!(item_rows * (item_columns + 4 * item_quads) <= 128, "{self:?} needs too many registers");
-        // A band of the streamed rows takes the place of the two chunks.
-        let band = (self.tile_quads() / (across * item_quads)).min(self.stream_rows());
-        ensure_fits!(band >= 4, "{self:?} leaves no room for a band of rows");
-        let kernel = Kernel::new(
-            "attention_tiled",
-            dtype,
-            &[ACTIVATION_SOURCE, OPERANDS_SOURCE, cl_source!("attention/tiled.cl")],
-        )
-        .define("ACROSS", across)
-        .define("ITEM_ROWS", item_rows)
-        .define("ITEM_COLUMNS", item_columns)
-        .define("ITEM_QUADS", item_quads)
-        .define("CHUNK", chunk)
-        .define("BAND", 1 << band.ilog2())
-        .define("QUADS", in_quads)
-        .declares_local(self.local_bytes());
+        ensure_fits!(self.resident || !pass.makes_dq(), "a single backward pass needs resident rows");
+        let piece_quads = (self.stream_rows() * chunk / 4).max(self.band() * self.slice_quads());
+        let ahead = if self.prefetches { piece_quads.div_ceil(down * across) } else { AHEAD };
+        let sums = item_rows * (item_columns + 4 * item_quads);
+        ensure_fits!(sums <= 128 && ahead <= 8, "{self:?} needs too many registers");
+        let sources = [ACTIVATION_SOURCE, OPERANDS_SOURCE, ROWS_SOURCE, cl_source!("attention/tiled.cl")];
+        let kernel = Kernel::new("attention_tiled", rows.dtype, &sources)
+            .define("ACROSS", across)
+            .define("ITEM_ROWS", item_rows)
+            .define("ITEM_COLUMNS", item_columns)
+            .define("ITEM_QUADS", item_quads)
+            .define("CHUNK", chunk)
+            .define("BAND", self.band())
+            .define("RESIDENT_QUADS", self.resident_quads(attention))
+            .define("PREFETCHES", self.prefetches)
+            .define("AHEAD", ahead)
+            .define("ALIGNMENT", if rows.alignment >= 4 { 4 } else { 1 })
+            .declares_local(self.local_bytes(attention, pass != Pass::Forward))
+            .declares_private(2 * sums + 8 * ahead);
         let (own_rows, stream_rows) = (self.own_rows(), self.stream_rows());
         Ok((
             kernel,

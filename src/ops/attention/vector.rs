@@ -3,9 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::Attention;
-use super::passes::{Core, Division, LANES_SOURCE, OPERANDS_SOURCE, Pass};
+use super::passes::{Core, Division, LANES_SOURCE, OPERANDS_SOURCE, Pass, Rows};
 use crate::device_info::DeviceInfo;
-use crate::dtype::DType;
 use crate::engines::activation::ACTIVATION_SOURCE;
 use crate::error::{Result, ensure_fits};
 use crate::plan::{Arg, Kernel, Problem, Schedule, cl_source};
@@ -71,7 +70,7 @@ impl Vector {
         let matrices = match pass {
             Pass::Forward => keys + values,
             Pass::Queries => 2 * keys + values,
-            Pass::Keys => 2 * (keys + values),
+            Pass::Keys | Pass::Whole { .. } => 2 * (keys + values),
         };
         (7 + matrices) * self.vectors
     }
@@ -90,7 +89,7 @@ impl Core for Vector {
         self.splits
     }
 
-    fn kernel(&self, attention: &Attention, pass: Pass, dtype: DType, _: bool) -> Result<(Kernel, Division)> {
+    fn kernel(&self, attention: &Attention, pass: Pass, Rows { dtype, .. }: Rows) -> Result<(Kernel, Division)> {
         let Self { width, vectors, tile, strips, block, .. } = *self;
         ensure_fits!(
             [4, 8, 16].contains(&width) && [4, 8].contains(&tile),

@@ -6,21 +6,22 @@ use crate::device_info::DeviceInfo;
 use crate::engines::matrix::{Axis, Contraction, Core, Epilogue, Factor, Index, Strided, Window};
 use crate::error::{Result, ensure_fits};
 use crate::machine::Estimate;
-use crate::plan::PlanBuilder;
+use crate::plan::{PlanBuilder, Precision};
 
 /// More phases than this come only from absurd strides and dilations.
 const MAX_LAUNCHES: usize = 4096;
 
-pub fn candidates(geometry: &Geometry, job: &Job, device: &DeviceInfo) -> Vec<Estimate<Core>> {
+pub fn candidates(geometry: &Geometry, job: &Job, precision: Precision, device: &DeviceInfo) -> Vec<Estimate<Core>> {
     let products = contractions(geometry, job).unwrap_or_default();
     let Some(largest) = products.iter().max_by(|a, b| a.flops().total_cmp(&b.flops())) else { return Vec::new() };
     let share = (products.iter().map(Contraction::flops).sum::<f64>() / largest.flops().max(1.0)).max(1.0);
     let scale = |estimate: Estimate<Core>| Estimate { cycles: estimate.cycles * share, ..estimate };
-    Core::candidates(largest, device).into_iter().map(scale).collect()
+    Core::candidates(&largest.clone().with_precision(precision), device).into_iter().map(scale).collect()
 }
 
 pub fn plan(plan: &mut PlanBuilder<'_>, geometry: &Geometry, job: &Job, core: &Core) -> Result<()> {
-    contractions(geometry, job)?.iter().try_for_each(|product| core.plan(plan, product))
+    let precision = plan.problem.settings().precision;
+    contractions(geometry, job)?.into_iter().try_for_each(|product| core.plan(plan, &product.with_precision(precision)))
 }
 
 fn contractions(geometry: &Geometry, job: &Job) -> Result<Vec<Contraction>> {

@@ -10,6 +10,7 @@ use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
 use crate::engines::activation::Activation;
 use crate::engines::matrix::{Axis, Contraction, Core, Epilogue, Factor, Index, Strided};
+use crate::engines::units::ON_UNITS;
 use crate::error::{Result, ensure, invalid};
 use crate::ops::shared::fused::{fused_operands, sample_activation};
 use crate::plan::{
@@ -82,7 +83,7 @@ impl Fields for GemmFields {
     ];
     const SCALARS: &'static [(&'static str, Domain)] = &[("alpha", Domain::Finite), ("beta", Domain::Finite)];
     const DTYPES: &'static [DType] = &[DType::F32, DType::F16, DType::BF16, DType::F64];
-    const ALGORITHMS: &'static [&'static str] = &["tiled", "vector", "thin"];
+    const ALGORITHMS: &'static [&'static str] = &["tiled", "vector", "thin", "registers", ON_UNITS];
     type Operation = Gemm;
 
     fn validate(&mut self, _: &Settings) -> Result<Gemm> {
@@ -178,12 +179,13 @@ impl Gemm {
     /// The one product that `problem` is, if it is not made of parts.
     fn contraction(&self, problem: &Problem) -> Result<Contraction> {
         if problem.settings().is_backward() {
-            return self.gradient_contraction(problem);
+            return Ok(self.gradient_contraction(problem)?.with_precision(problem.settings().precision));
         }
         let a = Factor::new(self.matrices(problem.view("a")?, self.fields.trans_a)?);
         let b = Factor::new(self.matrices(problem.view("b")?, self.fields.trans_b)?);
         let b = Factor { is_packed_once: problem.settings().packed, ..b };
-        Ok(self.product(a, b, Epilogue::fused(problem, self.batch.len() + 1, self.fields.activation)?))
+        let epilogue = Epilogue::fused(problem, self.batch.len() + 1, self.fields.activation)?;
+        Ok(self.product(a, b, epilogue).with_precision(problem.settings().precision))
     }
 }
 

@@ -74,7 +74,10 @@ fn scratch_grows_linearly_and_views_are_not_copied() {
         let strides = json!({"q": permuted, "k": permuted, "v": permuted, "dq": permuted});
         let problem =
             json!({"op": "attention", "q": shape, "k": shape, "v": shape, "pass": "backward", "strides": strides});
-        assert_eq!(Planner::new(&device).plan(&ops::parse(&problem).unwrap()).unwrap().scratch_bytes, 8 * length * 16);
+        let recipe = Planner::new(&device).plan(&ops::parse(&problem).unwrap()).unwrap();
+        let dq_bytes = recipe.parameters["dq_parts"].as_u64().unwrap_or(0) as usize * 8 * length * 64 * 4;
+        assert!(dq_bytes <= 256 << 20);
+        assert_eq!(recipe.scratch_bytes, 8 * length * 16 + dq_bytes);
     }
 }
 
@@ -100,7 +103,9 @@ fn empty_sides_give_zeros() {
     for (queries, keys) in [(5, 0), (0, 5)] {
         let (q, k) = ([1, 2, queries, 8], [1, 2, keys, 8]);
         for pass in ["forward", "backward"] {
-            check(device(), &json!({"op": "attention", "q": q, "k": k, "v": k, "pass": pass}), 0);
+            for device in &DEVICES[..2] {
+                check(device, &json!({"op": "attention", "q": q, "k": k, "v": k, "pass": pass}), 0);
+            }
         }
     }
 }

@@ -40,7 +40,10 @@ pub fn candidates(contraction: &Contraction, machine: &Machine, transposed: bool
                     shared_panels,
                     split,
                 };
-                estimates.extend(ranked(blocks(kernel, contraction, machine)).into_iter().take(BLOCKS_FOR_EACH_KERNEL));
+                let blocks = ranked(blocks(kernel, contraction, machine));
+                let without_scratch = blocks.iter().position(|estimate| !estimate.choice.needs_scratch());
+                let is_kept = |&(rank, _): &(usize, _)| rank < BLOCKS_FOR_EACH_KERNEL || Some(rank) == without_scratch;
+                estimates.extend(blocks.into_iter().enumerate().filter(is_kept).map(|(_, estimate)| estimate));
             }
         }
     }

@@ -1,0 +1,61 @@
+// Scores, and reads and writes of rows, for the GPU kernels of attention.
+//
+// ALIGNMENT   every row of every tensor is made of aligned vectors of this many elements: 1, 2, 4 or 8
+
+#define LARGER(a, b) ((a) > (b) ? (a) : (b))
+
+// The `count` elements that are left of a row, and then zeros.
+#if ALIGNMENT >= 4
+#define LOAD_QUAD(type, pointer, count) LOAD_ALIGNED(type, 4, pointer)
+#else
+#define LOAD_LANE(type, pointer, count, lane) ((count) > lane ? LOAD(type, 1, (pointer) + lane) : 0)
+#define LOAD_QUAD(type, pointer, count)                                  \
+    (float4)(LOAD(type, 1, pointer), LOAD_LANE(type, pointer, count, 1), \
+             LOAD_LANE(type, pointer, count, 2), LOAD_LANE(type, pointer, count, 3))
+#endif
+
+// Stores 4 elements of an owned row of a result, or as many of them as there are.
+FUNCTION void store_four(const Share* share, const int tensor, const index_t row, const index_t depth, float4 value) {
+    const index_t count = depth_of(share, tensor) - depth;
+    if (row >= share->own_end || count <= 0) return;
+    global RESULT* target = share->results[tensor - FIRST] + row_offset(share, tensor, row) + depth;
+    if (PASS != FORWARD && share->s->accumulate) value += LOAD_QUAD(RESULT, target, count);
+#if ALIGNMENT >= 4
+    STORE_ALIGNED(RESULT, 4, target, value);
+#else
+    ROLLED for (int lane = 0; lane < min(count, (index_t)4); lane++, value = value.yzwx) STORE(RESULT, 1, target + lane, value.x);
+#endif
+}
+
+// The score of an owned and a streamed row whose product is given, or -INFINITY if the query does not see the key.
+FUNCTION float score_of(const Share* share, const float product, const float scale, const index_t own, const index_t row) {
+    const index_t start = PASS == KEYS ? first_seeing(share->s, own) : 0;
+    const index_t end = PASS == KEYS ? share->stream_end : min(horizon(share->s, own), share->stream_end);
+    const bool seen = (own < share->own_end) & (row >= start) & (row < end);
+    float bias = 0;
+    if (MASKED && seen) bias = LOAD(DATA, 1, share->inputs[MASK] + mask_part(share, OWN, own) + mask_part(share, STREAM, row));
+    return seen ? product * scale + bias : -INFINITY;
+}
+
+// The summary of a query row. From `end` on it is zeros, which give weights of 0.
+FUNCTION float4 summary_before(const Share* share, const index_t query_row, const index_t end) {
+    float4 summary = 0;
+    if (query_row < end) summary = summary_of(share, query_row);
+    return summary;
+}
+
+// Moves a group that makes a part of dq on to its next block of keys, if it has one. All its items must call this.
+FUNCTION bool claim_next_keys(Share* share, const index_t block_rows) {
+    if (!MAKES_DQ) return false;
+    // Other items will now add to the same elements of the part.
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    own_keys(share, share->own + share->s->blocks.value * block_rows, block_rows);
+    return share->own < share->s->keys;
+}
+
+// A query's row in the group's part of dq, whose layout add_parts.cl shows.
+FUNCTION global float* part_row(global float* parts, const Share* share, const index_t query_row) {
+    const Sizes* s = share->s;
+    const index_t head = (share->part * s->batches + share->batch) * s->key_heads.value + share->key_head;
+    return parts + (head * s->positions * s->sharing.value + query_row) * s->part_depth;
+}
