@@ -66,6 +66,7 @@ mod engines;
 mod error;
 mod machine;
 mod ops;
+mod order;
 mod plan;
 mod profile;
 mod runtime;

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::{Peak, Rotation, bytes_moved, label, median, pipelined, time_runs};
 use crate::check::Operands;
 use crate::error::{Result, invalid};
+use crate::order::Order;
 use crate::plan::{Parameters, Schedule};
 use crate::profile::read_text;
 use crate::runtime::Executable;
@@ -86,7 +87,7 @@ fn single_runs(executable: &Executable, operands: &Operands, duration: Duration)
     while times.len() < 3 || start.elapsed() < duration {
         times.push(once()?);
     }
-    times.sort_unstable_by(f64::total_cmp);
+    times.order_by(f64::total_cmp);
     Ok(times)
 }
 

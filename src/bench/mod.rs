@@ -16,11 +16,12 @@ pub use rotation::{Rotating, Rotation, sets_needed};
 pub use throughput::{Sample, Sampler, pipelined, time_runs};
 pub use traffic::bytes_moved;
 
+use crate::order::Order;
 use crate::plan::Problem;
 
 pub fn median(values: &[f64]) -> f64 {
     let mut sorted = values.to_vec();
-    sorted.sort_unstable_by(f64::total_cmp);
+    sorted.order_by(f64::total_cmp);
     sorted.get(sorted.len() / 2).map_or(f64::NAN, |upper| (upper + sorted[(sorted.len() - 1) / 2]) / 2.0)
 }
 

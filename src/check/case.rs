@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use super::Trial;
 use crate::device_info::DeviceInfo;
 use crate::error::{Error, Result, ensure_fits};
+use crate::order::Order;
 use crate::plan::{Candidate, Planner, Problem, Random, Recipe};
 use crate::runtime::{Device, Executable};
 
@@ -54,10 +55,10 @@ fn shuffled_space(problem: &Problem, device: &DeviceInfo, random: &mut Random) -
     random.shuffle(&mut space);
     // An algorithm with few candidates is as likely as one with many.
     let mut algorithms: Vec<_> = space.iter().map(|parameters| parameters["algorithm"].as_str()).collect();
-    algorithms.sort_unstable();
+    algorithms.order_by(Ord::cmp);
     algorithms.dedup();
     let first = random.choice(algorithms).flatten().map(String::from);
-    space.sort_by_key(|parameters| parameters["algorithm"].as_str() != first.as_deref());
+    space.order_by_key(|parameters| parameters["algorithm"].as_str() != first.as_deref());
     space.into_iter().map(|parameters| Candidate { parameters, origin: "sampled".into() }).collect()
 }
 

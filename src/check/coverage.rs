@@ -7,6 +7,7 @@ use crate::device_info::DeviceInfo;
 use crate::engines::units::ON_UNITS;
 use crate::error::Result;
 use crate::ops::{self, Entry};
+use crate::order::Order;
 use crate::plan::{Problem, Random, Recipe, Settings};
 
 /// The problems drawn for each operation, and the most that are drawn while one of its algorithms has not come up.
@@ -112,7 +113,7 @@ fn features(problem: &Problem, plan: &Recipe, depth: Depth) -> Vec<String> {
     if depth == Depth::Defines {
         features.extend([format!("{op} {}", settings.dtype), format!("{op} {:?}", settings.layout)]);
     }
-    features.sort_unstable();
+    features.order_by(Ord::cmp);
     features.dedup();
     features
 }

@@ -8,6 +8,7 @@ pub use matrix_unit::UnitModel;
 
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
+use crate::order::Order;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Machine {
@@ -71,6 +72,6 @@ pub struct Estimate<T> {
 
 /// Sorts the fastest first.
 pub fn ranked<T>(mut estimates: Vec<Estimate<T>>) -> Vec<Estimate<T>> {
-    estimates.sort_by(|a, b| a.cycles.total_cmp(&b.cycles));
+    estimates.order_by(|a, b| a.cycles.total_cmp(&b.cycles));
     estimates
 }

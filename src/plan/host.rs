@@ -1,10 +1,10 @@
 //! The values that host references take and give: f64, in row-major order whatever the layout on the device.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 /// A problem's inputs by name.
 #[derive(Clone, Debug, Default)]
-pub struct HostTensors(pub BTreeMap<String, Vec<f64>>);
+pub struct HostTensors(pub HashMap<String, Vec<f64>>);
 
 impl HostTensors {
     /// The values of `name`; none if the problem has no such input.
@@ -18,7 +18,7 @@ pub type Expected<'a> = Box<dyn Fn(usize) -> f64 + 'a>;
 
 /// The outputs that a problem should give. It may hold more than were asked for.
 #[derive(Default)]
-pub struct Reference<'a>(pub BTreeMap<String, Expected<'a>>);
+pub struct Reference<'a>(pub HashMap<String, Expected<'a>>);
 
 impl<'a> Reference<'a> {
     /// Adds an output whose elements are computed on demand.

@@ -10,6 +10,7 @@ use std::time::SystemTime;
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::error::{Error, Result};
+use crate::order::Order;
 
 const MAX_BYTES: u64 = 512 << 20;
 const ENDING: &str = ".kernel";
@@ -87,7 +88,7 @@ impl DiskCache {
             ))
         };
         let mut files: Vec<_> = self.folder.read_dir().into_iter().flatten().flatten().filter_map(describe).collect();
-        files.sort_by(|a, b| b.cmp(a));
+        files.order_by(|a, b| b.cmp(a));
         files
     }
 

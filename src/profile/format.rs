@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::{Identity, plain, read_text};
 use crate::error::{Result, ensure, invalid};
 use crate::ops;
+use crate::order::Order;
 use crate::plan::{Parameters, refuse_repeated_keys};
 
 const FORMAT: u64 = 1;
@@ -117,7 +118,7 @@ impl Profile {
         }
         fn list<T: Serialize>(items: &[T], problem: fn(&T) -> &Value) -> String {
             let mut lines: Vec<_> = items.iter().map(|item| (problem(item)["op"].as_str(), json(item))).collect();
-            lines.sort();
+            lines.order_by(Ord::cmp);
             let lines: Vec<_> = lines.iter().map(|(_, line)| format!("\n    {line}")).collect();
             format!("[{}{}]", lines.join(","), if lines.is_empty() { "" } else { "\n  " })
         }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::{Identity, Profile, Rejection, for_other_sizes};
 use crate::device_info::DeviceInfo;
 use crate::error::{Result, invalid};
+use crate::order::Order;
 use crate::plan::{Candidate, Parameters, Problem};
 
 macro_rules! shipped {
@@ -91,13 +92,13 @@ impl Library {
         let files = folder.and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten();
         let mut own: Vec<_> =
             files.filter_map(|file| Some((device.gap_to(file.file_name().to_str()?)?, file.path()))).collect();
-        own.sort();
+        own.order_by(Ord::cmp);
         for (_, path) in own {
             self.add(device, path.display().to_string(), Profile::read(&path));
         }
         let mut shipped: Vec<_> =
             SHIPPED.iter().filter_map(|&(name, text)| Some((device.gap_to(name)?, name, text))).collect();
-        shipped.sort();
+        shipped.order_by(Ord::cmp);
         // One name can stand for many chips, so without an architecture only the user's own measurements count.
         for (_, name, text) in shipped.into_iter().filter(|_| device.architecture.is_some()) {
             self.add(device, format!("shipped {name}"), Profile::parse(text, name));

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{Entry, Profile};
+use crate::order::Order;
 use crate::plan::{Parameters, Problem};
 
 /// In doublings, summed over the axes of all shapes. Block sizes that suit one shape can be poor further off.
@@ -79,7 +80,7 @@ impl Profile {
             .filter_map(|entry| Some((size_distance(problem, &entry.problem)?, entry)))
             .filter(|(distance, entry)| *distance <= MAX_DISTANCE && same_options(problem, identity, &entry.problem))
             .collect();
-        near.sort_by(|a, b| a.0.total_cmp(&b.0));
+        near.order_by(|a, b| a.0.total_cmp(&b.0));
         near
     }
 }

@@ -8,7 +8,6 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -36,9 +35,8 @@ impl CallCounter {
 
 pub struct Recorder {
     recording: Arc<Mutex<Recording>>,
-    /// Dropping the sender makes the thread write once more, and end.
-    /// The handle is only joined, and must not stop a `Device` from being used across `catch_unwind`.
-    writer: Option<(Sender<()>, AssertUnwindSafe<JoinHandle<()>>)>,
+    /// The handle is only woken and joined, and must not stop a `Device` from being used across `catch_unwind`.
+    writer: Option<AssertUnwindSafe<JoinHandle<()>>>,
 }
 
 impl Recorder {
@@ -48,20 +46,22 @@ impl Recorder {
         let path = std::path::absolute(path).map_err(Error::io(path))?;
         let mut recording = Recording { path: path.clone(), ..Recording::default() };
         recording.open_and_catch_up()?;
-        let (recording, (sender, stop)) = (Arc::new(Mutex::new(recording)), mpsc::channel());
+        let recording = Arc::new(Mutex::new(recording));
         let shared = recording.clone();
         let write_now_and_then = move || {
             let (mut goes_on, mut warned) = (true, false);
             while goes_on {
-                goes_on = stop.recv_timeout(WRITE_EVERY) == Err(RecvTimeoutError::Timeout);
-                if let (Err(error), false) = (lock(&shared).write_counts(), warned) {
+                thread::park_timeout(WRITE_EVERY);
+                let mut recording = lock(&shared);
+                goes_on = !recording.is_closing;
+                if let (Err(error), false) = (recording.write_counts(), warned) {
                     log::warn!("calls are not being counted: {error}");
                     warned = true;
                 }
             }
         };
         let writer = thread::Builder::new().spawn(write_now_and_then).map_err(Error::io(path))?;
-        Ok(Self { recording, writer: Some((sender, AssertUnwindSafe(writer))) })
+        Ok(Self { recording, writer: Some(AssertUnwindSafe(writer)) })
     }
 
     /// Appends `problem` unless the file has it. Returns its counter, unless no problem file can hold it.
@@ -72,8 +72,9 @@ impl Recorder {
 
 impl Drop for Recorder {
     fn drop(&mut self) {
-        if let Some((sender, AssertUnwindSafe(writer))) = self.writer.take() {
-            drop(sender);
+        lock(&self.recording).is_closing = true;
+        if let Some(AssertUnwindSafe(writer)) = self.writer.take() {
+            writer.thread().unpark();
             let _ = writer.join();
         }
     }
@@ -92,6 +93,8 @@ struct Recording {
     spellings: HashMap<Value, CallCounter>,
     /// The file's length when it was last read. If it differs, another program has recorded too.
     known_bytes: u64,
+    /// Tells the thread to write once more, and end.
+    is_closing: bool,
 }
 
 impl Recording {

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::{Device, lock};
 use crate::error::{Result, ensure, invalid};
+use crate::order::Order;
 
 /// The operations that ran between [`Device::start_trace`] and [`Device::finish_trace`].
 ///
@@ -90,7 +91,7 @@ impl std::fmt::Display for Trace {
         }
         let whole = totals.values().map(|(_, seconds)| seconds).sum::<f64>().max(f64::MIN_POSITIVE);
         let mut rows = Vec::from_iter(totals);
-        rows.sort_by(|(_, (_, a)), (_, (_, b))| b.total_cmp(a));
+        rows.order_by(|(_, (_, a)), (_, (_, b))| b.total_cmp(a));
         write!(formatter, "{:>10} {:>6} {:>7} {:>10}  operation", "total ms", "share", "calls", "mean us")?;
         rows.iter().try_for_each(|&(label, (calls, seconds))| {
             let (total, share, mean) = (seconds * 1e3, seconds / whole * 100.0, seconds / calls as f64 * 1e6);

@@ -10,6 +10,7 @@ use super::testbed::{Attempt, Failure, Testbed};
 use crate::device_info::DeviceInfo;
 use crate::error::{Result, ensure};
 use crate::ops;
+use crate::order::Order;
 use crate::plan::{Parameters, Problem};
 use crate::profile::{self, Choice, Entry, Identity, Library, Profile, Rejection, for_other_sizes, size_distance};
 use crate::runtime::Device;
@@ -102,7 +103,7 @@ impl Context<'_> {
         let winners = self.profile.entries.iter().filter(alike).filter(|entry| entry.problem != identity);
         let mut winners: Vec<_> =
             winners.filter_map(|entry| Some((size_distance(problem, &entry.problem)?, entry))).collect();
-        winners.sort_by(|a, b| a.0.total_cmp(&b.0));
+        winners.order_by(|a, b| a.0.total_cmp(&b.0));
         let borrowed = winners.iter().take(BORROWED_SEEDS).map(|(_, entry)| for_other_sizes(&entry.parameters));
         self.library.tuned(problem).into_iter().take(2).map(|candidate| candidate.parameters).chain(borrowed).collect()
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::gauge::fastest;
 use super::stopwatch::{Halt, Stopwatch};
 use crate::bench::{Sampler, median};
+use crate::order::Order;
 
 /// A challenger must be faster by this share, and in this share of the rounds.
 const LEAST_GAIN: f64 = 0.02;
@@ -69,7 +70,7 @@ impl Finalist {
 /// Each finalist's index and time, best first. Each of `holders` in turn goes before all that do not clearly beat it.
 pub fn standings(finalists: &[Finalist], holders: &[usize]) -> Vec<(usize, f64)> {
     let mut order: Vec<_> = finalists.iter().collect();
-    order.sort_unstable_by(|a, b| median(&a.times).total_cmp(&median(&b.times)));
+    order.order_by(|a, b| median(&a.times).total_cmp(&median(&b.times)));
     for holder in holders.iter().filter_map(|&index| finalists.iter().find(|finalist| finalist.index == index)) {
         order.retain(|finalist| finalist.index != holder.index);
         let (ahead, behind): (Vec<_>, Vec<_>) = order.iter().partition(|finalist| finalist.beats(holder));

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
+use crate::order::Order;
 use crate::profile::{Counted, MAX_DISTANCE, split_sizes};
 
 /// A series that is no longer was probably listed on purpose, and is tuned whole.
@@ -36,7 +37,7 @@ pub fn representatives(workload: &[Counted]) -> Vec<Representative> {
     }
     let mut is_kept = vec![true; chosen.len()];
     for mut family in families.into_values() {
-        family.sort_unstable_by_key(|(place, sizes)| (Reverse(sizes.iter().sum::<u64>()), *place));
+        family.order_by_key(|(place, sizes)| (Reverse(sizes.iter().sum::<u64>()), *place));
         while !family.is_empty() {
             for (other, place) in stand_ins(&take_series(&mut family)) {
                 chosen[place].counted.calls = chosen[place].counted.calls.saturating_add(chosen[other].counted.calls);

@@ -10,6 +10,7 @@ use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::bench::Sampler;
+use crate::order::Order;
 use crate::plan::{Parameters, Problem, Recipe, Schedule};
 
 /// The place of the default among the contenders.
@@ -171,7 +172,7 @@ impl Search {
         let timed =
             self.contenders.iter().enumerate().filter_map(|(index, contender)| Some((index, contender.time()?)));
         let mut ranking: Vec<_> = timed.collect();
-        ranking.sort_unstable_by(|a, b| a.1.total_cmp(&b.1).then(a.0.cmp(&b.0)));
+        ranking.order_by(|a, b| a.1.total_cmp(&b.1));
         ranking
     }
 
@@ -233,7 +234,7 @@ impl Search {
     /// need other kernels come with it, up to `most` in all.
     pub fn next(&self, experience: &Experience, mut seconds: f64, most: usize) -> Vec<usize> {
         let mut open = self.open(experience);
-        open.sort_unstable_by(|a, b| a.1.total_cmp(&b.1).then(a.0.cmp(&b.0)));
+        open.order_by(|a, b| a.1.total_cmp(&b.1));
         let (mut batch, mut kernels) = (Vec::new(), HashSet::<&u64>::new());
         for (index, _) in open {
             let contender = &self.contenders[index];

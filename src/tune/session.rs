@@ -11,6 +11,7 @@ use super::search::Experience;
 use super::testbed::Testbed;
 use crate::error::Result;
 use crate::ops;
+use crate::order::Order;
 use crate::plan::{Planner, Problem};
 use crate::profile::{self, Counted, Entry, Identity, Library};
 
@@ -83,7 +84,7 @@ fn tunable(terms: &Terms, workload: &[Counted], library: &Library) -> Result<Vec
 /// Gives each job a turn, dividing `share` of the time left by `weight`. Returns whether any candidate was tried.
 fn round(context: &mut Context<'_>, mut jobs: Vec<&mut Job>, share: f64, weight: fn(&Job) -> f64) -> Result<bool> {
     // The heaviest problems pay for the compiles, and the lighter ones then try those kernels for nothing.
-    jobs.sort_by(|a, b| a.has_parts.cmp(&b.has_parts).then(weight(b).total_cmp(&weight(a))));
+    jobs.order_by(|a, b| a.has_parts.cmp(&b.has_parts).then(weight(b).total_cmp(&weight(a))));
     let mut weight_left: f64 = jobs.iter().map(|job| weight(job)).sum();
     let share = if jobs.len() == 1 { 1.0 } else { share };
     let (end, mut progressed) = (context.now() + share * context.seconds_left(), false);

@@ -6,7 +6,7 @@ use crate::sources::code_in;
 
 /// From the bottom up.
 const LAYERS: [&[&str]; 6] = [
-    &["error", "dtype", "shape", "device_info"],
+    &["error", "order", "dtype", "shape", "device_info"],
     &["plan", "machine"],
     &["engines", "cl"],
     &["ops"],

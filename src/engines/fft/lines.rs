@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::tables::Roots;
 use crate::dtype::DType;
 use crate::error::{Result, ensure_fits};
+use crate::order::Order;
 use crate::plan::{Buffer, Kernel, cl_source};
 
 pub const COMPLEX: &str = cl_source!("fft/complex.cl");
@@ -113,7 +114,7 @@ impl Lines {
     pub fn ordered(mut self) -> Self {
         self.batch.retain(|axis| axis.size != 1);
         let by_source = self.batch.iter().any(|axis| (1..self.source.step).contains(&axis.source));
-        self.batch.sort_by_key(|axis| if by_source { axis.source.wrapping_sub(1) } else { axis.target });
+        self.batch.order_by_key(|axis| if by_source { axis.source.wrapping_sub(1) } else { axis.target });
         self.batch.dedup_by(|outer, inner| {
             let strides = |axis: &BatchAxis| [axis.source, axis.target, axis.column];
             let continues = strides(outer) == strides(inner).map(|stride| stride * inner.size);

@@ -8,6 +8,7 @@ use super::{butterfly, lengths};
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
 use crate::error::{Result, ensure_fits};
+use crate::order::Order;
 use crate::plan::{Arg, Kernel, PlanBuilder, cl_source};
 
 const RADICES: &[usize] = &[2, 3, 4, 5, 7, 8, 16];
@@ -58,7 +59,7 @@ impl Vector {
         let mut radices = lengths::radices(size, RADICES, self.largest_radix);
         radices.retain(|&radix| radix > 1);
         // The kernel skips the first stage's twiddles only if its radix is a multiple of 4.
-        radices.sort_by_key(|radix| !radix.is_multiple_of(4));
+        radices.order_by_key(|radix| !radix.is_multiple_of(4));
         let (mut pitches, mut pitch) = (Vec::new(), 1);
         for radix in &radices {
             pitches.push(pitch);

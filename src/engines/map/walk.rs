@@ -4,6 +4,7 @@ use super::formula::{Formula, Use, Variable};
 use super::split::{Split, floor_power_of_two};
 use crate::engines::activation::ACTIVATION_SOURCE;
 use crate::error::{Result, ensure_fits};
+use crate::order::Order;
 use crate::plan::{Kernel, cl_source};
 use crate::shape::ALIGNMENT_BYTES;
 
@@ -39,7 +40,7 @@ pub fn memory_order(formula: &Formula, shape: &[usize]) -> Result<Vec<usize>> {
     if let Some(leader) = tensors.max_by_key(|variable| (extent(variable), variable.usage == Use::Output)) {
         let spec = leader.view.spec.broadcast_to(shape)?;
         // Axes that the leader is broadcast along go last.
-        order.sort_by_key(|&axis| spec.strides()[axis].wrapping_sub(1));
+        order.order_by_key(|&axis| spec.strides()[axis].wrapping_sub(1));
     }
     Ok(order)
 }

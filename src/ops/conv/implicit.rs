@@ -6,6 +6,7 @@ use crate::device_info::DeviceInfo;
 use crate::engines::matrix::{Axis, Contraction, Core, Epilogue, Factor, Index, Strided, Window};
 use crate::error::{Result, ensure_fits};
 use crate::machine::Estimate;
+use crate::order::Order;
 use crate::plan::{PlanBuilder, Precision};
 
 /// More phases than this come only from absurd strides and dilations.
@@ -77,7 +78,7 @@ fn filtered(Correlation { input, filter, epilogue, walks }: Correlation, is_pack
     axes.push((Index::Rows, along(IMAGE, input.strides[IMAGE], 0)));
     let mut columns = vec![along(CHANNEL, 0, filter.strides[1])];
     columns.extend((FIRST_PHASE..FIRST_PHASE + SPATIAL_AXES).rev().map(|axis| along(axis, 0, filter.strides[axis])));
-    columns.sort_by_key(|digit| digit.results[0]);
+    columns.order_by_key(|digit| digit.results[0]);
     axes.extend(columns.into_iter().map(|digit| (Index::Columns, digit)));
     let sources =
         Axis { size: input.shape[CHANNEL], a: input.strides[CHANNEL], b: filter.strides[2], ..Axis::default() };

@@ -3,6 +3,7 @@
 use super::RowSharing;
 use crate::engines::map::Split;
 use crate::error::Result;
+use crate::order::Order;
 use crate::plan::{Arg, Buffer, Kernel, PlanBuilder, View, cl_source};
 
 /// The most axes that one launch resamples.
@@ -22,7 +23,7 @@ impl Resampling {
         let [source, target] = if plan.problem.settings().is_backward() { ["dy", "dx"] } else { ["x", "y"] };
         let (source, target) = (plan.operand(source)?, plan.operand(target)?);
         let mut order: Vec<_> = (0..target.spec.shape().len()).rev().collect();
-        order.sort_by_key(|&axis| (target.spec.shape()[axis] == 1, target.spec.strides()[axis]));
+        order.order_by_key(|&axis| (target.spec.shape()[axis] == 1, target.spec.strides()[axis]));
         let axes = order.iter().rev().copied().filter(|axis| resampled.contains(axis)).collect();
         Ok(Self { source, target, axes, order })
     }

@@ -6,6 +6,7 @@ use super::super::lengths::next_fast_len;
 use super::super::parameters::Parameters;
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
+use crate::order::Order;
 
 // Costs are in the FLOP that a direct convolution does in the same time.
 /// One trip of a sample through memory.
@@ -63,7 +64,7 @@ fn ranked_tiles(x: &[usize], w: &[usize], y: &[usize], device: &DeviceInfo) -> V
         tiles = tiles.iter().flat_map(|tile| lengths.iter().map(|&length| [&tile[..], &[length]].concat())).collect();
     }
     let mut ranked: Vec<_> = tiles.into_iter().map(|tile| (tile_cost(x, w, y, &tile, device), tile)).collect();
-    ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
+    ranked.order_by(|a, b| a.0.total_cmp(&b.0));
     ranked
 }
 
