@@ -79,7 +79,7 @@ pub fn ragged_neighbour(problem: &Problem) -> Result<Problem> {
     completed(problem.ragged(settings)?)
 }
 
-/// The forward pass that makes the kept operands of `backward`, with each shared operand lying the same way.
+/// The forward pass that makes the kept operands of `backward`, with the same strides for the operands that they share.
 pub fn forward_of(backward: &Problem) -> Result<Problem> {
     let Settings { dtype, layout, .. } = *backward.settings();
     let mut settings = Settings { dtype, layout, pass: Pass::Forward, keep: true, ..Settings::default() };
