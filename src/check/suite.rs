@@ -44,6 +44,8 @@ pub struct Findings {
     pub unreached: BTreeSet<String>,
     /// The profile's entries that there was no time for.
     pub unchecked_entries: usize,
+    /// Whether a sweep had time for its last stage too: every value of every kernel's defines.
+    pub complete: bool,
     pub failures: Vec<Failure>,
 }
 
@@ -98,7 +100,14 @@ impl Suite<'_> {
         Random::with_seed(self.seed).shuffle(&mut small);
         let mut mixed: Vec<_> = small.chunks(3).flat_map(|few| large.next().into_iter().chain(few.to_vec())).collect();
         mixed.extend(large);
-        mixed.into_iter().take_while(in_time).try_for_each(|case| self.check(&case))
+        for case in &mixed {
+            if !in_time(case) {
+                return Ok(());
+            }
+            self.check(case)?;
+        }
+        self.findings.complete = true;
+        Ok(())
     }
 
     /// The problems for which the active profiles have other parameters than the defaults.

@@ -28,3 +28,7 @@ pub use reduce::*;
 pub use crate::engines::activation::Activation;
 pub use crate::engines::fold::Reduction;
 pub use crate::ops::loss::LossReduction;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/layers.md")]
+struct Guide;
