@@ -38,6 +38,8 @@ class Run:
     described: str = ""
     arguments: list[str] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
+    # Whether it goes on, unless --budget is given, to the end of the stage that varies each kernel's defines.
+    varies_defines: bool = False
     # The entry points that the sweep launched.
     launched: set[str] = field(default_factory=set)
 
@@ -52,7 +54,15 @@ class Run:
 
 
 RUNS = [
-    Run("oclgrind-gpu", OCLGRIND, "Oclgrind", "nvidia-sm80", SIMULATED, STRICT | {"OCLGRIND_LOCAL_MEM_SIZE": "49152"}),
+    Run(
+        "oclgrind-gpu",
+        OCLGRIND,
+        "Oclgrind",
+        "nvidia-sm80",
+        SIMULATED,
+        STRICT | {"OCLGRIND_LOCAL_MEM_SIZE": "49152"},
+        varies_defines=True,
+    ),
     Run(
         "oclgrind-small",
         OCLGRIND,
@@ -68,6 +78,7 @@ RUNS = [
         "avx2-cpu",
         SIMULATED,
         STRICT | NOT_INLINED | {"OCLGRIND_LOCAL_MEM_SIZE": "524288"},
+        varies_defines=True,
     ),
     Run("rusticl", "libRusticlOpenCL.so.1", "rusticl", "amd-gfx1030", variables={"RUSTICL_ENABLE": "llvmpipe"}),
     Run("pocl", "libpocl.so.2", "Portable Computing Language"),
@@ -87,7 +98,9 @@ def complaints(messages: str) -> list[str]:
 
 def sweep(run: Run, arguments: list[str]) -> bool:
     start, log = time.monotonic(), OUTPUT / f"{run.name}.log"
-    command = [CLPRIM, "check", "--json", "--verbose", *run.arguments, *arguments]
+    is_limited = any(argument.startswith(("--budget", "--quick")) for argument in arguments)
+    budget = [] if is_limited else ["--budget", "1h" if run.varies_defines else "1ms"]
+    command = [CLPRIM, "check", "--json", "--verbose", *run.arguments, *budget, *arguments]
     # The kernel cache knows nothing of a driver's variables, so each run has its own.
     with log.open("w") as file, tempfile.TemporaryDirectory() as cache:
         variables = run.environment() | ({"CLPRIM_CACHE_DIR": cache} if run.driver == OCLGRIND else {})
@@ -103,6 +116,8 @@ def sweep(run: Run, arguments: list[str]) -> bool:
         driver = f"{findings['device']['platform']} {findings['device']['driver']}"
         faults += [] if run.proof in driver else [f"it ran on {driver}, not {run.proof}"]
         faults += [f"{what} was not reached" for what in findings["unreached"]]
+        if run.varies_defines and not is_limited and not findings["complete"]:
+            faults.append("it stopped before it had varied every define")
         summary = f"{driver}: {findings['cases']} cases, {len(findings['kernels'])} kernels"
     verdict = f"FAILED, see {log}" if faults else "passed"
     print(*faults[:20], f"{run.name}: {verdict}: {summary}, {time.monotonic() - start:.0f} s", sep="\n", flush=True)
@@ -142,7 +157,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other arguments go to `clprim check`.")
     names = ", ".join(run.name for run in RUNS)
     parser.add_argument("--runs", default=",".join(usual), help=f"some of {names}; the last two need micromamba")
-    parser.add_argument("--budget", default="1ms", help="time for each run to go on for after reaching every kernel")
+    parser.add_argument("--budget", help="time for each run, which always reaches every kernel, to go on to variants")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     args, passed_on = parser.parse_known_args()
     runs = [
@@ -160,7 +175,7 @@ def main() -> int:
 
     simulated = [run for run in runs if run.driver == OCLGRIND]
     can_fail = not simulated or sees_planted_faults(simulated[0])
-    arguments = passed_on if "--quick" in passed_on else ["--budget", args.budget, *passed_on]
+    arguments = ["--budget", args.budget, *passed_on] if args.budget and "--quick" not in passed_on else passed_on
     with ThreadPoolExecutor(args.jobs) as pool:
         passed = list(pool.map(lambda run: sweep(run, arguments), runs))
         passed += pool.map(avoids_known_faults, (run for run in runs if run.driver != OCLGRIND))

@@ -44,7 +44,7 @@ pub struct Findings {
     pub unreached: BTreeSet<String>,
     /// The profile's entries that there was no time for.
     pub unchecked_entries: usize,
-    /// Whether a sweep had time for its last stage too: every value of every kernel's defines.
+    /// Whether a sweep had time for all of its last stage, which varies each kernel's defines.
     pub complete: bool,
     pub failures: Vec<Failure>,
 }
