@@ -82,7 +82,6 @@ pub use device_info::{DeviceInfo, DeviceKind, MatrixUnit};
 pub use dtype::{DType, Element};
 pub use error::{Error, Result};
 pub use ops::PerAxis;
-pub use plan::Precision;
 pub use runtime::{Device, DeviceOptions, MatrixUnits, PackedWeights, Tensor};
 pub use shape::{Layout, TensorSpec};
 pub use {half, ndarray, num_complex};
@@ -90,14 +89,45 @@ pub use {half, ndarray, num_complex};
 /// For the `clprim` binary, the tests and the benchmarks. Not part of the API: any release may change it.
 #[doc(hidden)]
 pub mod internal {
-    macro_rules! expose {
-        ($($layer:ident),+) => {$(
-            pub mod $layer {
-                pub use crate::$layer::*;
-            }
-        )+};
+    pub mod bench {
+        pub use crate::bench::{
+            Baseline, Measurement, Peak, Probe, Rotation, bytes_moved, format_time, label, median, pipelined, roofline,
+            sets_needed,
+        };
     }
-    expose!(bench, check, ops, plan, profile, runtime, shape, tune);
+    pub mod check {
+        pub use crate::check::{
+            Case, Depth, Failure, Findings, Operands, Scope, Suite, Trial, check_problem, decode, encode,
+            random_problem,
+        };
+    }
+    pub mod ops {
+        pub use crate::ops::{entries, entry, forward_of, parse, problem};
+    }
+    pub mod plan {
+        pub use crate::plan::{
+            Arg, Buffer, Declared, Fields, HostTensors, Kernel, Launch, Operand, Operation, Parameters, Place,
+            PlanBuilder, Planner, Problem, Random, Recipe, Reference, Schedule, Settings, Signature,
+        };
+    }
+    pub mod profile {
+        pub use crate::profile::{
+            Choice, Counted, Entry, Identity, Library, Profile, Recorder, SHIPPED, Source, check_writable,
+            parse_problems, plain, problems_named, read_problems, update, workload_named, workload_names,
+            write_atomically,
+        };
+    }
+    pub mod runtime {
+        pub use crate::runtime::{
+            Bindings, Executable, TensorFile, UnitVerdict, bare_launch, device_variables, test_unit, unit_verdict,
+        };
+    }
+    pub mod tune {
+        pub use crate::tune::{
+            Attempt, Calm, Event, Explanation, Failure, InProcess, InWorker, Outcome, Status, Terms, Testbed,
+            chosen_device, disk_cache_of, explain, profiles_for, recipes, serve, tune,
+        };
+    }
 }
 
 #[cfg(doctest)]

@@ -14,10 +14,10 @@ mod settings;
 mod signature;
 
 pub use builder::{PlanBuilder, View};
-pub use host::{Expected, HostTensors, Reference};
+pub use host::{HostTensors, Reference};
 pub use interface::{Declared, Domain, Interface, Role, Scalar};
 pub use json::refuse_repeated_keys;
-pub use kernel::{Kernel, PRELUDE, Whole};
+pub use kernel::{Kernel, PRELUDE};
 pub use operation::{Fields, Operation, Parts, Random};
 pub use planner::{Candidate, Planner};
 pub use precision::Precision;

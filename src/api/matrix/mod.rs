@@ -4,5 +4,6 @@ mod conv;
 mod gemm;
 
 pub use crate::ops::conv::ConvAlgorithm;
+pub use crate::plan::Precision;
 pub use conv::{Conv, ConvArgs, ConvBackwardArgs};
 pub use gemm::{Gemm, GemmArgs, GemmBackwardArgs};
