@@ -32,6 +32,9 @@ F32_TOLERANCES = {"conv": 5e-5, "conv_transpose": 5e-5, "fft": 3e-6, "interpolat
 def tolerance(case: Problem, dtype: str) -> float:
     if case.get("_exact") or dtype not in TOLERANCES:
         return 0
+    if case.get("precision") == "tf32":
+        # tf32 has as many digits as f16.
+        return max(TOLERANCES[dtype], TOLERANCES["f16"])
     usual = F32_TOLERANCES.get(case["op"], TOLERANCES[dtype]) if dtype == "f32" else TOLERANCES[dtype]
     return max(usual, case.get("_tolerance", 0))
 

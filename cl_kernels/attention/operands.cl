@@ -137,5 +137,5 @@ FUNCTION void keep_statistics(const Share* share, const index_t query_row, const
 FUNCTION realv shift_for(const realv largest) { return largest == -INFINITY ? (realv)0 : largest; }
 FUNCTION realv reciprocal_of(const realv total) { return total == 0 ? (realv)0 : 1 / total; }
 
-// The last factor of dq and dk. A lone key's weight is always 1, so they are 0, and the sums hold only rounding.
+// What dq and dk are multiplied by. If no query sees more than one key they are exactly 0, so rounding is dropped.
 FUNCTION float slope_scale(const Share* share, const float scale) { return share->s->most_seen > 1 ? scale : 0; }

@@ -28,7 +28,7 @@ pub(super) struct Shared {
     pub parameters: ParameterSource,
     pub stream: Mutex<Stream>,
     pub lazy_scratch: bool,
-    /// Where kernels report a bad index; also what a pointer that is never followed points to.
+    /// Where kernels report a bad index; also the stand-in for any buffer that a kernel takes but does not use.
     pub fault: Arc<Block>,
     plans: Mutex<PlanCache>,
     pub pool: Arc<Pool>,
@@ -124,7 +124,7 @@ impl Device {
         ensure_fits!(bytes as u64 <= *limit, "too large: {bytes} bytes, and {name} allows {limit} a buffer");
         let allocate = || self.0.pool.allocate(&self.0.queue, bytes, lifetime);
         match allocate() {
-            // Their tables may be what is in the way.
+            // The cached plans' tables may be what fills the memory.
             Err(Error::OutOfMemory(_)) if lock(&self.0.plans).len() > 0 => {
                 self.forget_plans();
                 allocate()
@@ -135,10 +135,10 @@ impl Device {
 
     /// Fills the start of the scratch with NaN, so that a check notices a kernel that reads before it writes.
     pub(crate) fn poison_scratch(&self, bytes: usize) -> Result<()> {
-        let mut turn = self.turn([])?;
-        turn.reserve_scratch(bytes)?;
-        let Some(scratch) = turn.stream.scratch.clone() else { return Ok(()) };
-        self.0.queue.write(scratch.memory(), 0, &vec![0xff; bytes], turn)
+        let mut guard = self.lock_queue([])?;
+        guard.reserve_scratch(bytes)?;
+        let Some(scratch) = guard.stream.scratch.clone() else { return Ok(()) };
+        self.0.queue.write(scratch.memory(), 0, &vec![0xff; bytes], guard)
     }
 
     /// The plan remembered under `key`, or else a new one for `problem`.

@@ -59,7 +59,7 @@ impl Executable {
             device.0.queue.write(block.memory(), 0, &table, ()).map(|()| block)
         };
         if !device.0.lazy_scratch {
-            device.turn([])?.reserve_scratch(plan.scratch_bytes)?;
+            device.lock_queue([])?.reserve_scratch(plan.scratch_bytes)?;
         }
         let compiled = Compiled {
             problem: Arc::new(problem.clone()),
@@ -167,14 +167,14 @@ impl Executable {
         if let Some(&missing) = stage.operands.iter().find(|&&index| slots[index].is_none()) {
             return Err(invalid!("missing operand {}", signature.operands[missing].name));
         }
-        let mut turn = self.device.turn(slots.iter().chain([&scratch]).flatten().map(|tensor| &tensor.block))?;
+        let mut guard = self.device.lock_queue(slots.iter().chain([&scratch]).flatten().map(|tensor| &tensor.block))?;
         match scratch {
-            Some(_) => turn.begin(&RunInfo { scratch_bytes: 0, ..self.compiled.info.clone() }),
+            Some(_) => guard.begin(&RunInfo { scratch_bytes: 0, ..self.compiled.info.clone() }),
             // Packing is not a call.
             None if std::ptr::eq(stage, &self.compiled.packing) => {
-                turn.begin(&RunInfo { calls: None, ..self.compiled.info.clone() })
+                guard.begin(&RunInfo { calls: None, ..self.compiled.info.clone() })
             }
-            None => turn.begin(&self.compiled.info),
+            None => guard.begin(&self.compiled.info),
         }?;
         let unused = (Some(&shared.fault), 0);
         for (launch, kernel) in launches.iter().zip(&stage.kernels) {
@@ -197,7 +197,7 @@ impl Executable {
                 Arg::Bytes(ref bytes) => Value::Bytes(&bytes[..]),
                 Arg::Local(bytes) => Value::Local(bytes),
             });
-            turn.launch(launch.entry, kernel, values, &Grid::line(&launch.groups, launch.group_size))?;
+            guard.launch(launch.entry, kernel, values, &Grid::line(&launch.groups, launch.group_size))?;
         }
         Ok(())
     }

@@ -98,13 +98,13 @@ impl Tensor {
     /// Overwrites the memory from the first element on, gaps included.
     pub(crate) fn write_span(&self, span: &[u8]) -> Result<()> {
         let (device, memory) = (self.device(), self.block.memory());
-        let write = || device.0.queue.write(memory, self.offset_bytes, span, device.turn([&self.block])?);
+        let write = || device.0.queue.write(memory, self.offset_bytes, span, device.lock_queue([&self.block])?);
         device.0.pool.retrying(&device.0.queue, format_args!("an upload of {} bytes", span.len()), write)
     }
 
     fn read_span(&self, span: &mut [u8]) -> Result<()> {
         let device = self.device();
-        device.0.queue.read(self.block.memory(), self.offset_bytes, span, device.turn([&self.block])?)?;
+        device.0.queue.read(self.block.memory(), self.offset_bytes, span, device.lock_queue([&self.block])?)?;
         device.take_fault()
     }
 

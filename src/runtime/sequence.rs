@@ -39,10 +39,10 @@ impl Device {
     /// A replay uses the same tensors, which the sequence keeps alive, and the same scalars. Transfers to and from the
     /// host are not recorded: refill the inputs with [`Tensor::write`](super::Tensor::write) between replays.
     pub fn record<T>(&self, steps: impl FnOnce() -> Result<T>) -> Result<(Sequence, T)> {
-        let mut turn = self.turn([])?;
-        ensure!(turn.recording().is_none(), "this thread is already recording on this device");
-        turn.stream.recordings.push((thread::current().id(), Vec::new()));
-        drop(turn);
+        let mut guard = self.lock_queue([])?;
+        ensure!(guard.recording().is_none(), "this thread is already recording on this device");
+        guard.stream.recordings.push((thread::current().id(), Vec::new()));
+        drop(guard);
         let recorder = Recorder(self);
         let result = steps()?;
         Ok((Sequence { runs: recorder.stop().into(), device: self.clone() }, result))
@@ -53,12 +53,12 @@ impl Sequence {
     /// Enqueues all the launches again, with no checks or look-ups. It neither allocates nor waits.
     pub fn run(&self) -> Result<()> {
         let arguments = self.runs.iter().flat_map(|run| &run.launches).flat_map(|launch| &launch.arguments);
-        let mut turn = self.device.turn(arguments.filter_map(|argument| argument.memory()?.as_ref()))?;
+        let mut guard = self.device.lock_queue(arguments.filter_map(|argument| argument.memory()?.as_ref()))?;
         for run in &*self.runs {
-            turn.begin(&run.info)?;
+            guard.begin(&run.info)?;
             for RecordedLaunch { entry, kernel, arguments, grid } in &run.launches {
                 let borrowed = arguments.iter().map(|argument| argument.map(Option::as_ref, |bytes| &**bytes));
-                turn.launch(entry, kernel, borrowed, grid)?;
+                guard.launch(entry, kernel, borrowed, grid)?;
             }
         }
         Ok(())

@@ -52,21 +52,21 @@ pub(super) struct RecordedLaunch {
 type RecordedArgument = Value<Option<Arc<Block>>, Box<[u8]>>;
 
 /// The sole right to queue work on a device.
-pub(super) struct Turn<'a> {
+pub(super) struct QueueGuard<'a> {
     device: &'a Device,
     pub stream: MutexGuard<'a, Stream>,
 }
 
 impl Device {
     /// Waits for other threads to finish queueing, and refuses if the host has any of `blocks` mapped.
-    pub(super) fn turn<'a>(&self, blocks: impl IntoIterator<Item = &'a Arc<Block>>) -> Result<Turn<'_>> {
+    pub(super) fn lock_queue<'a>(&self, blocks: impl IntoIterator<Item = &'a Arc<Block>>) -> Result<QueueGuard<'_>> {
         let stream = lock(&self.0.stream);
         let is_mapped = |block: &Arc<Block>| stream.mapped.contains(&block.memory().root);
         ensure!(
             stream.mapped.is_empty() || !blocks.into_iter().any(is_mapped),
             "a tensor's memory is mapped to the host, and cannot be used until `map` returns"
         );
-        Ok(Turn { device: self, stream })
+        Ok(QueueGuard { device: self, stream })
     }
 
     /// Returns the fault, if any, that kernels have reported since the last call.
@@ -88,7 +88,7 @@ impl Device {
     }
 }
 
-impl Turn<'_> {
+impl QueueGuard<'_> {
     pub fn reserve_scratch(&mut self, bytes: usize) -> Result<()> {
         if self.stream.scratch.as_ref().map_or(0, |scratch| scratch.bytes) < bytes {
             // The old one goes first, so that the two need not fit together.

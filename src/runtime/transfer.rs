@@ -59,9 +59,9 @@ impl Tensor {
 
     fn transfer<T: Element>(&self, enqueue: impl FnOnce() -> Result<InFlight<T>>) -> Result<Transfer<T>> {
         self.check_plain::<T>()?;
-        let turn = self.device().turn([&self.block])?;
+        let guard = self.device().lock_queue([&self.block])?;
         let values = enqueue()?;
-        drop(turn);
+        drop(guard);
         self.device().flush()?;
         Ok(Transfer { values, device: self.device().clone() })
     }
@@ -87,7 +87,7 @@ impl Tensor {
     fn map_for<T: Element + Pod, R>(&self, access: Access, visit: impl FnOnce(&mut [T]) -> R) -> Result<R> {
         self.check_plain::<T>()?;
         let (device, memory) = (self.device(), self.block.memory());
-        device.turn([&self.block])?.stream.mapped.push(memory.root);
+        device.lock_queue([&self.block])?.stream.mapped.push(memory.root);
         let _visit = Visit(self);
         device.0.queue.map(memory, self.offset_bytes..self.offset_bytes + self.spec.span_bytes(), access, |bytes| {
             device.take_fault()?;

@@ -201,7 +201,7 @@ impl Attention {
 
     fn summarise(&self, plan: &mut PlanBuilder<'_>, y: &View) -> Result<View> {
         let shape = [self.batches, self.heads, self.positions, 4];
-        // With no queries, the pass over the keys still reads one summary and weighs it by nothing.
+        // With no queries, the pass over the keys still reads one summary, and multiplies it by 0.
         let summaries = if self.queries() == 0 {
             plan.scratch(DType::F32, &[1, 1, 1, 4])
         } else {

@@ -184,7 +184,7 @@ impl Conv {
     fn plan_gradients(&self, plan: &mut PlanBuilder<'_>) -> Result<()> {
         ensure_fits!(self.job(plan.problem).is_err(), "no parameters fit this convolution");
         if self.activation != Activation::None {
-            // The slopes come from a forward pass, which any algorithm may have run.
+            // The activation's slopes come from a forward pass, which may have run by a coarser algorithm.
             plan.allow_error(COARSE_TOLERANCE);
         }
         let of_sum = plan_fused_gradients(plan, 1, self.activation)?;

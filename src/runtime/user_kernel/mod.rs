@@ -90,11 +90,11 @@ impl UserKernel {
         if groups.contains(&0) {
             return Ok(());
         }
-        let mut turn = self.device.turn(args.values.iter().filter_map(|value| Some(&value.memory()?.block)))?;
-        turn.begin(&self.info)?;
+        let mut guard = self.device.lock_queue(args.values.iter().filter_map(|value| Some(&value.memory()?.block)))?;
+        guard.begin(&self.info)?;
         let values = args.values.iter();
         let values = values.map(|value| value.map(|tensor| Some(&tensor.block), |range| &args.bytes[range.clone()]));
-        turn.launch(&self.info.label, &self.kernel, values, &grid)
+        guard.launch(&self.info.label, &self.kernel, values, &grid)
     }
 
     fn grid(&self, groups: &[usize]) -> Result<Grid> {
