@@ -144,3 +144,19 @@ fn buffers_that_queued_work_holds_count_against_the_memory_limit() {
     device.synchronize().unwrap();
     assert_eq!(device.memory_stats().queued_bytes, 0);
 }
+
+#[cfg(feature = "cli")]
+#[test]
+fn a_device_under_opencl_c_1_2_is_listed_but_not_opened() {
+    let _alone = driver();
+    let clprim = |line: &str| {
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_clprim"));
+        let output = command.args(line.split(' ')).env("SHIM_HAS_OLD_LANGUAGE", "1").output().unwrap();
+        (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    };
+    for (line, succeeds) in [("devices", true), ("check --quick", false)] {
+        let (succeeded, text) = clprim(line);
+        assert!(succeeded == succeeds && text.contains("cannot be used: it has only OpenCL C 1.1"), "{text}");
+        assert!(!text.contains("(default)"), "{text}");
+    }
+}

@@ -18,7 +18,7 @@ struct {
 
 enum { NO_DEVICE = -1, NO_MEMORY = -4, BUILD_FAILED = -11, INVALID_KERNEL = -48 };
 enum { KERNEL_WORK_GROUP_SIZE = 0x11b0, KERNEL_COMPILE_WORK_GROUP_SIZE = 0x11b1 };
-enum { SINGLE_FP_CONFIG = 0x101b, CORRECTLY_ROUNDED = 1 << 7 };
+enum { LANGUAGE_VERSION = 0x103d, SINGLE_FP_CONFIG = 0x101b, CORRECTLY_ROUNDED = 1 << 7 };
 enum { PLATFORM_NAME = 0x0902, TYPE = 0x1000, VENDOR_ID = 0x1001, LOCAL_MEM_TYPE = 0x1022, NAME = 0x102b, EXTENSIONS = 0x1030 };
 enum { CAPABILITY_MAJOR = 0x4000, CAPABILITY_MINOR = 0x4001, WAVEFRONT_WIDTH = 0x4043, GPU = 4, DEDICATED = 1 };
 
@@ -93,6 +93,7 @@ int clGetDeviceInfo(void* device, unsigned name, size_t room, void* value, size_
     if (play(name, value, size)) return 0;
     const int status = real(device, name, room, value, size);
     update(name, value);
+    if (value && name == LANGUAGE_VERSION && getenv("SHIM_HAS_OLD_LANGUAGE")) memcpy(value, "OpenCL C 1.1", 12);
     if (value && name == SINGLE_FP_CONFIG) {
         unsigned long* offered = value;
         *offered = driver.rounds_loosely ? *offered & ~CORRECTLY_ROUNDED : *offered | CORRECTLY_ROUNDED;
