@@ -58,12 +58,20 @@ fn faults(source: &str) -> Vec<String> {
     faults
 }
 
+/// Problems whose kernels small random ones do not reach.
+const RARE: [&str; 3] = [
+    r#"{"op": "attention", "q": [1, 8, 1, 64], "k": [1, 2, 8192, 64], "v": [1, 2, 8192, 64]}"#,
+    r#"{"op": "conv", "x": [1, 4, 64, 64], "w": [4, 4, 15, 15], "algorithm": "fft"}"#,
+    r#"{"op": "fft", "x": [100003]}"#,
+];
+
 /// A few variants of each set of files that default plans put together.
 static SOURCES: LazyLock<Vec<String>> = LazyLock::new(|| {
     let (mut sources, mut seen) = (Vec::new(), BTreeSet::new());
     for device in ["avx2-cpu", "nvidia-sm90", "mali-g610"].map(|name| DeviceInfo::described(name).unwrap()) {
-        for (entry, seed) in ops::entries().flat_map(|entry| (0..12).map(move |seed| (entry, seed))) {
-            let problem = random_problem(entry, &device, seed).unwrap();
+        let seeds = ops::entries().flat_map(|entry| (0..12).map(move |seed| (entry, seed)));
+        let random = seeds.map(|(entry, seed)| random_problem(entry, &device, seed).unwrap());
+        for problem in random.chain(RARE.map(|text| ops::parse(&text.parse().unwrap()).unwrap())) {
             for launch in Planner::new(&device).plan(&problem).unwrap().all_launches() {
                 let tells_apart = |line: &&str| line.starts_with("#line") || line.starts_with("#define DATA ");
                 let kind: String = launch.source.lines().filter(tells_apart).collect();
@@ -76,9 +84,23 @@ static SOURCES: LazyLock<Vec<String>> = LazyLock::new(|| {
     sources
 });
 
+/// Paths from `cl_kernels`.
+fn files_under(folder: &str) -> Vec<String> {
+    let entries = std::fs::read_dir(format!("{}/cl_kernels/{folder}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let paths = entries.map(|entry| format!("{folder}{}", entry.unwrap().file_name().display()));
+    paths.flat_map(|path| if path.ends_with(".cl") { vec![path] } else { files_under(&format!("{path}/")) }).collect()
+}
+
 #[test]
 fn no_kernel_has_what_a_real_compiler_refuses() {
     assert!(SOURCES.len() > 50, "only {} kernels", SOURCES.len());
+    // These belong to no operation's plan.
+    let unplanned = ["bench/", "user/", "self_test.cl", "tutorial.cl"];
+    let is_missed = |file: &String| {
+        let heading = format!("#line 1 \"{file}\"");
+        !unplanned.iter().any(|part| file.contains(part)) && !SOURCES.iter().any(|source| source.contains(&heading))
+    };
+    assert_eq!(Vec::from_iter(files_under("").into_iter().filter(is_missed)), [""; 0], "add a problem to RARE");
     let found: BTreeSet<_> = SOURCES.iter().flat_map(|source| faults(source)).collect();
     assert!(found.is_empty(), "{found:#?}");
 }
