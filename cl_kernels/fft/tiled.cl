@@ -8,6 +8,7 @@
 // A group takes LINES lines, with ITEMS items on each. The first stage reads its points straight into registers and
 // the last writes them from there: neighbouring items then touch neighbouring points of a line or, if the stage is
 // `across`, the same point of neighbouring lines. The two ends choose apart, so a pass can transpose at no cost.
+// Rows that do not start on a sector, as in the spectrum of a real image, waste part of one on each side.
 // Where a line has too few items to fill a memory segment, the whole group copies through local memory instead.
 //
 // SIZE                        the points that the stages transform: the length, or Bluestein's padded length

@@ -5,7 +5,8 @@
 // The last axis splits the positions among groups, so that few slots still fill the chip.
 //
 // ALONG      whether the inner axis is reduced. If so the members of a team are neighbouring items, and otherwise
-//            the same member of neighbouring slots is; either way neighbours read neighbouring vectors and coalesce
+//            the same member of neighbouring slots is; either way neighbours read neighbouring vectors, which
+//            coalesce unless the runs are only a few sectors long
 // SPREADS    whether BODY then runs at every position, with what FINISH has declared
 // ONE_BATCH  whether a member has at most BATCH positions, so that inputs can stay in registers for BODY
 // HELD       a bit for each input that is worth those registers

@@ -13,8 +13,9 @@
 // TAPS          UNROLL for small windows, and ROLLED for large ones
 //
 // A cell is one column of the output, or in the backward pass a few of the input. Tiled (GROUP_SIZE > 1): a work-item
-// takes one vector of channels of one cell, so neighbouring items touch neighbouring memory in both layouts, and
-// overlapping windows meet in the cache. Vector (GROUP_SIZE 1): a work-item takes `run` whole rows.
+// takes one vector of channels of one cell, and overlapping windows meet in the cache. With channels last every access
+// coalesces. With channels first, neighbouring items are a stride apart in the input: each access there uses that part
+// of its sectors, and the next tap's finds the rest in the cache. Vector (GROUP_SIZE 1): a work-item takes `run` whole rows.
 
 typedef struct {
     int first, count;

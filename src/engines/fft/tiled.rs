@@ -148,7 +148,7 @@ impl Tiled {
             if device.simd_width < 32 { (2 * USUAL_GROUP, easy * 3 / 2) } else { (USUAL_GROUP, 2 * easy) };
         let most_items = device.max_group_size.min(self.group_size.max(usual));
         let radices = lengths::radices(size, RADICES, self.largest_radix);
-        let items = items_for(size, &radices, most_items / fewest, easy, most_held.max(radices[0]))?;
+        let items = items_for(size, &radices, most_items / fewest, easy, most_held.max(radices[0]), across)?;
         // A copy through local memory needs both parts there at once.
         let parts = if unfolds || items * point_bytes < SEGMENT_BYTES { 1 } else { 2 };
         if fewest * padded_bytes > parts * local_bytes {
@@ -246,12 +246,21 @@ fn points_held(size: usize, radices: &[usize], items: usize) -> impl Iterator<It
 }
 
 /// The items for a line that leave the fewest idle, while each holds about `easy` points or fewer.
-fn items_for(size: usize, radices: &[usize], most: usize, easy: usize, most_held: usize) -> Option<usize> {
+fn items_for(
+    size: usize,
+    radices: &[usize],
+    most: usize,
+    easy: usize,
+    most_held: usize,
+    across: bool,
+) -> Option<usize> {
     let held = |items| points_held(size, radices, items).max().unwrap_or(1);
     let candidates = radices.iter().flat_map(|radix| (1..=2 * easy).map(move |turns| (size / radix).div_ceil(turns)));
     candidates.filter(|&items| items <= most && held(items) <= most_held).min_by_key(|&items| {
         let work = items * points_held(size, radices, items).sum::<usize>();
-        (work * (easy + held(items).max(easy)), std::cmp::Reverse(items))
+        // With other counts, items that use local memory together straddle lines, and some conflict in any layout.
+        let straddles = !across && !items.is_power_of_two() && !items.is_multiple_of(16);
+        (work * (easy + held(items).max(easy)) * if straddles { 5 } else { 4 }, std::cmp::Reverse(items))
     })
 }
 

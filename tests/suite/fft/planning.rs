@@ -39,6 +39,9 @@ fn the_default_fits_any_length_on_every_described_device() {
 fn a_gpu_reads_and_writes_memory_once_where_a_line_fits() {
     let launches = |name, problem| plan_as(&described(name), problem).unwrap().launches.len();
     assert_eq!(launches("nvidia-sm80", json!({"x": [100, 8192]})), 1);
+    assert_eq!(launches("nvidia-sm80", json!({"x": [100, 16384]})), 1);
+    assert_eq!(launches("nvidia-sm80", json!({"x": [2, 16384]})), 2);
+    assert_eq!(launches("apple-m1", json!({"x": [100, 8192]})), 1);
     assert_eq!(launches("apple-m1", json!({"x": [100, 4096]})), 1);
     assert_eq!(launches("nvidia-sm80", json!({"x": [100, 2039]})), 1);
     assert_eq!(launches("nvidia-sm80", json!({"x": [2048, 2048], "axes": [0, 1], "kind": "r2c"})), 2);

@@ -1,3 +1,5 @@
+mod gradient;
+
 use clprim::{
     Concatenate, ConcatenateBackwardArgs, DType, Embedding, EmbeddingBackwardArgs, Error, Gather, Pad, Tensor,
     TensorSpec,

@@ -1,3 +1,5 @@
 mod conv;
 mod gemm;
+mod gpu_conv;
 mod planning;
+mod thin;

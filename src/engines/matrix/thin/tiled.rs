@@ -15,8 +15,8 @@ const VECTOR_BYTES: usize = 16;
 pub const MOST_DEPTH_LANES: usize = 4;
 /// What memory delivers at once. Shorter runs waste its bandwidth.
 const SEGMENT_BYTES: usize = 64;
-/// About the numbers of `b` that a group copies to local memory at a time.
-const SLICE_REALS: usize = 2048;
+/// About the local memory that a slice of `b` takes.
+const SLICE_BYTES: usize = 8 << 10;
 /// The most items that add up one result.
 const LARGEST_TEAM: usize = 16;
 /// The time from a load to its data, when memory is busy.
@@ -53,7 +53,7 @@ impl Shape {
         let is_direct = b_along_depth && product.has_aligned_vectors(Side::B, depth_lanes)
             || depth_lanes == 1 && product.digits(Index::Depth)[0].b == 1;
         let step_reals = thin.depth_items * depth_lanes * thin.columns;
-        let slice_steps = if is_direct { 0 } else { (SLICE_REALS / step_reals).max(1) };
+        let slice_steps = if is_direct { 0 } else { (SLICE_BYTES / real_bytes / step_reals).max(1) };
         let neighbouring_rows = depth_lanes * if b_along_depth { 1 } else { thin.columns };
         let slice_pitch =
             (slice_steps * thin.depth_items).next_multiple_of(banks) + (banks / neighbouring_rows).max(1) % banks;
