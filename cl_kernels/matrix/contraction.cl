@@ -20,6 +20,8 @@
 // FIRST_ROW_DIGIT, ...    where each index's digits start, innermost first, among all DIGITS; the batch's come first
 // A_FLAT_DEPTH, ...       whether the factor is evenly spaced along the whole depth, whatever its digits
 // WINDOW_DIGITS           a bit for each step in `window_step` that is not zero
+// PHASES                  1, or the 2 or 4 outermost batches whose depths differ, as a strided gradient's taps do.
+//                         Where a bit of the phase is set, its SHORTENED_DIGIT(bit) of the depth, if any, is one shorter
 // WINDOWED                the factor that has the window, A or B
 
 #define BATCH 0
@@ -92,6 +94,19 @@ FUNCTION Spot spot_at(Spot spot, const Sizes* s, const int index, index_t number
     return spot;
 }
 
+// The sizes, with the depth of this work-group's phase.
+FUNCTION Sizes in_own_phase(Sizes s) {
+#if PHASES > 1
+    const index_t own = quotient(group_index(), s.phase_groups);
+    UNROLL for (int phase = 1; phase < PHASES; phase++) s.count[DEPTH] = own == phase ? s.phase_depth[phase] : s.count[DEPTH];
+    UNROLL for (int digit = FIRST_DEPTH_DIGIT; digit < DIGITS; digit++) {
+        if (digit == SHORTENED_DIGIT(0) && (own & 1)) s.radix[digit] = s.short_radix[0];
+        if (digit == SHORTENED_DIGIT(1) && (own & 2)) s.radix[digit] = s.short_radix[1];
+    }
+#endif
+    return s;
+}
+
 // One work-group's share: a block of the result, over one of the parts into which the depth is split.
 typedef struct {
     index_t batch, row, column, first_depth, end_depth;
@@ -112,6 +127,7 @@ FUNCTION Share share_of(const Sizes* s, const index_t block_rows, const index_t 
 
     Share share = {number, row_block * block_rows, column_block * block_columns, part * s->part_depth};
     share.end_depth = min(share.first_depth + s->part_depth, s->count[DEPTH]);
+    if (PHASES > 1) share.first_depth = min(share.first_depth, share.end_depth);
     share.spot = spot_at(ORIGIN, s, BATCH, share.batch);
     share.spot.y += part * s->part_stride;
     return share;

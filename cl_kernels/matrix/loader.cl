@@ -15,6 +15,14 @@
 // Splitting an index into digits takes a dozen slow multiplies. So where an item would need many places, the group
 // works each out once, into local memory: DEPTH_TABLE for TABLE_DEPTH depths at a time, and OUTER_TABLE for the tile.
 
+// A group may be several TEAMS, which each load and multiply their own part of the depth.
+#ifndef TEAMS
+#define TEAMS 1
+#endif
+#define TEAM_SIZE (GROUP_SIZE / TEAMS)
+
+FUNCTION int team_item(void) { return TEAMS == 1 ? local_index() : (uint)local_index() % TEAM_SIZE; }
+
 #define OF(f, name) ((f) == A ? A_##name : B_##name)
 #define LARGER(a, b) ((a) > (b) ? (a) : (b))
 #define TILE(f) ((f) == A ? TILE_ROWS : TILE_COLUMNS)
@@ -41,8 +49,8 @@ FUNCTION Place place_of(const Entry entry) {
 
 FUNCTION void tabulate_depths(local Entry* table, const Sizes* s, const index_t first_depth) {
     UNROLL for (int f = A; f <= B; f++) {
-        if (!OF(f, DEPTH_TABLE) || local_index() >= TABLE_DEPTH) continue;
-        table[f * A_DEPTH_TABLE * TABLE_DEPTH + local_index()] = entry_of(advanced(NOWHERE, s, f, DEPTH, first_depth + local_index()));
+        if (!OF(f, DEPTH_TABLE) || team_item() >= TABLE_DEPTH) continue;
+        table[f * A_DEPTH_TABLE * TABLE_DEPTH + team_item()] = entry_of(advanced(NOWHERE, s, f, DEPTH, first_depth + team_item()));
     }
 }
 
@@ -91,15 +99,15 @@ FUNCTION Place outer_place(const Place corner, const Sizes* s, const int f, cons
 // A barrier must follow if there are OUTER_ENTRIES.
 FUNCTION void start(Loader* loader, const Sizes* s, const int f, local Entry* outer_tables, const index_t batch,
                     const index_t first_outer) {
-    const uint item = local_index(), items = OF(f, OUTER_ITEMS) * OF(f, DEPTH_ITEMS), side_by_side = OF(f, NEIGHBOURS);
-    loader->active = items == GROUP_SIZE || item < items;
+    const uint item = team_item(), items = OF(f, OUTER_ITEMS) * OF(f, DEPTH_ITEMS), side_by_side = OF(f, NEIGHBOURS);
+    loader->active = items == TEAM_SIZE || item < items;
     const uint line = item / side_by_side, deep = line / OF(f, OUTER_ITEMS) * side_by_side + item % side_by_side;
     loader->outer = line % OF(f, OUTER_ITEMS) * OUTER_LANES(f);
     loader->depth = deep % OF(f, DEPTH_ITEMS) * DEPTH_LANES(f) * OF(f, RUN);
     const Place corner = batch_place(s, f, batch);
     if (OF(f, OUTER_TABLE)) {
         local Entry* table = outer_tables + f * A_OUTER_TABLE * TILE_ROWS;
-        ROLLED for (int outer = item; outer < TILE(f); outer += GROUP_SIZE)
+        ROLLED for (int outer = item; outer < TILE(f); outer += TEAM_SIZE)
             table[outer] = entry_of(outer_place(corner, s, f, first_outer + outer));
         loader->outer_table = table + loader->outer;
         return;

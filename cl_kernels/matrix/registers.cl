@@ -95,7 +95,7 @@ FUNCTION void multiply(Quad (*sums)[COLUMN_SQUARES], const Factors* from, const 
 }
 
 KERNEL matrix_registers(FACTOR_PARAMETERS, RESULT_PARAMETERS, const Sizes given) {
-    const Sizes sizes = known(given), *s = &sizes;
+    const Sizes sizes = in_own_phase(known(given)), *s = &sizes;
     const Factors from = {OPEN(a), OPEN(b)};
     const Share share = share_of(s, DOWN * ITEM_ROWS, ACROSS * ITEM_COLUMNS);
     const index_t first_row = share.row + local_index() / ACROSS * 4, first_column = share.column + local_index() % ACROSS * 4;

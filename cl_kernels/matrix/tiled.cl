@@ -13,6 +13,9 @@
 //
 // On 32 banks of 4 bytes, 32 items form 4 x 8 squares: the 8 read 32 neighbouring words of b, and one quad of a, which
 // is a broadcast. Each factor's PITCH, and the SKEW that is added after every 8 depths, keep the loader's stores apart.
+//
+// With few tiles, a group has several TEAMS of those items, on equal parts of the depth. Their sums meet in local
+// memory, which spares the launch that combines a depth split among groups.
 
 #define real4 VECTOR(real, 4)
 #define ITEMS_DOWN (TILE_ROWS / ITEM_ROWS)
@@ -22,6 +25,7 @@
 #define LINE(f, depth) ((depth) * OF(f, PITCH) + (depth) / 8 * OF(f, SKEW))
 #define FIRST_LINE(f) ((f) == A ? 0 : LINE(A, TILE_DEPTH))
 #define SLICE_QUADS ((LINE(A, TILE_DEPTH) + LINE(B, TILE_DEPTH)) / 4)
+#define TEAM_QUADS LARGER(2 * SLICE_QUADS, ITEMS_DOWN * TILE_COLUMNS / 4)
 
 // One load's words as `real`s. If it is not a vector, only the first counts.
 #define WIDENED(type, f, words) JOIN(widened_, type)(f, words)
@@ -70,14 +74,22 @@ FUNCTION void multiply(real4 (*sums)[ITEM_COLUMNS / 4], const local real4* slice
 }
 
 KERNEL matrix_tiled(FACTOR_PARAMETERS, RESULT_PARAMETERS, const Sizes given) {
-    local real4 tiles[LARGER(2 * SLICE_QUADS, ITEMS_DOWN * TILE_COLUMNS / 4)];
-    local Entry tables[LARGER(2 * DEPTH_ENTRIES, 1)];
-    const Sizes sizes = known(given), *s = &sizes;
+    local real4 all_tiles[TEAMS][TEAM_QUADS];
+    local Entry all_tables[TEAMS][LARGER(2 * DEPTH_ENTRIES, 1)];
+    const int team = TEAMS == 1 ? 0 : (uint)local_index() / TEAM_SIZE;
+    local real4* tiles = all_tiles[team];
+    local Entry* tables = all_tables[team];
+    const Sizes sizes = in_own_phase(known(given)), *s = &sizes;
     OPEN(a);
     OPEN(b);
-    const Share share = share_of(s, TILE_ROWS, TILE_COLUMNS);
+    Share share = share_of(s, TILE_ROWS, TILE_COLUMNS);
+    if (TEAMS > 1) {
+        const index_t depths = (uindex_t)(share.end_depth - share.first_depth) / TEAMS;
+        share.first_depth += team * depths;
+        share.end_depth = share.first_depth + depths;
+    }
 
-    const uint item = local_index();
+    const uint item = team_item();
 #if ITEMS_ACROSS > 8 && ITEMS_DOWN >= 4
     const int across = item % 8 + item / 32 % (ITEMS_ACROSS / 8) * 8, down = item / 8 % 4 + item / (4 * ITEMS_ACROSS) * 4;
 #else
@@ -129,6 +141,6 @@ KERNEL matrix_tiled(FACTOR_PARAMETERS, RESULT_PARAMETERS, const Sizes given) {
         }
         barrier(CLK_LOCAL_MEM_FENCE);
         const index_t first_row = share.row + turn / 4 * ITEMS_DOWN * 4 + turn % 4;
-        write_band(&results, s, &share, (local real*)tiles, ITEMS_DOWN, TILE_COLUMNS, first_row, 1, 4);
+        write_band(&results, s, &share, (local real*)all_tiles, ITEMS_DOWN, TILE_COLUMNS, first_row, 1, 4, 4 * TEAM_QUADS);
     }
 }

@@ -97,7 +97,7 @@ UNIT_KERNEL matrix_units(FACTOR_PARAMETERS, RESULT_PARAMETERS, const Sizes given
     local uint4 buffers[LARGER(STAGES * SLICE_CHUNKS, WAVES_DOWN * BLOCK_ROWS * BAND_PITCH / 4)];
     local Entry tables[LARGER(2 * DEPTH_ENTRIES + OUTER_ENTRIES, 1)];
     DECLARE_WAVE(wave);
-    const Sizes sizes = known(given), *s = &sizes;
+    const Sizes sizes = in_own_phase(known(given)), *s = &sizes;
     OPEN(a);
     OPEN(b);
     const Share share = share_of(s, TILE_ROWS, TILE_COLUMNS);
@@ -153,6 +153,6 @@ UNIT_KERNEL matrix_units(FACTOR_PARAMETERS, RESULT_PARAMETERS, const Sizes given
         }
         barrier(CLK_LOCAL_MEM_FENCE);
         write_band(&results, s, &share, band, WAVES_DOWN * BLOCK_ROWS, BAND_PITCH, share.row + turn * BLOCK_ROWS,
-                   BLOCK_ROWS, DOWN * BLOCK_ROWS);
+                   BLOCK_ROWS, DOWN * BLOCK_ROWS, 0);
     }
 }

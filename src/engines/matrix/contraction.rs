@@ -28,6 +28,18 @@ pub struct Axis {
     pub b: isize,
     pub results: Strides,
     pub window: [isize; MAX_WINDOW_AXES],
+    pub phasing: Phasing,
+}
+
+/// A product may have up to four phases, whose depths differ. Its outermost batch digits are the bits of the phase.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Phasing {
+    #[default]
+    None,
+    /// A batch digit of size 2.
+    Bit,
+    /// A depth digit that is one shorter where this bit of the phase is set.
+    ShortenedBy(usize),
 }
 
 #[derive(Clone, Debug)]
@@ -56,6 +68,8 @@ pub struct Contraction {
     pub(super) epilogue: Epilogue,
     pub(super) precision: Precision,
     indices: [Vec<Axis>; 4],
+    /// The depth of each phase. The first is the deepest.
+    pub(super) phase_depths: Vec<usize>,
 }
 
 /// How a factor lies in memory, along whichever of its two indices is the more contiguous.
@@ -77,7 +91,12 @@ impl Axis {
 
     /// Whether `outer` just carries on where this ends.
     fn continues_in(&self, outer: &Axis) -> bool {
-        self.numbers().zip(outer.numbers()).all(|(inner, outer)| inner.checked_mul(self.size as isize) == Some(outer))
+        let follows = |(inner, outer): (isize, isize)| inner.checked_mul(self.size as isize) == Some(outer);
+        [self.phasing, outer.phasing] == [Phasing::None; 2] && self.numbers().zip(outer.numbers()).all(follows)
+    }
+
+    fn size_in(&self, phase: usize) -> usize {
+        self.size - if let Phasing::ShortenedBy(bit) = self.phasing { phase >> bit & 1 } else { 0 }
     }
 
     pub fn stride(&self, side: Side) -> isize {
@@ -105,12 +124,17 @@ impl Factor {
 impl Contraction {
     /// `axes` lists the digits of each index innermost first. Any that can be are dropped or merged.
     pub fn new(mut a: Factor, mut b: Factor, epilogue: Epilogue, mut axes: Vec<(Index, Axis)>) -> Self {
+        let bits = axes.iter().filter(|(_, axis)| axis.phasing == Phasing::Bit).count();
+        let depth_digits = || axes.iter().filter(|(index, _)| *index == Index::Depth);
+        let phase_depths =
+            (0..1 << bits).map(|phase| depth_digits().map(|(_, axis)| axis.size_in(phase)).product()).collect();
         axes.retain(|(_, axis)| axis.size != 1);
         drop_idle_windows(if a.windows.is_empty() { &mut b.windows } else { &mut a.windows }, &mut axes);
         let mut indices: [Vec<Axis>; 4] = Default::default();
         for (index, axis) in axes {
             // A batch that shares one factor is more rows or columns of one product.
             let index = match index {
+                Index::Batch if axis.phasing == Phasing::Bit => Index::Batch,
                 Index::Batch if axis.b == 0 && !b.in_panels => Index::Rows,
                 Index::Batch if axis.a == 0 && !b.in_panels => Index::Columns,
                 other => other,
@@ -125,7 +149,7 @@ impl Contraction {
                 *digits = vec![Axis { size: usize::from(digits.is_empty()), ..Axis::default() }];
             }
         }
-        Self { a, b, epilogue, precision: Precision::Strict, indices }
+        Self { a, b, epilogue, precision: Precision::Strict, indices, phase_depths }
     }
 
     pub fn with_precision(self, precision: Precision) -> Self {
@@ -172,6 +196,12 @@ impl Contraction {
         2.0 * self.results() as f64 * self.count(Index::Depth) as f64
     }
 
+    /// The share of those that the phases really take.
+    pub fn fullness(&self) -> f64 {
+        let all = self.phase_depths.iter().sum::<usize>().max(1);
+        all as f64 / (self.phase_depths.len() * self.count(Index::Depth)).max(1) as f64
+    }
+
     pub(super) fn factor(&self, side: Side) -> &Factor {
         if side == Side::A { &self.a } else { &self.b }
     }
@@ -188,8 +218,10 @@ impl Contraction {
     /// The innermost digits of `index` over which a factor is evenly spaced.
     fn even_digits(&self, side: Side, index: Index) -> &[Axis] {
         let digits = self.digits(index);
-        let follows =
-            |pair: &&[Axis]| pair[0].stride(side).checked_mul(pair[0].size as isize) == Some(pair[1].stride(side));
+        let follows = |pair: &&[Axis]| {
+            pair[0].phasing == Phasing::None
+                && pair[0].stride(side).checked_mul(pair[0].size as isize) == Some(pair[1].stride(side))
+        };
         &digits[..=digits.windows(2).take_while(follows).count()]
     }
 
@@ -253,13 +285,27 @@ impl Contraction {
         self.epilogue.bind(kernel, &self.result_strides(), self.first_digit(Index::Columns), runs_aligned)
     }
 
+    fn describe_phases(&self, kernel: Kernel) -> Kernel {
+        let kernel = kernel.define("PHASES", self.phase_depths.len());
+        if self.phase_depths.len() == 1 {
+            return kernel;
+        }
+        let shortened =
+            [0, 1].map(|bit| self.axes().enumerate().find(|(_, axis)| axis.phasing == Phasing::ShortenedBy(bit)));
+        let [first, second] = shortened.map(|found| found.map_or(-1, |(digit, _)| digit as isize));
+        kernel
+            .text("SHORTENED_DIGIT(bit)", &format!("((bit) ? {second} : {first})"))
+            .divisors("short_radix", &shortened.map(|found| found.map_or(1, |(_, axis)| axis.size - 1)))
+            .sizes("phase_depth", &self.phase_depths)
+    }
+
     /// Adds the defines and sizes that describe the indices and the factors.
     pub(super) fn describe(&self, kernel: Kernel) -> Kernel {
         let windows = if self.a.windows.is_empty() { &self.b.windows } else { &self.a.windows };
         let of_axes = |number: &dyn Fn(&Axis) -> isize| self.axes().map(number).collect::<Vec<_>>();
         let window_steps: Vec<_> = (0..windows.len()).flat_map(|window| of_axes(&|axis| axis.window[window])).collect();
         let reach = |axis: &Axis| (axis.a.unsigned_abs() + axis.b.unsigned_abs()).saturating_mul(axis.size);
-        kernel
+        self.describe_phases(kernel)
             .reaches(if windows.is_empty() { 0 } else { self.axes().map(reach).fold(0, usize::saturating_add) / 2 })
             .dtype("A_TYPE", self.a.tensor.dtype)
             .dtype("B_TYPE", self.b.tensor.dtype)

@@ -84,6 +84,12 @@ impl Epilogue {
         std::array::from_fn(|_| strides.next().unwrap_or(0))
     }
 
+    /// How far each tensor starts after this one's in `other`, which sees the same tensors.
+    pub fn distance_to(&self, other: &Self) -> Strides {
+        let mut pairs = self.tensors().zip(other.tensors());
+        std::array::from_fn(|_| pairs.next().and_then(|(own, other)| Some(other?.origin - own?.origin)).unwrap_or(0))
+    }
+
     pub(super) fn only_y(stride: usize) -> Strides {
         std::array::from_fn(|index| if index == Y { stride as isize } else { 0 })
     }

@@ -16,6 +16,8 @@ const TURNED_SIDE: usize = 16;
 #[derive(Clone, Copy, Debug)]
 pub struct Grid {
     pub batch: usize,
+    /// Those among the batch.
+    pub phases: usize,
     pub row_blocks: usize,
     pub column_blocks: usize,
     pub parts: usize,
@@ -31,6 +33,7 @@ impl Grid {
         let part_depth = depth.div_ceil(split.max(1)).next_multiple_of(depth_unit);
         Self {
             batch: contraction.count(Index::Batch),
+            phases: contraction.phase_depths.len(),
             row_blocks: contraction.count(Index::Rows).div_ceil(rows),
             column_blocks: contraction.count(Index::Columns).div_ceil(columns),
             parts: depth.div_ceil(part_depth),
@@ -52,6 +55,15 @@ impl Grid {
         compute.hypot(machine.memory_cycles(traffic)) + around
     }
 
+    /// About the instructions' worth of time that storing one sum takes, which grows with the sectors that it wastes.
+    pub fn store_instructions(&self, contraction: &Contraction) -> usize {
+        match contraction.digits(Index::Columns)[0].results[0].abs() {
+            _ if self.parts > 1 || contraction.has_result_runs() => 10,
+            0..=2 => 20,
+            _ => 60,
+        }
+    }
+
     /// The cycles that adding up the parts takes.
     pub fn combining_cycles(&self, contraction: &Contraction, machine: &Machine) -> f64 {
         if self.parts == 1 {
@@ -70,6 +82,7 @@ impl Grid {
             .divisor("parts", self.parts)
             .divisor("band_blocks", BAND * self.column_blocks)
             .divisor("last_band_rows", self.row_blocks % BAND)
+            .divisor("phase_groups", self.groups() / self.phases)
             .size("row_blocks", self.row_blocks)
             .size("part_depth", self.part_depth)
             .size("part_stride", part_stride)

@@ -13,7 +13,7 @@ mod tiled;
 mod units;
 mod vector;
 
-pub use contraction::{Axis, Contraction, Factor, Index, Window};
+pub use contraction::{Axis, Contraction, Factor, Index, Phasing, Window};
 pub use epilogue::{Epilogue, bias_along};
 pub use strided::Strided;
 pub use vector::panel_shape;
@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::device_info::DeviceInfo;
 use crate::engines::units::ON_UNITS;
-use crate::error::Result;
+use crate::error::{Result, ensure_fits};
 use crate::machine::{Estimate, Machine, ranked};
 use crate::plan::PlanBuilder;
 
@@ -81,6 +81,11 @@ impl Core {
         if contraction.results() == 0 {
             return Ok(());
         }
+        ensure_fits!(
+            self.takes_phases() || contraction.phase_depths.len() == 1,
+            "the {} core takes no phases",
+            self.name()
+        );
         plan.scope(|plan| match self {
             Core::Tiled(tiled) => tiled.plan(plan, &contraction.oriented(tiled.transposed)),
             Core::Vector(vector) => vector.plan(plan, &contraction.oriented(vector.transposed)),
@@ -96,6 +101,11 @@ impl Core {
             Core::Vector(vector) if vector.shared_panels && !vector.transposed => Some(vector.tile_columns()),
             _ => None,
         }
+    }
+
+    /// Whether this core can run a product with phases.
+    pub fn takes_phases(&self) -> bool {
+        matches!(self, Core::Tiled(_) | Core::Units(_) | Core::Registers(_))
     }
 
     pub fn name(&self) -> &'static str {

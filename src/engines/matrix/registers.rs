@@ -119,7 +119,7 @@ pub fn candidates(contraction: &Contraction, device: &DeviceInfo, transposed: bo
             for split in splits(groups, 4.0 * machine.cores, depth, 128) {
                 let choice = Registers { split, ..whole };
                 let grid = choice.grid(contraction);
-                let store_instructions = if grid.parts > 1 || contraction.has_result_runs() { 10 } else { 60 };
+                let store_instructions = grid.store_instructions(contraction);
                 let item = (grid.part_depth / STEP) as f64 * step + (sums * store_instructions + 100) as f64;
                 let items = machine.waves(grid.groups()) * choice.group_size() as f64;
                 // With few items, a core waits on every load.

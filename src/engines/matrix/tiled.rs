@@ -22,6 +22,17 @@ pub struct Tiled {
     pub item_columns: usize,
     /// The parts into which the depth is split.
     pub split: usize,
+    /// The most parts into which each work-group splits its depth again.
+    #[serde(default = "one", skip_serializing_if = "is_one")]
+    pub teams: usize,
+}
+
+fn one() -> usize {
+    1
+}
+
+fn is_one(count: &usize) -> bool {
+    *count == 1
 }
 
 /// Tile rows and columns, and each item's.
@@ -48,6 +59,13 @@ const SHAPES: &[[usize; 4]] = &[
     [16, 16, 4, 4],
 ];
 
+/// Shapes that are only worth having in teams.
+const TEAM_SHAPES: &[[usize; 4]] = &[[32, 16, 4, 4], [16, 32, 4, 4], [32, 32, 8, 4]];
+const MOST_TEAMS: usize = 16;
+/// The most items in a group of teams, and the least depth for one team.
+const MOST_TEAM_ITEMS: usize = 512;
+const LEAST_TEAM_DEPTH: usize = 32;
+
 /// The most depths whose places a group works out at a time.
 const TABLE_DEPTH: usize = 32;
 
@@ -63,8 +81,17 @@ struct Route {
 }
 
 impl Tiled {
-    fn group_size(&self) -> usize {
+    fn team_size(&self) -> usize {
         self.tile_rows / self.item_rows * (self.tile_columns / self.item_columns)
+    }
+
+    fn group_size(&self) -> usize {
+        self.teams * self.team_size()
+    }
+
+    /// Teams share barriers, so all must have the same depth, and in whole quads.
+    fn suits_teams(&self, contraction: &Contraction) -> bool {
+        self.teams == 1 || contraction.phase_depths.iter().all(|depth| depth.is_multiple_of(4 * self.teams))
     }
 
     /// The pitch and the skew put the stores of 32 neighbouring items on 32 different banks.
@@ -83,7 +110,7 @@ impl Tiled {
             }
             _ => (1, 4, 0),
         };
-        let slice = Slice { outers, depth: self.tile_depth, group_size: self.group_size() };
+        let slice = Slice { outers, depth: self.tile_depth, group_size: self.team_size() };
         let access = Access { along_depth: grain.along_depth, lanes, run: 1, neighbours };
         Route { loading: Loading::new(contraction, side, slice, access), pitch: outers + padding, skew }
     }
@@ -95,11 +122,11 @@ impl Tiled {
             routes.iter().map(|route| self.tile_depth * route.pitch + self.tile_depth / 8 * route.skew).sum();
         let tables = routes.iter().filter(|route| route.loading.has_depth_table).count();
         let band = self.tile_rows / self.item_rows * self.tile_columns;
-        (2 * slice).max(band) * real_bytes + table_bytes(2 * tables * TABLE_DEPTH)
+        self.teams * ((2 * slice).max(band) * real_bytes + table_bytes(2 * tables * TABLE_DEPTH))
     }
 
     fn grid(&self, contraction: &Contraction) -> Grid {
-        Grid::new(contraction, self.tile_rows, self.tile_columns, self.split, self.tile_depth)
+        Grid::new(contraction, self.tile_rows, self.tile_columns, self.split, self.tile_depth.max(4 * self.teams))
     }
 
     pub fn plan(&self, plan: &mut PlanBuilder<'_>, contraction: &Contraction) -> Result<()> {
@@ -109,17 +136,23 @@ impl Tiled {
                 && is_side(self.tile_columns)
                 && [8, 16, 32].contains(&self.tile_depth)
                 && [self.item_rows, self.item_columns].iter().all(|side| [4, 8].contains(side))
-                && self.group_size() >= self.tile_depth,
+                && self.team_size() >= self.tile_depth
+                && self.teams.is_power_of_two()
+                && self.teams <= MOST_TEAMS,
             "{self:?} is not a tile that the kernel can divide"
         );
         ensure_fits!(!contraction.a.in_panels && !contraction.b.in_panels, "the tiled core does not read panels");
+        if !self.suits_teams(contraction) {
+            return Self { teams: self.teams / 2, ..*self }.plan(plan, contraction);
+        }
         plan.set_schedule(Schedule::Tiled);
         self.grid(contraction).launch(plan, contraction, self.group_size(), |product| {
             let mut kernel = (product.staged_kernel("matrix_tiled", &[cl_source!("matrix/tiled.cl")]))
+                .define("TEAMS", self.teams)
                 .define("TILE_ROWS", self.tile_rows)
                 .define("TILE_COLUMNS", self.tile_columns)
                 .define("TILE_DEPTH", self.tile_depth)
-                .define("TABLE_DEPTH", self.group_size().min(TABLE_DEPTH))
+                .define("TABLE_DEPTH", self.team_size().min(TABLE_DEPTH))
                 .define("ITEM_ROWS", self.item_rows)
                 .define("ITEM_COLUMNS", self.item_columns)
                 .declares_local(self.local_bytes(product));
@@ -175,13 +208,14 @@ impl Effort {
 
 pub fn candidates(contraction: &Contraction, machine: &Machine, transposed: bool) -> Vec<Estimate<Core>> {
     let mut estimates = Vec::new();
-    for &[tile_rows, tile_columns, item_rows, item_columns] in SHAPES {
+    for shape @ &[tile_rows, tile_columns, item_rows, item_columns] in SHAPES.iter().chain(TEAM_SHAPES) {
         for tile_depth in [8, 16] {
-            let whole = Tiled { transposed, tile_rows, tile_columns, tile_depth, item_rows, item_columns, split: 1 };
+            let whole =
+                Tiled { transposed, tile_rows, tile_columns, tile_depth, item_rows, item_columns, split: 1, teams: 1 };
             let (slice, sums) = (Effort::of_slice(&whole, contraction, machine), item_rows * item_columns);
             let is_last_resort = sums == 16 && tile_depth == 8 && tile_rows == tile_columns;
             // Room for a second resident group lets one multiply while the other waits at its barrier.
-            let fits = whole.group_size() <= machine.max_group_size
+            let fits = whole.team_size() <= machine.max_group_size
                 && whole.local_bytes(contraction) <= (machine.local_bytes / 2).max(14 << 10).min(machine.local_bytes)
                 && sums * machine.real_bytes / 4 <= machine.gpu.tile_sums
                 && (slice.registers <= machine.gpu.tile_registers || is_last_resort);
@@ -189,15 +223,28 @@ pub fn candidates(contraction: &Contraction, machine: &Machine, transposed: bool
                 continue;
             }
             let groups = whole.grid(contraction).groups();
-            let wanted = machine.cores * (1024 / whole.group_size()).clamp(2, 8) as f64;
-            for split in splits(groups, wanted, contraction.count(Index::Depth), 128) {
-                let tiled = Tiled { split, ..whole };
+            let wanted = machine.cores * (1024 / whole.team_size()).clamp(2, 8) as f64;
+            let splits = splits(groups, wanted, contraction.count(Index::Depth), 128);
+            let alone = splits.into_iter().map(|split| Tiled { split, ..whole }).filter(|_| SHAPES.contains(shape));
+            let in_teams = (1..=MOST_TEAMS.ilog2()).map(|power| Tiled { teams: 1 << power, ..whole });
+            for tiled in alone.chain(in_teams.filter(|tiled| is_worth_teams(tiled, slice, contraction, machine))) {
                 estimates
                     .push(Estimate { cycles: cycles(&tiled, slice, contraction, machine), choice: Core::Tiled(tiled) });
             }
         }
     }
     estimates
+}
+
+fn is_worth_teams(tiled: &Tiled, slice: Effort, contraction: &Contraction, machine: &Machine) -> bool {
+    !machine.is_cpu
+        && tiled.grid(contraction).groups() as f64 <= 4.0 * machine.cores
+        && tiled.suits_teams(contraction)
+        && tiled.team_size().is_multiple_of(machine.gpu.wave.max(32))
+        && contraction.count(Index::Depth) >= tiled.teams * LEAST_TEAM_DEPTH
+        && tiled.group_size() <= machine.max_group_size.min(MOST_TEAM_ITEMS)
+        && tiled.local_bytes(contraction) < machine.local_bytes
+        && machine.gpu.resident_groups(tiled.group_size(), slice.registers) > 0
 }
 
 /// How much longer a group takes with no other on its core, which then idles at every barrier.
@@ -210,11 +257,15 @@ fn cycles(tiled: &Tiled, slice: Effort, contraction: &Contraction, machine: &Mac
     let grid = tiled.grid(contraction);
     let items = tiled.group_size().next_multiple_of(machine.gpu.wave) as f64;
     let sums = tiled.item_rows * tiled.item_columns;
-    let store_instructions = if grid.parts > 1 || contraction.has_result_runs() { 10 } else { 60 };
-    let instructions = (grid.part_depth / tiled.tile_depth) as f64 * slice.instructions as f64
-        + (sums * store_instructions + 150) as f64;
+    let store_instructions = grid.store_instructions(contraction);
+    let slices = grid.part_depth.div_ceil(tiled.teams * tiled.tile_depth);
+    let instructions =
+        slices as f64 * slice.instructions as f64 + (sums * store_instructions.div_ceil(tiled.teams) + 150) as f64;
     let waves = machine.waves(grid.groups());
-    let resident = waves.min(machine.gpu.resident_groups(tiled.group_size(), slice.registers).max(1) as f64);
+    let by_local_memory =
+        if tiled.teams > 1 { machine.gpu.local_bytes / tiled.local_bytes(contraction) } else { usize::MAX };
+    let resident =
+        waves.min(machine.gpu.resident_groups(tiled.group_size(), slice.registers).min(by_local_memory).max(1) as f64);
     // With few items resident, and few independent sums in each, a core waits on memory.
     let in_flight = resident * items * (sums as f64 / 16.0).sqrt();
     let busy = (in_flight / (in_flight + machine.lanes)).min(0.85) / if resident < 2.0 { ALONE } else { 1.0 };

@@ -251,7 +251,7 @@ impl Layout {
         let resident = turns.min(by_registers.min(machine.gpu.local_bytes / self.local_bytes()).max(1) as f64);
         // A slice cannot take less than a load does, unless other groups or stages fill the wait.
         let waiting = MEMORY_LATENCY / (resident * (stages - 1) as f64);
-        let store_instructions = if grid.parts > 1 || contraction.has_result_runs() { 10 } else { 60 };
+        let store_instructions = grid.store_instructions(contraction);
         let storing = ((self.sums() * store_instructions + 200) * self.group_size()) as f64 / machine.lanes;
         let compute = turns * (slices * self.slice_cycles(contraction, machine).hypot(waiting) + storing);
         let loaded = grid.groups() as f64 * slices * self.slice_bytes() as f64;

@@ -1,40 +1,107 @@
 //! Implicit GEMM: each pass as matrix products that read the tensors where they lie.
 
 use super::geometry::{CHANNEL, GROUP, Geometry, IMAGE, SPATIAL_AXES, Z};
-use super::job::{Correlation, FIRST_PHASE, FilterGradient, Job, Walk};
+use super::job::{Correlation, FIRST_PHASE, FilterGradient, Filtering, Job, Walk};
 use crate::device_info::DeviceInfo;
-use crate::engines::matrix::{Axis, Contraction, Core, Epilogue, Factor, Index, Strided, Window};
+use crate::engines::map;
+use crate::engines::matrix::{Axis, Contraction, Core, Epilogue, Factor, Index, Phasing, Strided, Window};
 use crate::error::{Result, ensure_fits};
-use crate::machine::Estimate;
+use crate::machine::{Estimate, Machine};
 use crate::order::Order;
-use crate::plan::{PlanBuilder, Precision};
+use crate::plan::{PlanBuilder, Settings, View};
+use crate::shape::{Layout, TensorSpec};
 
 /// More phases than this come only from absurd strides and dilations.
 const MAX_LAUNCHES: usize = 4096;
 
-pub fn candidates(geometry: &Geometry, job: &Job, precision: Precision, device: &DeviceInfo) -> Vec<Estimate<Core>> {
-    let products = contractions(geometry, job).unwrap_or_default();
+/// Reading a filter across its taps costs more than a launch that turns it, from this many FLOP or with any stride.
+const FLOPS_WORTH_TURNING: f64 = 1e8;
+/// Fewer channels than this would not fill a sector.
+const FEWEST_TURNED_CHANNELS: usize = 8;
+
+pub fn candidates(geometry: &Geometry, job: &Job, settings: &Settings, device: &DeviceInfo) -> Vec<Estimate<Core>> {
+    let (mut job, machine) = (job.clone(), Machine::new(device, settings.dtype));
+    let mut other_launches = 0.0;
+    if let Job::Filtering(filtering) = &mut job
+        && let Some(spec) = turned_filter(geometry, filtering, settings, device)
+    {
+        filtering.filter.spec = spec;
+        other_launches += f64::from(!filtering.is_packed_once);
+    }
+    let products = contractions(geometry, &job, !device.is_cpu()).unwrap_or_default();
     let Some(largest) = products.iter().max_by(|a, b| a.flops().total_cmp(&b.flops())) else { return Vec::new() };
     let share = (products.iter().map(Contraction::flops).sum::<f64>() / largest.flops().max(1.0)).max(1.0);
-    let scale = |estimate: Estimate<Core>| Estimate { cycles: estimate.cycles * share, ..estimate };
-    Core::candidates(&largest.clone().with_precision(precision), device).into_iter().map(scale).collect()
+    let work = share * largest.fullness();
+    other_launches += if device.is_cpu() { 0.0 } else { products.len() as f64 - work };
+    let scale = |estimate: Estimate<Core>| Estimate {
+        cycles: estimate.cycles * work + other_launches * machine.launch_cycles,
+        ..estimate
+    };
+    Core::candidates(&largest.clone().with_precision(settings.precision), device).into_iter().map(scale).collect()
 }
 
 pub fn plan(plan: &mut PlanBuilder<'_>, geometry: &Geometry, job: &Job, core: &Core) -> Result<()> {
-    let precision = plan.problem.settings().precision;
-    contractions(geometry, job)?.into_iter().try_for_each(|product| core.plan(plan, &product.with_precision(precision)))
+    let (mut job, settings) = (job.clone(), plan.problem.settings());
+    if let Job::Filtering(filtering) = &mut job
+        && let Some(spec) = turned_filter(geometry, filtering, settings, plan.device)
+    {
+        let turned = |dense: &View| View { buffer: dense.buffer, spec: spec.clone() };
+        let copy = |plan: &mut PlanBuilder<'_>, dense: &View| map::copy(plan, &filtering.filter, &turned(dense));
+        filtering.filter = turned(&plan.prepared(spec.dtype(), spec.shape(), copy)?);
+    }
+    let products = contractions(geometry, &job, core.takes_phases())?;
+    products.into_iter().try_for_each(|product| core.plan(plan, &product.with_precision(settings.precision)))
 }
 
-fn contractions(geometry: &Geometry, job: &Job) -> Result<Vec<Contraction>> {
+/// The layout to which a GPU first copies the filter. Spreading reads it along its second axis, so a channels-first
+/// filter would give one tap's worth of each sector.
+fn turned_filter(geometry: &Geometry, job: &Filtering, settings: &Settings, device: &DeviceInfo) -> Option<TensorSpec> {
+    let (spec, is_strided) = (&job.filter.spec, geometry.extents.iter().any(|extent| extent.stride > 1));
+    let pays = job.spreads
+        && spec.strides()[1] > 1
+        && geometry.input_channels >= FEWEST_TURNED_CHANNELS
+        && (is_strided && job.launches(geometry, true) > 1 || geometry.flops() >= FLOPS_WORTH_TURNING);
+    let has_room = settings.scratch_limit.is_none() && spec.span_bytes() <= device.default_scratch_limit() / 2;
+    let turned = TensorSpec::new(spec.dtype(), spec.shape()).ok().filter(|_| pays && has_room && !device.is_cpu())?;
+    turned.with_strides(&Layout::ChannelsLast.strides(spec.shape())).ok()
+}
+
+/// With `join`, the phases of a stride are one product where they can be.
+fn contractions(geometry: &Geometry, job: &Job, join: bool) -> Result<Vec<Contraction>> {
     match job {
         Job::FilterGradient(gradient) => Ok(vec![filter_gradient(geometry, gradient)]),
         Job::Filtering(filtering) => {
             let launches = filtering.launches(geometry, true);
             ensure_fits!(launches <= MAX_LAUNCHES, "too large: this stride and dilation make {launches} phases");
-            let correlations = filtering.correlations(geometry, true).into_iter();
-            Ok(correlations.map(|correlation| filtered(correlation, filtering.is_packed_once)).collect())
+            let (correlations, is_packed_once) = (filtering.correlations(geometry, true), filtering.is_packed_once);
+            if let Some((deepest, neighbours)) = joined_phases(&correlations).filter(|_| join) {
+                return Ok(vec![filtered(deepest, &neighbours, is_packed_once)]);
+            }
+            Ok(correlations.iter().map(|correlation| filtered(correlation, &[], is_packed_once)).collect())
         }
     }
+}
+
+/// The phase with the most taps, and for each spatial axis that has two phases, that axis and the other phase along it.
+type Phases<'a> = (&'a Correlation, Vec<(usize, &'a Correlation)>);
+
+/// Nothing unless there are two phases along each of one or two axes, all with as many pixels.
+fn joined_phases(all: &[Correlation]) -> Option<Phases<'_>> {
+    let deepest = all.iter().max_by_key(|phase| phase.filter.shape.iter().product::<usize>())?;
+    let along = |axis: usize| {
+        let differs_there = |phase: &&Correlation| {
+            (0..SPATIAL_AXES).all(|other| (phase.first[other] != deepest.first[other]) == (other == axis))
+        };
+        Some((axis, all.iter().find(differs_there)?))
+    };
+    let neighbours: Vec<_> = (0..SPATIAL_AXES).rev().filter_map(along).collect();
+    let is_alike = |phase: &Correlation| {
+        let has_like_taps =
+            |axis| (0..=1).contains(&(deepest.filter.shape[axis] as isize - phase.filter.shape[axis] as isize));
+        phase.epilogue.y().shape == deepest.epilogue.y().shape && (Z..FIRST_PHASE).all(has_like_taps)
+    };
+    let suits = (1..=2).contains(&neighbours.len()) && all.len() == 1 << neighbours.len() && all.iter().all(is_alike);
+    (suits && !deepest.filter.shape.contains(&0)).then_some((deepest, neighbours))
 }
 
 /// The input as a factor, which is zero in the padding.
@@ -61,8 +128,10 @@ fn patch_digits(input: &Strided, channel: Axis, taps: impl Fn(usize) -> Axis) ->
     digits
 }
 
-/// Rows are pixels, columns are output channels, and the depth is the filter's patch.
-fn filtered(Correlation { input, filter, epilogue, walks }: Correlation, is_packed_once: bool) -> Contraction {
+/// Rows are pixels, columns are output channels, and the depth is the filter's patch. Each of `neighbours` is a bit of
+/// the product's phase.
+fn filtered(deepest: &Correlation, neighbours: &[(usize, &Correlation)], is_packed_once: bool) -> Contraction {
+    let Correlation { input, filter, epilogue, walks, .. } = deepest.clone();
     let along = |axis: usize, a, b| Axis {
         size: epilogue.y().shape[axis],
         a,
@@ -82,12 +151,24 @@ fn filtered(Correlation { input, filter, epilogue, walks }: Correlation, is_pack
     axes.extend(columns.into_iter().map(|digit| (Index::Columns, digit)));
     let sources =
         Axis { size: input.shape[CHANNEL], a: input.strides[CHANNEL], b: filter.strides[2], ..Axis::default() };
+    let shortening = |axis: usize| {
+        let is_shorter = |&(own, other): &(usize, &Correlation)| own == axis && other.filter.shape != filter.shape;
+        neighbours.iter().position(is_shorter).map_or(Phasing::None, Phasing::ShortenedBy)
+    };
     let taps = |axis| Axis {
         b: filter.strides[Z + axis],
+        phasing: shortening(axis),
         ..walking(&input, axis, walks[axis].dilation, filter.shape[Z + axis])
     };
     axes.extend(patch_digits(&input, sources, taps).into_iter().map(|digit| (Index::Depth, digit)));
     axes.push((Index::Batch, along(GROUP, input.strides[GROUP], filter.strides[0])));
+    for &(axis, other) in neighbours {
+        // A phase without taps reads nothing, wherever it would start.
+        let reads = isize::from(!other.filter.shape.contains(&0));
+        let step = walking(&input, axis, reads * (other.walks[axis].corner - walks[axis].corner), 2);
+        let (b, results) = (reads * (other.filter.origin - filter.origin), epilogue.distance_to(&other.epilogue));
+        axes.push((Index::Batch, Axis { b, results, phasing: Phasing::Bit, ..step }));
+    }
     Contraction::new(windowed(input, &walks), Factor { is_packed_once, ..Factor::new(filter) }, epilogue, axes)
 }
 

@@ -22,6 +22,8 @@ pub struct Correlation {
     pub filter: Strided,
     pub epilogue: Epilogue,
     pub walks: [Walk; SPATIAL_AXES],
+    /// Which phase of the stride this is: its first position along each axis.
+    pub first: [usize; SPATIAL_AXES],
 }
 
 pub const FIRST_PHASE: usize = Z + SPATIAL_AXES;
@@ -118,6 +120,7 @@ impl Filtering {
             filter: with_phases(geometry.filter(self.filter.clone())),
             epilogue: self.epilogue.clone().map(|tensor| with_phases(geometry.image(tensor))),
             walks: walks(geometry),
+            first: [0; SPATIAL_AXES],
         };
         if !self.spreads {
             return vec![whole];
@@ -146,7 +149,8 @@ impl Correlation {
             tensor.strides[FIRST_PHASE + axis] = tensor.strides[Z + axis];
             tensor.sliced(Z + axis, first, count, step as isize)
         };
-        let (step, mut walks) = (tap_step(extent), self.walks);
+        let (step, mut walks, mut first) = (tap_step(extent), self.walks, self.first);
+        first[axis] = phases.first;
         walks[axis] =
             Walk { corner: phases.corner, stride: 1, dilation: -((extent.dilation * step / extent.stride) as isize) };
         Self {
@@ -154,6 +158,7 @@ impl Correlation {
             filter: select(self.filter.clone(), phases.first_tap, phases.taps, step),
             epilogue: self.epilogue.clone().map(|tensor| select(tensor, phases.first, phases.positions, extent.stride)),
             walks,
+            first,
         }
     }
 

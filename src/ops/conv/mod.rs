@@ -168,16 +168,16 @@ impl Conv {
         let (geometry, limit) = (&self.geometry, settings.scratch_limit.unwrap_or(device.default_scratch_limit()));
         let is_forced = settings.algorithm.is_some();
         match algorithm {
-            Pointwise => wrap(implicit::candidates(geometry, job, settings.precision, device), |core| {
-                Parameters::Pointwise { core }
-            }),
+            Pointwise => {
+                wrap(implicit::candidates(geometry, job, settings, device), |core| Parameters::Pointwise { core })
+            }
             Winograd2x2 => wrap(winograd::candidates(geometry, job, 2, device, limit), Parameters::Winograd2x2),
             Winograd4x4 => wrap(winograd::candidates(geometry, job, 4, device, limit), Parameters::Winograd4x4),
             Direct => wrap(direct::candidates(geometry, job, device, is_forced), Parameters::Direct),
             Fft => wrap(spectral::candidates(self, device, is_forced), Parameters::Fft),
-            ImplicitGemm => wrap(implicit::candidates(geometry, job, settings.precision, device), |core| {
-                Parameters::ImplicitGemm { core }
-            }),
+            ImplicitGemm => {
+                wrap(implicit::candidates(geometry, job, settings, device), |core| Parameters::ImplicitGemm { core })
+            }
         }
     }
 

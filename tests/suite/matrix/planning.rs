@@ -44,13 +44,13 @@ fn few_results_split_the_depth_to_fill_a_gpu() {
 }
 
 #[test]
-fn a_strided_data_gradient_takes_one_product_for_each_kind_of_phase() {
-    let products = |taps: usize| {
-        let (x, w) = ([4, 64, 32, 32], [64, 64, taps, taps]);
+fn a_strided_data_gradient_is_one_product_unless_its_phases_differ_in_size() {
+    let products = |taps: usize, side: usize| {
+        let (x, w) = ([4, 64, side, side], [64, 64, taps, taps]);
         let problem = json!({"op": "conv", "x": x, "w": w, "stride": 2, "padding": taps % 2, "pass": "backward", "gradients": ["x"]});
         plan("nvidia-sm80", problem).unwrap().launches.iter().filter(|launch| launch.entry == "matrix_tiled").count()
     };
-    assert_eq!((products(2), products(3)), (1, 4));
+    assert_eq!([products(2, 32), products(3, 32), products(7, 32), products(3, 33)], [1, 1, 1, 4]);
 }
 
 #[test]

@@ -158,7 +158,7 @@ impl Sweep {
     pub fn launch(&self, plan: &mut PlanBuilder<'_>) -> Result<()> {
         self.check()?;
         let (Self { direct, lanes, .. }, shape, mut units) = (self, self.shape(), self.units());
-        let Correlation { input, filter, epilogue, walks } = &self.correlation;
+        let Correlation { input, filter, epilogue, walks, .. } = &self.correlation;
         let order = match (*lanes, self.is_for_cpu) {
             (X, true) => [X, CHANNEL, Y, Z, GROUP],
             (X, false) => [X, Y, CHANNEL, Z, GROUP],
