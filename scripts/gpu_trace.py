@@ -91,7 +91,10 @@ def trace(tracer: Tracer, plan: dict[str, Any], device: list[str], budget: int) 
     problem, planned = plan["problem"], [(each["entry"], each["groups"]) for each in plan["launches"]]
     command = [CLPRIM, "bench", "problem.json", *device, "--json", "--seconds", "0"]
     budget = 0 if problem["op"] in RUN_WHOLE else budget
-    printed, launches = tracer.trace(command, {"problem.json": json.dumps(problem)}, budget)
+    try:
+        printed, launches = tracer.trace(command, {"problem.json": json.dumps(problem)}, budget)
+    except TraceError as error:
+        raise TraceError(f"{json.dumps(problem)}: {error}") from None
     launches = launches[-len(planned) :]
     if [(launch.entry, launch.groups) for launch in launches] != planned:
         raise TraceError(f"{problem}: the launches under Oclgrind were not the planned ones, {planned}")

@@ -169,6 +169,8 @@ class Tracer:
                 # As large as any described device, or plans would be cut down to fit.
                 "OCLGRIND_LOCAL_MEM_SIZE": str(1 << 20),
                 "OCLGRIND_GLOBAL_MEM_SIZE": str((1 << 32) - 1),
+                # Matrix instructions get the stand-in that makes only their own accesses.
+                "OCLGRIND_BUILD_OPTIONS": "-DUNIT_MODE=LONE",
                 "CLPRIM_DEVICE": "Oclgrind",
                 "CLPRIM_CACHE_DIR": name,
                 "WARP_TRACE_OUTPUT": str(folder / "records.jsonl"),
