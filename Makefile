@@ -13,7 +13,7 @@ demo:
 	CLPRIM=target/release/clprim scripts/setup device
 	rm -f target/resnet18.jsonl
 	CLPRIM_RECORD=target/resnet18.jsonl target/release/examples/resnet18
-	target/release/clprim tune target/resnet18.jsonl --budget 20s
+	target/release/clprim tune target/resnet18.jsonl --budget 15s
 	target/release/examples/resnet18
 
 test:
