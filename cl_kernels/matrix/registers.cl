@@ -123,15 +123,15 @@ KERNEL matrix_registers(FACTOR_PARAMETERS, RESULT_PARAMETERS, const Sizes given)
         const Spot in_row = spot_at(share.spot, s, ROWS, row);
         UNROLL for (int c = 0; c < COLUMN_SQUARES; c++) {
             // Shifting the sums along, where indexing by `turn` or `lane` would send them to memory.
-            real4 quad = sums[0][c];
+            real4 run = sums[0][c];
             UNROLL for (int r = 1; r < ITEM_ROWS; r++) sums[r - 1][c] = sums[r][c];
-            ROLLED for (int lane = 0; lane < 4; lane += WIDTH, quad = quad.yzwx) {
+            ROLLED for (int lane = 0; lane < 4; lane += WIDTH, run = run.yzwx) {
                 const index_t column = first_column + c * ACROSS * 4 + lane;
                 if (row >= s->count[ROWS] || column >= s->count[COLUMNS]) break;
 #if WIDTH == 4
-                finish_run(&results, spot_at(in_row, s, COLUMNS, column), quad);
+                finish_run(&results, spot_at(in_row, s, COLUMNS, column), run);
 #else
-                finish_run(&results, spot_at(in_row, s, COLUMNS, column), quad.x);
+                finish_run(&results, spot_at(in_row, s, COLUMNS, column), run.x);
 #endif
             }
         }
