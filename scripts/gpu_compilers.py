@@ -215,16 +215,19 @@ def nvidia(target: Target, source: Path, group_size: int) -> Compiled:
 
 
 def intel_loops(assembly: str) -> list[list[str]]:
-    """The innermost stretches from a label to a jump back to it."""
+    """Each stretch from a label to a jump back to it, less any such stretches inside it."""
     lines = [line for line in assembly.splitlines() if line.strip() and not line.startswith("//")]
     labels = {line.rstrip(": "): at for at, line in enumerate(lines) if re.fullmatch(r"\w+:\s*", line)}
     jumps = [
         (re.search(r"\b(?:while|jmpi|goto\.b)\b.*?(\w+)\s*(?:\{.*)?//", line), at) for at, line in enumerate(lines)
     ]
     spans = [(labels[jump[1]], at) for jump, at in jumps if jump and labels.get(jump[1], at) < at]
-    innermost = [span for span in spans if not any(span[0] < start and end < span[1] for start, end in spans)]
     issued = re.compile(r"(?!\w+:|.*\bsync\.(nop|all))")
-    return [[line for line in lines[start : end + 1] if issued.match(line)] for start, end in innermost]
+    loops = []
+    for start, end in spans:
+        inner = {at for first, last in spans if start < first and last < end for at in range(first, last + 1)}
+        loops.append([lines[at] for at in range(start, end + 1) if at not in inner and issued.match(lines[at])])
+    return loops
 
 
 def intel(target: Target, source: Path, _group_size: int) -> Compiled:

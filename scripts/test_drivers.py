@@ -60,7 +60,7 @@ RUNS = [
         "Oclgrind",
         "nvidia-sm80",
         SIMULATED,
-        STRICT | {"OCLGRIND_LOCAL_MEM_SIZE": "49152"},
+        STRICT | {"OCLGRIND_LOCAL_MEM_SIZE": "131072"},
         varies_defines=True,
     ),
     Run(
@@ -144,7 +144,7 @@ def sees_planted_faults(run: Run) -> bool:
 
 
 def simulated_every_kernel(runs: list[Run]) -> bool:
-    """Whether Oclgrind's sweeps together launched every kernel of an operation."""
+    """Whether Oclgrind's sweeps together launched every kernel of an operation. test_units.py has the units'."""
     files = (file for file in (ROOT / "cl_kernels").rglob("*.cl") if file.parent.name != "bench")
     kernels = {entry for file in files for entry in re.findall(r"^KERNEL (\w+)", file.read_text(), re.MULTILINE)}
     missed = sorted(kernels.difference(*(run.launched for run in runs)))

@@ -4,6 +4,10 @@
 
 #define LARGER(a, b) ((a) > (b) ? (a) : (b))
 
+// Sets the item's number in a way that compilers cannot see through, as `row` is never negative. They then work its
+// addresses out again where they are needed, instead of holding dozens of them in registers throughout.
+FUNCTION void renew_item(Share* share, const index_t row) { share->item = (uint)(local_index() + (row < 0)) % GROUP_SIZE; }
+
 // The `count` elements that are left of a row, and then zeros.
 #if ALIGNMENT >= 4
 #define LOAD_QUAD(type, pointer, count) LOAD_ALIGNED(type, 4, pointer)

@@ -173,10 +173,6 @@ FUNCTION float4 summary_for(const Share* share, const index_t first, const int r
     return summary_before(share, share->own + MY_ROW(r), share->own_end);
 }
 
-// Sets the item's number in a way that compilers cannot see through, as `row` is never negative. They then work its
-// addresses out again where they are needed, instead of holding dozens of them in registers throughout.
-FUNCTION void renew_item(Share* share, const index_t row) { share->item = (uint)(local_index() + (row < 0)) % GROUP_SIZE; }
-
 // Replaces each of the item's values by the sum, or the largest, of those that all items hold for that row.
 FUNCTION void combine_across(float* values, local float4* partials, const Share* share, const bool by_sum) {
     FOR_EACH_ROW ((local float*)partials)[MY_ROW(r) * ACROSS + MY_COLUMN(0)] = values[r];

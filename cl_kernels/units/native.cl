@@ -2,6 +2,9 @@
 //
 // Some compilers accept another vendor's instruction and then abort the process, so each is guarded by its own macros.
 
+// Asks the compiler to move no instruction past this point.
+#define KEEP_ORDER (void)0
+
 #if UNIT_MODE == NATIVE
 
 typedef struct {
@@ -117,9 +120,11 @@ uint8 __attribute__((overloadable)) intel_sub_group_block_read8(const local uint
 ushort8 __attribute__((overloadable)) intel_sub_group_block_read_us8(const local ushort*);
 #endif
 
+// Sums that are only ever taken one by one would be copied to and from neighbouring registers at every turn of a loop.
+typedef float8 __attribute__((aligned(4))) EightSums;
+
 FUNCTION void instruction(Wave* wave, float* c, const uint* a, const uint* b) {
-    const float8 d = dpas(DPAS_ROWS(a), as_int8(WORDS_8(b)), (float8)(c[0], c[1], c[2], c[3], c[4], c[5], c[6], c[7]));
-    c[0] = d.s0, c[1] = d.s1, c[2] = d.s2, c[3] = d.s3, c[4] = d.s4, c[5] = d.s5, c[6] = d.s6, c[7] = d.s7;
+    *(EightSums*)c = dpas(DPAS_ROWS(a), as_int8(WORDS_8(b)), *(EightSums*)c);
 }
 
 // The first operand of one instruction, from 8 rows of 8 words that follow one another, in one read for the whole wave.
@@ -145,6 +150,9 @@ FUNCTION uint exchanged(Wave* wave, const uint value, const uint mask) { return 
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 #define quick_exp2 native_exp2
 #define UNIT_KERNEL KERNEL
+// The compiler would otherwise start so many reads early that their results spill.
+#undef KEEP_ORDER
+#define KEEP_ORDER __builtin_amdgcn_sched_barrier(0)
 
 FUNCTION void instruction(Wave* wave, float* c, const uint* a, const uint* b) {
 #if UNIT == MFMA

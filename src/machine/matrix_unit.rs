@@ -21,6 +21,8 @@ pub struct UnitModel {
     pub registers: usize,
     /// The same for attention, whose softmax needs registers of its own.
     pub attention_registers: usize,
+    /// The registers that the address of each load in flight takes.
+    pub address_words: usize,
     pub has_tf32: bool,
     /// Whether memory can be copied to local memory in the background, and read from there transposed.
     pub has_copies: bool,
@@ -36,13 +38,21 @@ const WMMA11: UnitModel = UnitModel {
     right_words: 8,
     multiply_adds: 512,
     registers: 176,
-    attention_registers: 168,
+    attention_registers: 120,
+    address_words: 0,
     has_tf32: false,
     has_copies: false,
     has_row_loads: false,
 };
 
-const WMMA12: UnitModel = UnitModel { name: "WMMA12", left_words: 4, right_words: 4, multiply_adds: 1024, ..WMMA11 };
+const WMMA12: UnitModel = UnitModel {
+    name: "WMMA12",
+    left_words: 4,
+    right_words: 4,
+    multiply_adds: 1024,
+    attention_registers: 168,
+    ..WMMA11
+};
 
 const MFMA: UnitModel = UnitModel { name: "MFMA", lanes: 64, left_words: 2, right_words: 2, ..WMMA12 };
 
@@ -52,8 +62,9 @@ const DPAS16: UnitModel = UnitModel {
     name: "DPAS16",
     lanes: 16,
     multiply_adds: 1024,
-    registers: 200,
-    attention_registers: 200,
+    registers: 192,
+    address_words: 2,
+    attention_registers: 164,
     has_row_loads: true,
     ..WMMA11
 };

@@ -227,7 +227,8 @@ impl Layout {
         let (model, size) = (&self.unit.model, self.unit.dtype.size());
         let blocks = self.units.wave_rows / model.rows * model.left_words + model.right_words;
         let loaders = self.with_windows(contraction).map(|(route, windows)| route.registers(windows, size));
-        self.sums() + blocks + loaders.sum::<usize>()
+        let addresses: usize = self.routes.iter().map(|route| route.loading.loads() * model.address_words).sum();
+        self.sums() + blocks + loaders.sum::<usize>() + addresses
     }
 
     /// The cycles that one slice of one group keeps a core busy: its units, its local memory or its issue slots.

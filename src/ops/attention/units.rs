@@ -17,7 +17,7 @@ pub struct Units {
     /// The blocks of rows that each wave owns, and those that are streamed at a time.
     down: usize,
     across: usize,
-    /// The most blocks of a value's depth that one group of a forward pass makes.
+    /// The most blocks of a result's depth that one group makes.
     slice: usize,
     splits: usize,
     /// The parts in which a single backward pass makes dq, or 0 for two passes.
@@ -61,12 +61,13 @@ impl Units {
         let backward = problem.settings().is_backward();
         let mut estimates = Vec::new();
         for (waves, down) in [(4, 2), (4, 1), (8, 1), (16, 1), (2, 1)] {
-            for (across, slice) in [4, 2, 1].into_iter().flat_map(|across| [16, 8, 4].map(|slice| (across, slice))) {
+            for (across, slice) in [4, 2, 1].into_iter().flat_map(|across| [16, 8, 4, 2].map(|slice| (across, slice))) {
                 let plain = Self { waves, down, across, slice, splits: 1, dq_parts: 0 };
                 let Ok(tile) = plain.on(problem, device) else { continue };
                 // A slice that holds the whole depth twice over is the same kernel as a smaller one.
-                let is_twin =
-                    if backward { slice < 16 } else { slice > 4 && slice * BLOCK >= 2 * attention.value_depth };
+                let depth =
+                    if backward { attention.key_depth.max(attention.value_depth) } else { attention.value_depth };
+                let is_twin = slice > 4 && slice * BLOCK >= 2 * depth;
                 if is_twin || tile.group_size() > device.max_group_size.min(256) {
                     continue;
                 }
@@ -109,14 +110,21 @@ impl OnUnit {
         self.units.waves * self.unit.model.rows / self.stream_rows()
     }
 
-    /// The blocks along the depth of a key, and of a group's slice of a value.
+    /// The blocks along the depth of a staged key and value.
     fn steps(&self, attention: &Attention, pass: Pass) -> [usize; 2] {
         let [key, value] = [attention.key_depth, attention.value_depth].map(|depth| depth.div_ceil(BLOCK).max(1));
+        let in_slices =
+            |steps: usize| if steps > self.units.slice { steps.next_multiple_of(self.units.slice) } else { steps };
         match pass {
             Pass::Forward => [key, value.min(self.units.slice)],
-            Pass::Queries | Pass::Keys => [key, value],
-            Pass::Whole { .. } => [key.next_multiple_of(self.sharers().max(1)), value],
+            Pass::Queries | Pass::Keys => [key, value].map(in_slices),
+            Pass::Whole { .. } => [key.next_multiple_of(self.sharers().max(1)), value].map(in_slices),
         }
+    }
+
+    /// Whether the waves can share out the product for dq, if `pass` has it.
+    fn divides(&self, pass: Pass) -> bool {
+        !pass.makes_dq() || (1..=self.units.slice).contains(&self.sharers())
     }
 
     fn band_pitch(&self) -> usize {
@@ -127,7 +135,7 @@ impl OnUnit {
         let ([key, value], own, stream) =
             (self.steps(attention, pass).map(chunks), self.own_rows(), self.stream_rows());
         let (stages, summaries) = match pass {
-            Pass::Forward => ((own + stream) * key + stream * value, 0),
+            Pass::Forward => ((own + stream) * key + 8 * chunks(self.units.across) * value, 0),
             _ => {
                 let slopes = if pass.makes_dq() { own * chunks(self.units.across) } else { 0 };
                 ((own + stream) * (key + value) + slopes, own.max(stream))
@@ -137,31 +145,39 @@ impl OnUnit {
     }
 
     fn registers(&self, attention: &Attention, pass: Pass) -> usize {
-        let (Units { down, across, .. }, [key, value]) = (self.units, self.steps(attention, pass));
+        let (Units { down, across, slice, .. }, [key, value]) = (self.units, self.steps(attention, pass));
         let (model, loads) =
             (&self.unit.model, (self.stream_rows() * chunks(key.max(value))).div_ceil(self.group_size()));
-        let (blocks, tensors) = if pass == Pass::Forward { (value + across, 1) } else { (key + value + 2 * across, 2) };
+        let (blocks, tensors) = if pass == Pass::Forward {
+            (value + across, 1)
+        } else {
+            (key.min(slice) + value.min(slice) + 2 * across, 2)
+        };
         let on_the_way =
             tensors * loads * if model.has_copies && attention.key_depth.is_multiple_of(8) { 2 } else { 5 };
-        down * (blocks * model.lane_sums() + model.left_words + 4) + model.right_words + on_the_way
+        // Each score's element of the mask is loaded too.
+        let of_mask = if attention.mask.is_some() { down * across * model.lane_sums() } else { 0 };
+        of_mask + down * (blocks * model.lane_sums() + model.left_words + 4) + model.right_words + on_the_way
     }
 
     fn fits(&self, attention: &Attention, pass: Pass, device: &DeviceInfo) -> bool {
         // NVIDIA's driver adds a few bytes of its own.
         self.local_bytes(attention, pass) < device.local_bytes
             && self.registers(attention, pass) <= self.unit.model.attention_registers
-            && (self.sharers() > 0 || !pass.makes_dq())
+            && self.divides(pass)
     }
 
     /// A rough time, which counts padding and idle cores, and the reads of local memory for each product.
     fn cycles(&self, attention: &Attention, pass: Pass, device: &DeviceInfo) -> f64 {
-        let (Units { down, across, splits, .. }, [key, value]) = (self.units, self.steps(attention, pass));
+        let (Units { down, across, splits, slice, .. }, [key, value]) = (self.units, self.steps(attention, pass));
+        let (first, second) = (key.min(slice), value.min(slice));
         let (own, stream, steps) = match pass {
             Pass::Forward => (attention.query_rows(), attention.keys.div_ceil(splits), key + value),
-            Pass::Whole { .. } => (attention.keys, attention.query_rows(), 3 * key + 2 * value),
-            Pass::Queries | Pass::Keys => (attention.keys, attention.query_rows(), 4 * key + 3 * value),
+            Pass::Whole { .. } => (attention.keys, attention.query_rows(), key + value + 2 * first + second),
+            Pass::Queries | Pass::Keys => (attention.keys, attention.query_rows(), 2 * (key + value + first) + second),
         };
-        let slices = attention.value_depth.div_ceil(value * BLOCK).max(1);
+        let slices = if pass == Pass::Forward { attention.value_depth.div_ceil(BLOCK).max(1) } else { key.max(value) }
+            .div_ceil(slice);
         let blocks = (attention.batches * attention.key_heads * own.div_ceil(self.own_rows()) * slices * splits) as f64;
         let reading = 1.0 + 1.0 / down as f64 + 0.5 / across as f64;
         let (busy_waves, scores) =
@@ -190,15 +206,16 @@ impl Core for OnUnit {
         let registers = self.registers(attention, pass);
         let loads = (self.stream_rows() * (chunks(key_steps) + chunks(value_steps))).div_ceil(self.group_size());
         ensure_fits!(registers <= MOST_REGISTERS && loads <= 32, "{units:?} needs too many registers");
-        ensure_fits!(self.sharers() > 0 || !pass.makes_dq(), "{units:?} streams more blocks than it has waves");
-        let (entry, source, slice_depth) = match pass {
-            Pass::Forward => ("attention_units_forward", cl_source!("attention/units_forward.cl"), value_steps * BLOCK),
-            _ => ("attention_units_backward", cl_source!("attention/units_backward.cl"), usize::MAX),
+        ensure_fits!(self.divides(pass), "the waves of {units:?} cannot share out the product for dq");
+        let (entry, source) = match pass {
+            Pass::Forward => ("attention_units_forward", cl_source!("attention/units_forward.cl")),
+            _ => ("attention_units_backward", cl_source!("attention/units_backward.cl")),
         };
         let own = [OPERANDS_SOURCE, ROWS_SOURCE, cl_source!("attention/units.cl"), source];
         let kernel = (self.unit.describe(Kernel::new(entry, rows.dtype, &[UNIT_SOURCES, own].concat())))
             .define("DOWN", units.down)
             .define("ACROSS", units.across)
+            .define("SLICE", units.slice)
             .define("KEY_STEPS", key_steps)
             .define("VALUE_STEPS", value_steps)
             .text("STREAM_ORDER", if self.unit.model.has_row_loads { "PLAIN" } else { "SWIZZLED" })
@@ -207,6 +224,6 @@ impl Core for OnUnit {
             .declares_local(self.local_bytes(attention, pass))
             .declares_private(registers);
         let (group_size, own_rows, stream_rows) = (self.group_size(), self.own_rows(), self.stream_rows());
-        Ok((kernel, Division { group_size, own_rows, stream_rows, slice_depth }))
+        Ok((kernel, Division { group_size, own_rows, stream_rows, slice_depth: units.slice * BLOCK }))
     }
 }

@@ -1,4 +1,4 @@
-//! Matrix units, emulated. `scripts/test_drivers.py` runs the ignored tests, which take every unit through every route.
+//! Matrix units, emulated. `scripts/test_units.py` runs the ignored tests, which take every unit through every route.
 
 mod planning;
 
@@ -85,8 +85,19 @@ fn every_route() -> Vec<Value> {
         with(attention(), json!({"keep": true})),
         with(attention(), unaligned.clone()),
         backward(attention()),
+        // Too deep for one group's registers.
+        with(backward(attention()), json!({"q": [1, 2, 20, 136], "k": [1, 1, 70, 136], "v": [1, 1, 70, 72]})),
         with(backward(with(attention(), unaligned)), json!({"gradients": ["q"]})),
     ]
+}
+
+/// Each route, on `CLPRIM_TEST_UNITS` of the units or else on all. `CLPRIM_TEST_SEED` chooses which.
+fn sampled_routes() -> impl Iterator<Item = (&'static str, Value)> {
+    let variable = |name, usual| std::env::var(name).map_or(usual, |text| text.parse::<usize>().unwrap());
+    let (count, seed) = (variable("CLPRIM_TEST_UNITS", UNITS.len()), variable("CLPRIM_TEST_SEED", 0));
+    every_route().into_iter().enumerate().flat_map(move |(route, problem)| {
+        (0..count).map(move |turn| (UNITS[(seed + route * count + turn) % UNITS.len()], problem.clone()))
+    })
 }
 
 #[test]
@@ -132,15 +143,12 @@ fn f32_is_rounded_to_tf32_only_if_the_caller_allows_it() {
 }
 
 #[test]
-#[ignore = "slow: scripts/test_drivers.py runs it"]
+#[ignore = "slow: scripts/test_units.py runs it"]
 fn every_unit_is_right_on_every_route() {
     for described in UNITS {
-        let device = open(described);
-        assert_eq!(test_unit(&device).unwrap(), UnitVerdict::Passed, "{described}");
-        for problem in every_route() {
-            assert_eq!(fault(&device, &problem, None), None, "as {described}: {problem}");
-        }
+        assert_eq!(test_unit(&open(described)).unwrap(), UnitVerdict::Passed, "{described}");
     }
+    sampled_routes().for_each(|(described, problem)| assert_right(described, &problem));
     check(&open(UNITS[0]), &with(turned_product(), json!({"dtype": "f32", "precision": "tf32"})), 1);
 }
 
@@ -154,16 +162,17 @@ fn run_alone(described: &str, problem: &Value, edit: Option<(&str, &str)>) {
 }
 
 #[test]
-#[ignore = "scripts/test_drivers.py runs it under Oclgrind, and reads the log"]
+#[ignore = "scripts/test_units.py runs it under Oclgrind, and reads the log"]
 fn every_unit_without_the_emulators_barriers() {
+    sampled_routes().for_each(|(described, problem)| run_alone(described, &problem, None));
     for described in UNITS {
-        every_route().iter().for_each(|problem| run_alone(described, problem, None));
+        eprintln!("case: the self-test as {described}");
         assert!(matches!(test_unit(&open(described)).unwrap(), UnitVerdict::Failed(_)), "meaningless sums passed");
     }
 }
 
 #[test]
-#[ignore = "scripts/test_drivers.py runs it under Oclgrind, to prove that a race is reported"]
+#[ignore = "scripts/test_units.py runs it under Oclgrind, to prove that a race is reported"]
 fn planted_missing_barrier() {
     run_alone(UNITS[0], &product(), Some(("barrier(CLK_LOCAL_MEM_FENCE); // The current buffer", "//")));
 }
