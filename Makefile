@@ -3,9 +3,9 @@
 # Unpinned, PoCL often runs a short kernel on one core.
 demo: export POCL_AFFINITY ?= 1
 # The tests run the GPU kernels too, which PoCL 7 can otherwise miscompile.
-test test-long test-pytorch: export POCL_PREGION_VALUE_REMAT ?= 0
+test test-long test-pytorch test-units: export POCL_PREGION_VALUE_REMAT ?= 0
 
-.PHONY: demo test lint test-long test-pytorch fixtures test-resnet test-package test-drivers gpu-lint gpu-trace
+.PHONY: demo test lint test-long test-pytorch fixtures test-resnet test-package test-drivers test-units gpu-lint gpu-trace
 
 # Records the problems that ResNet-18 runs, tunes those, and classifies the bundled photo with the results.
 demo:
@@ -57,6 +57,12 @@ test-drivers:
 	cargo test --locked --no-run
 	scripts/setup drivers
 	scripts/test_drivers.py $(ARGS)
+
+# Every matrix unit's kernels, emulated and under Oclgrind. ARGS=--help shows how to choose.
+test-units:
+	cargo test --locked --no-run
+	scripts/setup drivers
+	scripts/test_units.py $(ARGS)
 
 # The built-in workloads' kernels through AMD's, NVIDIA's and Intel's compilers. ARGS=--help shows how to choose.
 gpu-lint:
