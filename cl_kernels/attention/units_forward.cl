@@ -37,8 +37,8 @@ UNIT_KERNEL attention_units_forward(ATTENTION_PARAMETERS, const Sizes s) {
     const Stage queries = {chunks, OWN_ROWS, SWIZZLED}, keys = {chunks + OWN_ROWS * KEY_CHUNKS, STREAM_ROWS, STREAM_ORDER};
     const Stage values = {keys.chunks + STREAM_ROWS * KEY_CHUNKS, TURNS_VALUES ? VALUE_STEPS * BLOCK : STREAM_ROWS,
                           IS_INTEL ? PLAIN : TURNS_VALUES ? SPREAD : SWIZZLED};
-    float sums[DOWN][VALUE_STEPS][LANE_SUMS], largest[DOWN][LANE_ROWS], total[DOWN][LANE_ROWS];
-    EACH(i, DOWN) EACH(step, VALUE_STEPS) EACH(r, LANE_SUMS) sums[i][step][r] = 0;
+    float sums[DOWN * VALUE_STEPS * LANE_SUMS], largest[DOWN][LANE_ROWS], total[DOWN][LANE_ROWS];
+    EACH(r, DOWN * VALUE_STEPS * LANE_SUMS) sums[r] = 0;
     EACH(i, DOWN) EACH(held, LANE_ROWS) largest[i][held] = -INFINITY, total[i][held] = 0;
 
     uint4 on_the_way[MOST_LOADS];
@@ -66,7 +66,7 @@ UNIT_KERNEL attention_units_forward(ATTENTION_PARAMETERS, const Sizes s) {
             largest[i][held] = risen;
             total[i][held] *= factor;
             EACH(r, LANE_SUMS) if (held_row(r) == held) {
-                EACH(step, VALUE_STEPS) sums[i][step][r] *= factor;
+                EACH(step, VALUE_STEPS) sums[(i * VALUE_STEPS + step) * LANE_SUMS + r] *= factor;
                 EACH(j, ACROSS) total[i][held] += scores[i][j][r] = weight_of(scores[i][j][r] - shift);
             }
         }
@@ -79,7 +79,7 @@ UNIT_KERNEL attention_units_forward(ATTENTION_PARAMETERS, const Sizes s) {
         EACH(j, ACROSS) {
             uint weights[DOWN][LEFT_WORDS];
             EACH(i, DOWN) sums_as_left(&wave, weights[i], scores[i][j]);
-            add_weighted(&wave, sums[0][0], VALUE_STEPS, weights, &values, !TURNS_VALUES, 0, j);
+            add_weighted(&wave, sums, VALUE_STEPS, weights, &values, !TURNS_VALUES, 0, j);
         }
         land(&wave, on_the_way, &keys, share, K);
     } while (start < share->stream_end);
@@ -87,10 +87,10 @@ UNIT_KERNEL attention_units_forward(ATTENTION_PARAMETERS, const Sizes s) {
 
     EACH(i, DOWN) EACH(held, LANE_ROWS) {
         const float whole_total = across_row(&wave, total[i][held], true), factor = reciprocal_of(whole_total);
-        EACH(step, VALUE_STEPS) EACH(r, LANE_SUMS) if (held_row(r) == held) sums[i][step][r] *= factor;
+        EACH(step, VALUE_STEPS) EACH(r, LANE_SUMS) if (held_row(r) == held) sums[(i * VALUE_STEPS + step) * LANE_SUMS + r] *= factor;
         const index_t row = own_row(&wave, share, i, held);
         if (s.wanted[1] && share->slice == 0 && sum_column(wave.lane, 0) == 0 && row < share->own_end)
             keep_statistics(share, row, shift_for(largest[i][held]), whole_total);
     }
-    store_sums(&wave, share, FIRST, (local float*)chunks, sums[0][0], VALUE_STEPS, 1);
+    store_sums(&wave, share, FIRST, (local float*)chunks, sums, VALUE_STEPS, 1);
 }
