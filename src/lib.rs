@@ -73,7 +73,7 @@ mod runtime;
 mod shape;
 mod tune;
 
-pub use api::{attention, by_name, embedding as framework, fft, indexing, layers, matrix, random, tuning};
+pub use api::{attention, by_name, fft, framework, indexing, layers, matrix, random, tuning};
 #[doc(no_inline)]
 pub use {attention::*, fft::*, framework::*, indexing::*, layers::*, matrix::*, random::*, tuning::*};
 

@@ -10,8 +10,8 @@ mod traits;
 
 pub mod attention;
 pub mod by_name;
-pub mod embedding;
 pub mod fft;
+pub mod framework;
 pub mod indexing;
 pub mod layers;
 pub mod matrix;
