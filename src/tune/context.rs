@@ -25,7 +25,7 @@ const MOST_COMPILED_AHEAD: usize = 8;
 pub enum Calm {
     /// The times repeat, and nothing else is using the device.
     Idle,
-    /// The times repeat. This is for work whose own threads or queues may keep the machine busy.
+    /// The times repeat roughly. This is for a caller's own work, whose threads or queues may keep the machine busy.
     Repeatable,
     Any,
 }

@@ -53,8 +53,12 @@ pub fn hold(stopwatch: &mut Stopwatch<'_>, entered: &[(usize, f64)], end: Durati
 }
 
 impl Finalist {
+    pub fn repeats_roughly(&self) -> bool {
+        median(&self.times) <= MOST_SLOWDOWN * self.fastest_ever_us
+    }
+
     pub fn repeats(&self) -> bool {
-        median(&self.times) <= (MOST_SPREAD * fastest(&self.times)).min(MOST_SLOWDOWN * self.fastest_ever_us)
+        self.repeats_roughly() && median(&self.times) <= MOST_SPREAD * fastest(&self.times)
     }
 
     fn beats(&self, other: &Finalist) -> bool {

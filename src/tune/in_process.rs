@@ -11,7 +11,7 @@ use crate::plan::{Parameters, Planner, Problem, Recipe};
 use crate::runtime::{Device, Executable};
 
 /// Enough for the finalists, which are timed by turns.
-const PLANS_KEPT: usize = 5;
+const PLANS_KEPT: usize = 6;
 const SEED: u64 = 1;
 
 pub struct InProcess {

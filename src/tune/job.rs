@@ -260,7 +260,12 @@ impl Job {
             else {
                 continue;
             };
-            if context.terms.calm == Calm::Any || finalists.iter().all(Finalist::repeats) && context.is_calm()? {
+            let is_trusted = match context.terms.calm {
+                Calm::Idle => finalists.iter().all(Finalist::repeats) && context.is_calm()?,
+                Calm::Repeatable => finalists.iter().all(Finalist::repeats_roughly),
+                Calm::Any => true,
+            };
+            if is_trusted {
                 return Ok(Some(finalists));
             }
             held += 1;

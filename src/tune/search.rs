@@ -179,8 +179,13 @@ impl Search {
     /// Those that reach the finals, fastest first. `holder` is the place of the profile's entry.
     pub fn finalists(&self, holder: Option<usize>) -> Vec<(usize, f64)> {
         let ranking = self.ranking();
+        // A ratio is no better than the leader that it was taken against, so the fastest by the clock comes too.
+        let fastest_us = |index: usize| self.contenders[index].fastest_us;
+        let by_the_clock =
+            ranking.iter().map(|&(index, _)| index).min_by(|&a, &b| fastest_us(a).total_cmp(&fastest_us(b)));
         let qualifies = |&(place, &(index, time)): &(usize, &(usize, f64))| {
-            index == DEFAULT || Some(index) == holder || place < CHALLENGERS && time < ranking[0].1 * FINAL_MARGIN
+            [Some(DEFAULT), holder, by_the_clock].contains(&Some(index))
+                || place < CHALLENGERS && time < ranking[0].1 * FINAL_MARGIN
         };
         ranking.iter().enumerate().filter(qualifies).map(|(_, &finalist)| finalist).collect()
     }

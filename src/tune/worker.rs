@@ -89,6 +89,8 @@ pub struct InWorker {
     start: Instant,
     worker: Option<Worker>,
     prepared: Option<Value>,
+    /// Each with the problem that it was running.
+    excused: Vec<(Option<Value>, Parameters)>,
 }
 
 impl InWorker {
@@ -101,15 +103,26 @@ impl InWorker {
         // Ctrl-C must not reach the worker first, or its candidate would be blamed.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        Self { command, timeout, start: Instant::now(), worker: None, prepared: None }
+        Self { command, timeout, start: Instant::now(), worker: None, prepared: None, excused: Vec::new() }
     }
 
     /// A worker may have been killed from outside, so a new one gets the same request. A hang would take too long twice.
     fn ask(&mut self, request: &Request, timeout: Duration) -> Attempt<Vec<f64>> {
         match self.ask_once(request, timeout)? {
-            Err(Failure::Unfinished(why)) if !why.starts_with(HUNG) => self.ask_once(request, timeout),
+            Err(Failure::Unfinished(why)) if !why.starts_with(HUNG) && self.excuse(request) => {
+                self.ask_once(request, timeout)
+            }
             verdict => Ok(verdict),
         }
+    }
+
+    /// A candidate is excused once, or one that crashes only now and then could win.
+    fn excuse(&mut self, request: &Request) -> bool {
+        let (Request::Time(parameters, _) | Request::Verify(_, parameters)) = request else { return true };
+        let candidate = (self.prepared.clone(), parameters.clone());
+        let is_first = !self.excused.contains(&candidate);
+        self.excused.push(candidate);
+        is_first
     }
 
     fn ask_once(&mut self, request: &Request, timeout: Duration) -> Attempt<Vec<f64>> {

@@ -2,7 +2,7 @@
 
 use clprim::internal::plan::{Parameters, Planner, Problem};
 use clprim::internal::profile::{Identity, Library, Profile};
-use clprim::internal::tune::{Failure, Status, Terms};
+use clprim::internal::tune::{Failure, InProcess, Status, Terms, Testbed};
 use clprim::{DeviceInfo, DeviceOptions, Error};
 
 use super::search::{best, bowl};
@@ -129,7 +129,6 @@ fn a_winner_must_be_seen_to_be_right_on_the_ragged_neighbour_too() {
 
 #[test]
 fn a_verification_that_runs_out_of_memory_is_no_pass() {
-    use clprim::internal::tune::{InProcess, Testbed};
     let cramped = DeviceOptions::from_env().without_profile().memory_limit(64 << 10).open().unwrap();
     let large = problem(&SMALL.replace("[4,", "[4000,"));
     let verdict = InProcess::new(&cramped).verify(&large, &large.default_parameters(cramped.info())).unwrap();
