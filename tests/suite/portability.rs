@@ -59,7 +59,11 @@ fn faults(source: &str) -> Vec<String> {
 }
 
 /// Problems whose kernels small random ones do not reach.
-const RARE: [&str; 3] = [
+const RARE: [&str; 7] = [
+    r#"{"op": "copy", "x": [64, 64], "strides": {"x": [1, 64]}, "dtype": "f16"}"#,
+    r#"{"op": "embedding", "w": [9, 8], "indices": [300], "pass": "backward", "dtype": "f16"}"#,
+    r#"{"op": "conv", "x": [1, 4, 16, 16], "w": [4, 4, 3, 3], "algorithm": "winograd_4x4"}"#,
+    r#"{"op": "gemm", "a": [1, 512], "b": [512, 512], "trans_b": true}"#,
     r#"{"op": "attention", "q": [1, 8, 1, 64], "k": [1, 2, 8192, 64], "v": [1, 2, 8192, 64]}"#,
     r#"{"op": "conv", "x": [1, 4, 64, 64], "w": [4, 4, 15, 15], "algorithm": "fft"}"#,
     r#"{"op": "fft", "x": [100003]}"#,

@@ -2,7 +2,7 @@
 
 use super::formula::{Formula, Use, integer_type};
 use super::split::Split;
-use super::walk::Walk;
+use super::walk::{Axis, Walk};
 use crate::dtype::DType;
 use crate::engines::activation::Activation;
 use crate::error::{Result, ensure};
@@ -71,11 +71,24 @@ pub fn copy_with(plan: &mut PlanBuilder<'_>, split: Split, from: &View, to: &Vie
         return formula.map(plan, split);
     };
     walk.axes.swap(1, across);
-    let tiles = [0, 1].map(|axis| walk.axes[axis].size.div_ceil(TILE));
+    // The source is contiguous along axis 1, and the target should be along axis 0.
+    let has_words = |operand: usize, view: &View| {
+        let is_even = |(index, axis): (usize, &Axis)| match index == 1 - operand {
+            true => axis.strides[operand] == 1 && axis.size.is_multiple_of(2),
+            false => axis.strides[operand].is_multiple_of(2),
+        };
+        let starts_aligned = view.spec.is_aligned() && view.buffer.offset_bytes.is_multiple_of(4);
+        view.spec.dtype().size() == 2 && starts_aligned && walk.axes.iter().enumerate().all(is_even)
+    };
+    let in_pairs = split.is_tiled() && from.spec.dtype() == to.spec.dtype() && has_words(0, from) && has_words(1, to);
+    let (source, side, cell_bytes) = match in_pairs {
+        true => (cl_source!("map/transpose_pairs.cl"), 2 * TILE, 8),
+        false => (cl_source!("map/transpose.cl"), TILE, to.spec.dtype().size().max(formula.real().size())),
+    };
+    let tiles = [0, 1].map(|axis| walk.axes[axis].size.div_ceil(side));
     let groups = tiles[0] * tiles[1] * walk.axes[2..].iter().map(|axis| axis.size).product::<usize>();
-    let kernel = walk.kernel("transpose", &[cl_source!("map/transpose.cl")], split, |_| false);
-    let lane_bytes = to.spec.dtype().size().max(formula.real().size());
-    let kernel = kernel.define("TILE", TILE).divisors("tiles", &tiles).declares_local(TILE * (TILE + 1) * lane_bytes);
+    let kernel = walk.kernel("transpose", &[source], split, |_| false);
+    let kernel = kernel.define("TILE", TILE).divisors("tiles", &tiles).declares_local(TILE * (TILE + 1) * cell_bytes);
     // A tiled group spans whole rows of the tile.
     plan.launch(kernel, groups, if split.is_tiled() { split.group_size.max(TILE) } else { 1 })
 }

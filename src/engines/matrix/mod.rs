@@ -39,6 +39,9 @@ pub enum Core {
 /// A core that is made for another kind of device stays a candidate, but comes last.
 const FOREIGN_SCHEDULE: f64 = 1e3;
 
+/// How far over the least estimate that of a thin core with wide loads may be, and still come first.
+const THIN_LEEWAY: f64 = 2.0;
+
 impl Core {
     /// The candidates worth timing, likeliest first. Each core that applies has one that needs no scratch.
     pub fn candidates(contraction: &Contraction, device: &DeviceInfo) -> Vec<Estimate<Core>> {
@@ -51,6 +54,15 @@ impl Core {
             all.extend(thin::candidates(&oriented, &machine, transposed));
             all.extend(units::candidates(&oriented, device, transposed));
             all.extend(registers::candidates(&oriented, device, transposed));
+        }
+        // On a GPU the estimates of such a product differ by less than their error, and only `thin` wastes no work.
+        let least =
+            all.iter().filter(|each| each.choice.suits(device)).map(|each| each.cycles).fold(f64::MAX, f64::min);
+        let streaming = all.iter_mut().filter(|each| matches!(each.choice, Core::Thin(thin) if thin.streams()));
+        if let Some(best) =
+            streaming.min_by(|a, b| a.cycles.total_cmp(&b.cycles)).filter(|best| best.cycles < THIN_LEEWAY * least)
+        {
+            best.cycles = 0.999 * least;
         }
         let (own, foreign): (Vec<_>, Vec<_>) = ranked(all).into_iter().partition(|each| each.choice.suits(device));
         let best = own.first().map_or(0.0, |estimate| estimate.cycles);

@@ -66,6 +66,8 @@ fn each_form_of_the_tiled_kernel_matches_the_reference() {
     check(small, &fft(json!({"x": [2, 2520], "in_place": true})), 0);
     check(small, &fft(json!({"x": [5, 99], "kind": "r2c", "lengths": [154], "dtype": "f16", "unaligned": ["x"]})), 0);
     check(large, &fft(json!({"x": [5, 64], "dtype": "bf16"})), 0);
+    // The two halves of a line take turns in local memory.
+    check(large, &fft(json!({"x": [54, 16384]})), 0);
 }
 
 #[test]

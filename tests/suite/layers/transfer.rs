@@ -18,6 +18,15 @@ fn a_transposing_copy_keeps_every_bit() {
 }
 
 #[test]
+fn a_gpu_transposes_16_bit_numbers_in_pairs() {
+    let value = |n: usize| clprim::half::f16::from_bits(n as u16);
+    let x = tensor(&DEVICES[1], &[2, 70, 66], (0..2 * 70 * 66).map(value));
+    let expected = (0..2 * 66 * 70).map(|n| value(n / (66 * 70) * (66 * 70) + n % 70 * 66 + n / 70 % 66));
+    let y = x.permute(&[0, 2, 1]).unwrap().contiguous().unwrap();
+    assert_eq!(y.to_vec::<clprim::half::f16>().unwrap(), expected.collect::<Vec<_>>());
+}
+
+#[test]
 fn a_conversion_to_integers_truncates_and_saturates() {
     let x = tensor(device(), &[5], [-1.9f32, 2.9, 3e10, -3e10, 0.0]);
     assert_eq!(x.to_dtype(DType::I32).unwrap().to_vec::<i32>().unwrap(), [-1, 2, i32::MAX, i32::MIN, 0]);

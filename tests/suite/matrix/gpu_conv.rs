@@ -82,3 +82,36 @@ fn short_rows_and_small_groups_match_the_reference() {
     });
     check(&DEVICES[1], &grouped, 0);
 }
+
+#[test]
+fn the_joined_phases_of_a_stride_match_the_reference() {
+    let gradient = |x: [usize; 4], w: [usize; 4], padding: usize| {
+        json!({
+            "op": "conv", "x": x, "w": w, "stride": 2, "padding": padding, "pass": "backward", "gradients": ["x"],
+            "algorithm": "implicit_gemm",
+        })
+    };
+    check(&DEVICES[1], &gradient([2, 12, 10, 12], [20, 12, 3, 3], 1), 0);
+    // Three of these phases have no tap at all.
+    check(&DEVICES[1], &gradient([2, 5, 8, 6], [10, 5, 1, 1], 0), 0);
+}
+
+#[test]
+fn teams_share_the_depth_of_a_small_batch_in_one_launch() {
+    let layer = json!({"op": "conv", "x": [1, 1024, 14, 14], "w": [256, 1024, 1, 1], "layout": "channels_last"});
+    let recipe = plan(&described("nvidia-sm80"), &layer);
+    assert!(recipe.launches.len() == 1 && recipe.launches[0].groups.len() >= 100, "{}", recipe.parameters);
+
+    // A depth of 144 takes only four teams of whole quads.
+    let problem =
+        ops::parse(&json!({"op": "conv", "x": [1, 16, 7, 7], "w": [40, 16, 3, 3], "padding": 1, "bias": true}))
+            .unwrap();
+    let core = json!({
+        "algorithm": "tiled", "transposed": false, "tile_rows": 32, "tile_columns": 16, "tile_depth": 8,
+        "item_rows": 4, "item_columns": 4, "split": 1, "teams": 8,
+    });
+    let executable =
+        Executable::plan_with(&DEVICES[1], &problem, &json!({"algorithm": "implicit_gemm", "core": core})).unwrap();
+    assert_eq!(executable.recipe().launches[0].group_size, 4 * 32);
+    assert_eq!(Trial::new(&DEVICES[1], &problem, 1).unwrap().fault(&executable).unwrap(), None);
+}

@@ -45,6 +45,11 @@ impl Thin {
         self.row_items * self.depth_items
     }
 
+    /// Whether it is the schedule for GPUs, with wide loads.
+    pub fn streams(&self) -> bool {
+        self.group_size() > 1 && self.width > 1
+    }
+
     fn group_rows(&self, contraction: &Contraction) -> usize {
         self.row_items * self.item_rows * if contraction.grain(Side::A).along_depth { 1 } else { self.width }
     }
