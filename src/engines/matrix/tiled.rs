@@ -106,7 +106,7 @@ impl Tiled {
             (true, _) => (8 / lanes, 4, 0),
             // A stride of 2 leaves gaps, which the next tap of a filter fills: 2 depths of 16 rows.
             _ if grain.step == 2 && contraction.digits(Index::Depth)[0].stride(side).abs() == 1 => {
-                (2, outers % 32 ^ 16, 0)
+                (2, if outers == 16 { 0 } else { 16 }, 0)
             }
             _ => (1, 4, 0),
         };
