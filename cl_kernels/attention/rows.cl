@@ -1,5 +1,8 @@
 // Scores, and reads and writes of rows, for the GPU kernels of attention.
 //
+//     a row of depth 10    [ 0 1 2 3 ][ 4 5 6 7 ][ 8 9 . . ]      Rows move in quads. Lanes past the end read as zero,
+//                                                                 and are not stored.
+//
 // ALIGNMENT   every row of every tensor is made of aligned vectors of this many elements: 1, 2, 4 or 8
 
 #define LARGER(a, b) ((a) > (b) ? (a) : (b))

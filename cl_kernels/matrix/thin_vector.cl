@@ -2,6 +2,12 @@
 //
 // One work-item sums its part of the depth for ITEM_ROWS rows (or vectors of rows) and THIN_COLUMNS columns.
 //
+//        A_ALONG_DEPTH                       otherwise
+//             depth -->                           depth -->
+//     row 0  [ a a a a ][ a a a a ]       row 0  | a | a | a |      A bracket, or a column of bars, is one vector.
+//     row 1  [ a a a a ][ a a a a ]       row 1  | a | a | a |      Along the depth, its lanes are added up at the end;
+//     b      [ b b b b ][ b b b b ]       b        b   b   b        along the rows, each lane is a result.
+//
 // A_ALONG_DEPTH    whether vectors lie along the depth or along the rows: whichever is contiguous in `a`
 // A_ALIGNED        whether every vector of `a` is aligned
 // B_CONTIGUOUS     whether `b` is contiguous along the depth
