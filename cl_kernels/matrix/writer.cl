@@ -1,6 +1,10 @@
 // Takes a tile's sums through the epilogue. They wait in local memory, a band of rows at a time, so that stores coalesce
 // whatever the product's own layout and the results' strides.
 //
+//     registers                  local: one band              global
+//     [ sums, in the     ]  -->  line 0  [ 0 1 2 3 ]  -->  a row of y     The numbers are the items that store each
+//     [ product's layout ]  -->  line 1  [ 4 5 6 7 ]  -->  a row of y     vector, so neighbours store neighbours.
+//
 // WIDTH   4 where results are stored as aligned vectors, else 1
 
 // A band is `lines` lines that are `pitch` sums apart. They are runs of `run` rows, which start `spacing` rows apart.
