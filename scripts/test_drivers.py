@@ -78,7 +78,6 @@ RUNS = [
         "avx2-cpu",
         SIMULATED,
         STRICT | NOT_INLINED | {"OCLGRIND_LOCAL_MEM_SIZE": "524288"},
-        varies_defines=True,
     ),
     Run("rusticl", "libRusticlOpenCL.so.1", "rusticl", "amd-gfx1030", variables={"RUSTICL_ENABLE": "llvmpipe"}),
     Run("pocl", "libpocl.so.2", "Portable Computing Language"),
