@@ -7,6 +7,7 @@
 //
 // FILTER_PLANE           if not 0, the lanes' filters are this far apart and are read whole, as aligned vectors. Their
 //                        taps are at FIRST_TAP + y * TAP_STEP_Y + x * TAP_STEP_X
+// EACH_INPUT_ROW         a list of the numbers of a patch's rows
 // SOURCE_LANES           the source channels that are loaded as one vector, and added together: 1 or WIDTH
 // SPREAD_Y, SPREAD_X     2 for the gradient of a stride of 2, else 1. The input is then read as if zeros lay between its
 //                        elements. A unit's sides are even, so the compiler knows which those are, and skips them
@@ -67,19 +68,31 @@ FUNCTION void add_row(realv (*sums)[ITEM_COLUMNS], realv (*inputs)[TAPS_X], real
     }
 }
 
+#if SHARES_ROWS
+// Adds row `row` of the patch to every row of results that overlaps it.
+FUNCTION void add_shared_row(realv (*sums)[ITEM_CHANNELS][ITEM_COLUMNS], realv (*taps)[TAPS_X][ITEM_CHANNELS], const global DATA* x,
+                             const global FILTER* w, const real* planes, const Sizes* s, const Patch patch, const int row) {
+    if (row < TAPS_Y) load_taps(taps[row], w, planes, s, row);
+    if (!HAS_ROW(row)) return;
+    realv inputs[ITEM_COLUMNS][TAPS_X];
+    load_row(inputs, x, s, patch.plane, patch.top + row, patch.left);
+    UNROLL for (int r = 0; r < ITEM_ROWS; r++)
+        if ((uint)(row - r * STRIDE_Y) < TAPS_Y) add_row(sums[r], inputs, taps[row - r * STRIDE_Y], 0);
+}
+#endif
+
 FUNCTION void add_plane(realv (*sums)[ITEM_CHANNELS][ITEM_COLUMNS], const global DATA* x, const global FILTER* w,
                         const Sizes* s, const Patch patch, const bool quick) {
     realv taps[SHARES_ROWS ? TAPS_Y : 1][TAPS_X][ITEM_CHANNELS], inputs[ITEM_COLUMNS][TAPS_X];
     real planes[WIDTH * FILTER_PLANE + !FILTER_PLANE];
     UNROLL for (int i = 0; i < FILTER_PLANE; i++) write_lanes(WIDTH, planes + i * WIDTH, LOAD_ALIGNED(FILTER, WIDTH, w - FIRST_TAP + i * WIDTH));
-    UNROLL_ROWS for (int row = 0; row < INPUT_ROWS; row++) {
 #if SHARES_ROWS
-        if (row < TAPS_Y) load_taps(taps[row], w, planes, s, row);
-        if (!HAS_ROW(row)) continue;
-        load_row(inputs, x, s, patch.plane, patch.top + row, patch.left);
-        UNROLL for (int r = 0; r < ITEM_ROWS; r++)
-            if ((uint)(row - r * STRIDE_Y) < TAPS_Y) add_row(sums[r], inputs, taps[row - r * STRIDE_Y], 0);
-#elif STACKS_IMAGES
+    // Intel's compiler would not unroll so long a loop, and the taps would then stay in memory.
+#define ADD_SHARED_ROW(row) add_shared_row(sums, taps, x, w, planes, s, patch, row);
+    EACH_INPUT_ROW(ADD_SHARED_ROW)
+#else
+    UNROLL_ROWS for (int row = 0; row < TAPS_Y; row++) {
+#if STACKS_IMAGES
         load_taps(taps[0], w, planes, s, row);
         UNROLL for (int r = 0; r < ITEM_ROWS; r++) {
             load_row(inputs, x, s, patch.plane + min((index_t)r, patch.later_images) * s->x_stride[IMAGE], patch.top + row, patch.left);
@@ -93,4 +106,5 @@ FUNCTION void add_plane(realv (*sums)[ITEM_CHANNELS][ITEM_COLUMNS], const global
         }
 #endif
     }
+#endif
 }

@@ -15,8 +15,8 @@ use crate::plan::{
 use crate::shape::{element_count, resolve_axis};
 
 /// The most picks for which going through them all can beat sorting them: on a GPU with few lines of indices, on one
-/// that has a line for every work-item, and on a CPU.
-const MOST_SCANNED: [usize; 3] = [16, 1024, 16_384];
+/// that has a line for every work-item, and on a CPU, where sorting is for the sake of accuracy alone.
+const MOST_SCANNED: [usize; 3] = [16, 1024, 1 << 18];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

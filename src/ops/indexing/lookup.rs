@@ -7,6 +7,10 @@ use crate::plan::{Kernel, PlanBuilder, View, cl_source};
 
 pub const LOOKUP_SOURCE: &str = cl_source!("indexing/lookup.cl");
 
+/// A CPU takes rows of up to this length in groups, if there are enough of them to keep every core busy.
+const SHORT_ROW: usize = 64;
+const MANY_ITEMS: usize = 1 << 14;
+
 /// `y[outer, pick, inner] = table[outer, index, inner]`.
 pub struct Lookup {
     /// The operand that is looked into.
@@ -53,9 +57,12 @@ impl Lookup {
             .size("rows", self.rows)
             .size("picks", self.picks)
             .size("inner", self.inner);
-        // A CPU spends longer on starting a work-group than on one element.
-        let group_size =
-            if shared { split.group_size } else { split.group_size.max(plan.device.max_group_size.min(64)) };
+        // A CPU spends longer on starting a work-group than on a short row.
+        let group_size = if shared && (self.inner > SHORT_ROW || items < MANY_ITEMS) {
+            split.group_size
+        } else {
+            split.group_size.max(plan.device.max_group_size.min(64))
+        };
         plan.launch(kernel, items.div_ceil(group_size), group_size)
     }
 }

@@ -12,7 +12,7 @@ fn each_line_of_a_gather_is_sorted_apart() {
     let gather =
         |picks: usize| json!({"op": "gather", "x": [2, 3, 2], "indices": [2, picks, 2], "axis": 1, "pass": "backward"});
     check(&DEVICES[1], &gather(4500), 0);
-    check(&DEVICES[0], &gather(17_000), 0);
+    check(&DEVICES[0], &gather(270_000), 0);
 }
 
 #[test]
@@ -33,7 +33,7 @@ fn the_error_of_a_row_hardly_grows_with_its_picks() {
 fn a_sorted_index_out_of_range_is_reported_and_not_followed() {
     // A fault goes to the device's next wait, so this test has devices to itself.
     let options = || clprim::DeviceOptions::from_env().without_profile();
-    for (options, picks) in [(options(), 17_000), (options().plan_as("nvidia-sm80"), 300)] {
+    for (options, picks) in [(options(), 270_000), (options().plan_as("nvidia-sm80"), 300)] {
         let device = options.open().unwrap();
         let mut picked = vec![1i64; picks];
         picked[7] = (1 << 32) + 1;

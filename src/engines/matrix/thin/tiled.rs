@@ -62,7 +62,7 @@ impl Shape {
             depth_lanes,
             sums,
             loads,
-            steps_together: if sums > 16 { 1 } else { (8 / loads).clamp(1, 4) },
+            steps_together: if sums > 16 || sums > 8 && !is_direct { 1 } else { (8 / loads).clamp(1, 4) },
             team,
             sum_pitch,
             slice_steps,

@@ -44,10 +44,8 @@ pub fn candidates(geometry: &Geometry, job: &Filtering, machine: &Machine) -> Ve
 fn fits_registers(sweep: &Sweep, machine: &Machine) -> bool {
     let Direct { item_channels, item_rows, item_columns, width, .. } = sweep.direct;
     let vectors = item_channels * item_rows * item_columns;
-    // Intel's compiler gives up unrolling a longer body, which leaves the taps in memory.
-    let unrolls = item_rows == 1 || vectors * sweep.taps()[Y] * sweep.taps()[X] <= machine.sum_registers.pow(2) / 8;
     let fits = vectors * width <= machine.sum_registers / 2 && sweep.registers() <= machine.gpu.tile_registers * 3 / 4;
-    machine.is_cpu || vectors == 1 || fits && unrolls
+    machine.is_cpu || vectors == 1 || fits
 }
 
 fn cycles(sweep: &Sweep, machine: &Machine) -> f64 {

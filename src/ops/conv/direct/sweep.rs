@@ -210,7 +210,11 @@ impl Sweep {
         // The filter has no axis of images.
         let lane_axis = (self.lanes != X).then(|| self.lanes - 1).filter(|&axis| filter.strides[axis] == 1);
         let is_aligned = lane_axis.is_some_and(|axis| has_aligned_lanes(filter, axis, self.direct.width));
+        let shares_rows = self.keeps_taps() && self.direct.item_rows > 1;
+        let input_rows = filter.shape[Y].max(1) + (self.direct.item_rows - 1) * walks[1].stride as usize;
+        let each_row: String = (0..if shares_rows { input_rows } else { 0 }).map(|row| format!("DO({row}) ")).collect();
         kernel
+            .text("EACH_INPUT_ROW(DO)", &each_row)
             .define("TAPS_Y", filter.shape[Y].max(1))
             .define("TAPS_X", filter.shape[X].max(1))
             .define("STRIDE_Y", walks[1].stride)
