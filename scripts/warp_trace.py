@@ -80,7 +80,8 @@ class Launch:
 
     @classmethod
     def of(cls, record: dict[str, Any]) -> "Launch":
-        return cls(**record | {"sites": [Site(**site) for site in record["sites"]]})
+        counts = {name: value for name, value in record.items() if name != "sites"}
+        return cls(**counts, sites=[Site(**site) for site in record["sites"]])
 
     def cost(self, kind: str) -> tuple[int, int]:
         """The actual and the ideal cost of the accesses whose kind starts with `kind`."""
