@@ -5,8 +5,8 @@ const BANK_ROW_BYTES: usize = 128;
 /// The pattern of accesses repeats well within this many items.
 const ITEMS_EXAMINED: usize = 128;
 
-/// Up to this much local memory, padding costs no resident groups.
-const AMPLE_BYTES: usize = 8 << 10;
+/// Up to this much local memory, padding leaves room for enough resident groups.
+const AMPLE_BYTES: usize = 16 << 10;
 /// One conflict in this many turns is not worth a longer search.
 const TURNS_FOR_A_CONFLICT: usize = 32;
 
