@@ -125,7 +125,9 @@ def missed_goals(plan: Plan, launches: list[tuple[Launch, Compiled]]) -> list[st
     missed = [
         f"{launch.kernel.entry} has only one resident group" for launch, c in launches if resident_groups(launch, c) < 2
     ]
-    main, compiled = max(launches, key=lambda pair: (pair[0].kernel.is_on_unit, pair[1].loop.get("fma", 0), pair[0].groups))
+    main, compiled = max(
+        launches, key=lambda pair: (pair[0].kernel.is_on_unit, pair[1].loop.get("fma", 0), pair[0].groups)
+    )
     entry, units = main.kernel.entry, TARGETS[main.kernel.target].units
     if plan.flops >= FILLING_FLOPS and main.groups < units:
         missed.append(f"{entry} has {main.groups} groups for {units} units")

@@ -46,7 +46,9 @@ def sees_a_missing_barrier(_sample: dict[str, str]) -> tuple[bool, str]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sample", type=int, default=6, choices=range(1, 7), help="units for each route; all 6 by default")
+    parser.add_argument(
+        "--sample", type=int, default=6, choices=range(1, 7), help="units for each route; all 6 by default"
+    )
     parser.add_argument("--seed", type=int, default=0, help="chooses them")
     args = parser.parse_args()
     sample = {"CLPRIM_TEST_UNITS": str(args.sample), "CLPRIM_TEST_SEED": str(args.seed)}
