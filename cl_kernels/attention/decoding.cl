@@ -9,11 +9,13 @@
 //     key 2      [ 0 |  1 |  2 |  3 ]        3. and then a weight.
 //     key 3      [ 4 |  5 |  6 |  7 ]        4. Each item adds its weighted pieces of the values to its own sums.
 //
-// Neighbouring items load neighbouring vectors, so loads coalesce. In local memory, each score's pieces are followed by
-// a gap of one word, so that the items that add them up read different banks.
+// Neighbouring items load neighbouring vectors, so loads coalesce. In local memory, each member of a team has a line of
+// its pieces of the scores, and MEMBER_PITCH puts the teams that store together on different banks.
 
 #define TEAMS (GROUP_SIZE / TEAM)
 #define TILE_KEYS (TEAMS * BATCH)
+// The teams' sums are added up at the end, from a line for each lane. This pitch puts a row's elements on different banks.
+#define LANE_PITCH (GROUP_SIZE + 32 / WIDTH)
 #define FOR_EACH_ROW UNROLL for (int r = 0; r < ROWS; r++)
 #define FOR_EACH_KEY UNROLL for (int b = 0; b < BATCH; b++)
 
@@ -39,7 +41,7 @@ FUNCTION void fetch(Bits* pieces, const Share* share, const int tensor, const in
 }
 
 KERNEL attention_decoding(ATTENTION_PARAMETERS, const Sizes s) {
-    local float products[LARGER(ROWS * TILE_KEYS * (TEAM + 1), GROUP_SIZE * WIDTH)];
+    local float products[LARGER(TEAM * MEMBER_PITCH, WIDTH * LANE_PITCH)];
     local float scores[ROWS * TILE_KEYS], weights[ROWS * TILE_KEYS], factors[ROWS], totals[ROWS];
     Share whole = SHARE(&s), *share = &whole;
     claim(share, ROWS);
@@ -59,13 +61,13 @@ KERNEL attention_decoding(ATTENTION_PARAMETERS, const Sizes s) {
         fetch(values, share, V, start);
         FOR_EACH_KEY {
             const realv key = WIDENED(keys[b]);
-            FOR_EACH_ROW products[(r * TILE_KEYS + b * TEAMS + team) * (TEAM + 1) + item % TEAM] = sum_lanes(queries[r] * key);
+            FOR_EACH_ROW products[item % TEAM * MEMBER_PITCH + r * TILE_KEYS + b * TEAMS + team] = sum_lanes(queries[r] * key);
         }
         fetch(keys, share, K, start + TILE_KEYS);
         barrier(CLK_LOCAL_MEM_FENCE);
         if (has_score) {
             float product = 0;
-            _Pragma("unroll 8") for (int member = 0; member < TEAM; member++) product += products[item * (TEAM + 1) + member];
+            _Pragma("unroll 8") for (int member = 0; member < TEAM; member++) product += products[member * MEMBER_PITCH + item];
             scores[item] = score_of(share, product, scale, share->own + my_row, start + my_key);
         }
         barrier(CLK_LOCAL_MEM_FENCE);
@@ -96,13 +98,15 @@ KERNEL attention_decoding(ATTENTION_PARAMETERS, const Sizes s) {
     }
     ROLLED for (int turn = 0; turn < ROWS; turn++) {
         barrier(CLK_LOCAL_MEM_FENCE);
-        write_lanes(WIDTH, products + item * WIDTH, sums[0]);
+        float lanes[WIDTH];
+        write_lanes(WIDTH, lanes, sums[0]);
+        UNROLL for (int lane = 0; lane < WIDTH; lane++) products[lane * LANE_PITCH + item] = lanes[lane];
         // Shifting the rows up, where indexing by `turn` would send them to memory.
         UNROLL for (int r = 1; r < ROWS; r++) sums[r - 1] = sums[r];
         barrier(CLK_LOCAL_MEM_FENCE);
         ROLLED for (int depth = item; depth < s.value_depth && share->own + turn < share->own_end; depth += GROUP_SIZE) {
             float sum = 0;
-            ROLLED for (int other = 0; other < TEAMS; other++) sum += products[other * TEAM * WIDTH + depth];
+            ROLLED for (int other = 0; other < TEAMS; other++) sum += products[depth % WIDTH * LANE_PITCH + other * TEAM + depth / WIDTH];
             global RESULT* y = share->results[0] + row_offset(share, FIRST, share->own + turn) + depth;
             STORE(RESULT, 1, y, totals[turn] == 0 ? 0 : sum / totals[turn]);
         }

@@ -120,6 +120,10 @@ impl Core {
         matches!(self, Core::Tiled(_) | Core::Units(_) | Core::Registers(_))
     }
 
+    pub fn is_on_unit(&self) -> bool {
+        matches!(self, Core::Units(_))
+    }
+
     pub fn name(&self) -> &'static str {
         match self {
             Core::Tiled(_) => "tiled",

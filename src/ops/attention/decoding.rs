@@ -82,7 +82,8 @@ impl Core for Decoding {
         let batch = batch.min(team / rows);
         let tile_keys = group_size / team * batch;
         let sources = [LANES_SOURCE, OPERANDS_SOURCE, ROWS_SOURCE, cl_source!("attention/decoding.cl")];
-        let products = (rows * tile_keys * (team + 1)).max(group_size * width);
+        let member_pitch = (rows * tile_keys).next_multiple_of(32) + 32usize.div_ceil(team);
+        let products = (team * member_pitch).max(group_size * width + 32);
         let kernel = Kernel::new("attention_decoding", tensors.dtype, &sources)
             .define("WIDTH", width)
             .text("BITS", if width * size == 2 { "ushort" } else { "uint" })
@@ -90,6 +91,7 @@ impl Core for Decoding {
             .define("ALIGNMENT", width)
             .define("ROWS", rows)
             .define("TEAM", team)
+            .define("MEMBER_PITCH", member_pitch)
             .define("BATCH", batch)
             .declares_local(4 * (products + 2 * rows * (tile_keys + 1)))
             .declares_private(2 * (rows + batch) * width);

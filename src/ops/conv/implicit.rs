@@ -1,69 +1,65 @@
 //! Implicit GEMM: each pass as matrix products that read the tensors where they lie.
 
 use super::geometry::{CHANNEL, GROUP, Geometry, IMAGE, SPATIAL_AXES, Z};
-use super::job::{Correlation, FIRST_PHASE, FilterGradient, Filtering, Job, Walk};
+use super::job::{Correlation, FIRST_PHASE, FilterGradient, Job, Walk};
+use super::turning::{Copying, Turning};
 use crate::device_info::DeviceInfo;
 use crate::engines::map;
 use crate::engines::matrix::{Axis, Contraction, Core, Epilogue, Factor, Index, Phasing, Strided, Window};
+use crate::engines::units::Unit;
 use crate::error::{Result, ensure_fits};
-use crate::machine::{Estimate, Machine};
+use crate::machine::{Estimate, Machine, ranked};
 use crate::order::Order;
 use crate::plan::{PlanBuilder, Settings, View};
-use crate::shape::{Layout, TensorSpec};
 
 /// More phases than this come only from absurd strides and dilations.
 const MAX_LAUNCHES: usize = 4096;
 
-/// Reading a filter across its taps costs more than a launch that turns it, from this many FLOP or with any stride.
-const FLOPS_WORTH_TURNING: f64 = 1e8;
-/// Fewer channels than this would not fill a sector.
-const FEWEST_TURNED_CHANNELS: usize = 8;
-
 pub fn candidates(geometry: &Geometry, job: &Job, settings: &Settings, device: &DeviceInfo) -> Vec<Estimate<Core>> {
-    let (mut job, machine) = (job.clone(), Machine::new(device, settings.dtype));
-    let mut other_launches = 0.0;
-    if let Job::Filtering(filtering) = &mut job
-        && let Some(spec) = turned_filter(geometry, filtering, settings, device)
-    {
-        filtering.filter.spec = spec;
-        other_launches += f64::from(!filtering.is_packed_once);
+    let mut all = estimates(&Turning { geometry, settings, device, on_unit: false }, job);
+    if Unit::of(device, settings.dtype, settings.precision).is_some() {
+        all.extend(estimates(&Turning { geometry, settings, device, on_unit: true }, job));
     }
-    let products = contractions(geometry, &job, !device.is_cpu()).unwrap_or_default();
+    ranked(all)
+}
+
+/// The candidates that are on a matrix unit, or those that are not, as `turning` says.
+fn estimates(turning: &Turning<'_>, job: &Job) -> Vec<Estimate<Core>> {
+    let Turning { geometry, settings, device, on_unit } = *turning;
+    let (machine, mut copying) = (Machine::new(device, settings.dtype), 0.0);
+    let job = turning.apply(job, &mut |Copying { from, to, is_filter }| {
+        if !(is_filter && settings.packed) {
+            copying += machine.launch_cycles + machine.memory_cycles(2.0 * to.span_bytes() as f64);
+        }
+        Ok(View { buffer: from.buffer, spec: to })
+    });
+    let products = job.and_then(|job| contractions(geometry, &job, !device.is_cpu())).unwrap_or_default();
     let Some(largest) = products.iter().max_by(|a, b| a.flops().total_cmp(&b.flops())) else { return Vec::new() };
     let share = (products.iter().map(Contraction::flops).sum::<f64>() / largest.flops().max(1.0)).max(1.0);
     let work = share * largest.fullness();
-    other_launches += if device.is_cpu() { 0.0 } else { products.len() as f64 - work };
+    let other_launches = if device.is_cpu() { 0.0 } else { products.len() as f64 - work };
     let scale = |estimate: Estimate<Core>| Estimate {
-        cycles: estimate.cycles * work + other_launches * machine.launch_cycles,
+        cycles: estimate.cycles * work + other_launches * machine.launch_cycles + copying,
         ..estimate
     };
-    Core::candidates(&largest.clone().with_precision(settings.precision), device).into_iter().map(scale).collect()
+    let cores = Core::candidates(&largest.clone().with_precision(settings.precision), device);
+    cores.into_iter().filter(|estimate| estimate.choice.is_on_unit() == on_unit).map(scale).collect()
 }
 
 pub fn plan(plan: &mut PlanBuilder<'_>, geometry: &Geometry, job: &Job, core: &Core) -> Result<()> {
-    let (mut job, settings) = (job.clone(), plan.problem.settings());
-    if let Job::Filtering(filtering) = &mut job
-        && let Some(spec) = turned_filter(geometry, filtering, settings, plan.device)
-    {
-        let turned = |dense: &View| View { buffer: dense.buffer, spec: spec.clone() };
-        let copy = |plan: &mut PlanBuilder<'_>, dense: &View| map::copy(plan, &filtering.filter, &turned(dense));
-        filtering.filter = turned(&plan.prepared(spec.dtype(), spec.shape(), copy)?);
-    }
+    let settings = plan.problem.settings();
+    let turning = Turning { geometry, settings, device: plan.device, on_unit: core.is_on_unit() };
+    let job = turning.apply(job, &mut |Copying { from, to, is_filter }| {
+        let turned = |dense: &View| View { buffer: dense.buffer, spec: to.clone() };
+        let copy = |plan: &mut PlanBuilder<'_>, dense: &View| map::copy(plan, from, &turned(dense));
+        if is_filter {
+            return plan.prepared(to.dtype(), to.shape(), copy).map(|dense| turned(&dense));
+        }
+        let dense = plan.scratch(to.dtype(), to.shape())?;
+        copy(plan, &dense).map(|()| turned(&dense))
+    })?;
     let products = contractions(geometry, &job, core.takes_phases())?;
     products.into_iter().try_for_each(|product| core.plan(plan, &product.with_precision(settings.precision)))
-}
-
-/// The layout to which a GPU first copies the filter. Spreading reads it along its second axis, so a channels-first
-/// filter would give one tap's worth of each sector.
-fn turned_filter(geometry: &Geometry, job: &Filtering, settings: &Settings, device: &DeviceInfo) -> Option<TensorSpec> {
-    let (spec, is_strided) = (&job.filter.spec, geometry.extents.iter().any(|extent| extent.stride > 1));
-    let pays = job.spreads
-        && spec.strides()[1] > 1
-        && geometry.input_channels >= FEWEST_TURNED_CHANNELS
-        && (is_strided && job.launches(geometry, true) > 1 || geometry.flops() >= FLOPS_WORTH_TURNING);
-    let has_room = settings.scratch_limit.is_none() && spec.span_bytes() <= device.default_scratch_limit() / 2;
-    let turned = TensorSpec::new(spec.dtype(), spec.shape()).ok().filter(|_| pays && has_room && !device.is_cpu())?;
-    turned.with_strides(&Layout::ChannelsLast.strides(spec.shape())).ok()
 }
 
 /// With `join`, the phases of a stride are one product where they can be.

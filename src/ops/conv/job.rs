@@ -33,6 +33,8 @@ pub const FIRST_PHASE: usize = Z + SPATIAL_AXES;
 pub struct FilterGradient {
     pub input: Strided,
     pub output_gradient: Strided,
+    /// Those two as they were given.
+    pub images: [View; 2],
     pub gradient: View,
     pub accumulate: bool,
     pub walks: [Walk; SPATIAL_AXES],

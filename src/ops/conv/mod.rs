@@ -8,6 +8,7 @@ mod implicit;
 mod job;
 mod reference;
 mod spectral;
+mod turning;
 mod winograd;
 
 pub use algorithm::ConvAlgorithm;
@@ -145,6 +146,7 @@ impl Conv {
         Ok(Job::FilterGradient(Box::new(FilterGradient {
             input: geometry.image(problem.view(input)?),
             output_gradient: geometry.image(problem.view(output)?),
+            images: [problem.view(input)?, problem.view(output)?],
             gradient: problem.view("dw")?,
             accumulate: settings.accumulate,
             walks: job::walks(geometry),

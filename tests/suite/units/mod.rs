@@ -112,6 +112,17 @@ fn convolution_runs_on_a_unit_in_all_three_passes() {
 }
 
 #[test]
+fn a_large_channels_first_convolution_is_turned_for_the_unit() {
+    let large = with(convolution("channels_first"), json!({"x": [2, 64, 29, 27], "w": [64, 64, 3, 3]}));
+    for problem in [large.clone(), with(backward(large), json!({"gradients": ["w"]}))] {
+        let (trial, executable) = plan_edited(&open(UNITS[3]), &problem, None);
+        let launches = &executable.recipe().launches;
+        assert!(!launches[0].is_on_unit() && !launches[1].is_on_unit() && launches[2].is_on_unit(), "{problem}");
+        assert_eq!(trial.explained_fault(&executable).unwrap(), None, "{problem}");
+    }
+}
+
+#[test]
 fn attention_runs_on_a_unit_in_both_passes() {
     assert_right(UNITS[1], &with(attention(), json!({"keep": true})));
     assert_right(UNITS[0], &backward(attention()));
