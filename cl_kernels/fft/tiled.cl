@@ -40,11 +40,20 @@ FUNCTION Complex padded_point(const Ends* ends, const Sizes* s, index_t start, i
     return complex_of(k < s->length ? z.re : 0, k < s->length ? z.im : 0);
 }
 
-// Look-ups by column do not coalesce, so each twiddle is a product of two, and 16 points share 7 look-ups.
+// Each twiddle is a product, so that 16 points share 7 look-ups. Their table has a row of `columns` for each butterfly's
+// first point, and then for each point of butterfly 0, so neighbouring lines read neighbouring entries. Where it would
+// be too large they come from LONG_ROOTS, and do not coalesce.
 FUNCTION Complex twiddled_by_column(const Ends* ends, const Sizes* s, index_t column, Stage stage, uint b, int j,
                                     Complex z) {
+#if LONG_ROOTS
     z = times(z, root(ends, s, column * point_of(stage, b, j - j % 4)));
     return j % 4 ? times(z, root(ends, s, column * point_of(stage, 0, j % 4))) : z;
+#else
+    const index_t of_points = SIZE / stage.radix * s->columns + column;
+    const Complex first = root(ends, s, (index_t)b * s->columns + column);
+    z = times(z, j < 4 ? first : times(first, root(ends, s, of_points + (j - j % 4) * s->columns)));
+    return j % 4 ? times(z, root(ends, s, of_points + j % 4 * s->columns)) : z;
+#endif
 }
 
 FUNCTION void load(const Ends* ends, const Sizes* s, local Slot* tile, Complex* points) {

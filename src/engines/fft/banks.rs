@@ -91,6 +91,13 @@ impl Group {
         access.chunks(banks).map(extra_turns).sum()
     }
 
+    /// The extra turns of `accesses`, for each turn in which some item takes part.
+    pub fn share_of_conflicts(&self, layout: Layout, accesses: &[Access]) -> f64 {
+        let turns = accesses.iter().flat_map(|access| access.chunks(self.banks()));
+        let busy = turns.filter(|together| together.iter().any(Option::is_some)).count();
+        accesses.iter().map(|access| self.conflicts(layout, access)).sum::<usize>() as f64 / busy.max(1) as f64
+    }
+
     /// The layout with the fewest conflicts in `accesses`, and the simplest among those. No padding falls inside a
     /// `block` of points.
     pub fn layout(&self, block: usize, accesses: &[Access]) -> Layout {

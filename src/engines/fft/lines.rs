@@ -6,7 +6,7 @@ use super::tables::Roots;
 use crate::dtype::DType;
 use crate::error::{Result, ensure_fits};
 use crate::order::Order;
-use crate::plan::{Buffer, Kernel, cl_source};
+use crate::plan::{Buffer, Kernel, PlanBuilder, cl_source};
 
 pub const COMPLEX: &str = cl_source!("fft/complex.cl");
 pub const LINES: &str = cl_source!("fft/lines.cl");
@@ -196,6 +196,17 @@ pub struct Pass {
     pub size: usize,
     /// In a later pass of a long transform, the product of the passes' lengths so far: the order of its twiddles.
     pub twiddle_order: Option<usize>,
+}
+
+impl Pass {
+    /// The roots for its twiddles, or for its symmetry.
+    pub fn roots(&self, plan: &mut PlanBuilder<'_>) -> Roots {
+        match (self.twiddle_order, self.lines.symmetry) {
+            (Some(order), _) => Roots::long(plan, order),
+            (None, Symmetry::Fold | Symmetry::Unfold) => Roots::for_folding(plan, self.lines.length),
+            (None, _) => Roots::NONE,
+        }
+    }
 }
 
 /// Cuts a batch of these sizes, innermost first, into boxes of at most `most` members; at least one each.

@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::lines::{Pass, Symmetry};
-use super::tables::Roots;
+use super::lines::Pass;
 use super::tiled::Tiled;
 use super::vector::Vector;
 use crate::device_info::DeviceInfo;
@@ -64,14 +63,12 @@ impl Parameters {
     }
 
     pub fn launch(&self, plan: &mut PlanBuilder<'_>, pass: &Pass) -> Result<()> {
-        let roots = match (pass.twiddle_order, pass.lines.symmetry) {
-            (Some(done), _) => Roots::long(plan, done),
-            (None, Symmetry::Fold | Symmetry::Unfold) => Roots::for_folding(plan, pass.lines.length),
-            (None, _) => Roots::NONE,
-        };
         match self {
-            Self::Tiled(tiled) => tiled.launch(plan, pass, roots),
-            Self::Vector(vector) => vector.launch(plan, pass, roots),
+            Self::Tiled(tiled) => tiled.launch(plan, pass),
+            Self::Vector(vector) => {
+                let roots = pass.roots(plan);
+                vector.launch(plan, pass, roots)
+            }
         }
     }
 }

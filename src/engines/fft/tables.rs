@@ -50,6 +50,12 @@ impl Roots {
         let roots: Vec<_> = (0..1 << bits).chain((0..length).step_by(1 << bits)).map(|k| root(k, length)).collect();
         Self { buffer: upload(plan, &roots), fine_bits: Some(bits) }
     }
+
+    /// The twiddles of some `points` of each of `columns` lines of `length`, with a row for each point.
+    pub fn by_column(plan: &mut PlanBuilder<'_>, points: &[usize], columns: usize, length: usize) -> Self {
+        let row = |&point: &usize| (0..columns).map(move |column| root(column * point, columns * length));
+        Self { buffer: upload(plan, &points.iter().flat_map(row).collect::<Vec<_>>()), fine_bits: None }
+    }
 }
 
 /// What turns a transform of `length` points into a cyclic convolution of `size`.

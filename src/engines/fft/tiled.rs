@@ -25,6 +25,10 @@ const MOST_FULL_ITEMS: usize = 512;
 const SECTOR_BYTES: usize = 32;
 /// Drivers keep a little local memory for themselves.
 const RESERVED_BYTES: usize = 64;
+/// A larger table of twiddles would not stay in a GPU's cache.
+const MOST_TABLE_BYTES: usize = 2 << 20;
+/// With fewer extra turns than this for each turn at local memory, no other radices are tried.
+const FEW_CONFLICTS: f64 = 0.05;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -47,6 +51,47 @@ struct Shape {
     group: Group,
     /// Whether real and imaginary parts take turns in local memory.
     halves: bool,
+}
+
+impl Shape {
+    /// Whether a line has too few items to fill a segment of memory.
+    fn is_narrow(&self, real: DType) -> bool {
+        !self.halves && self.group.items * 2 * real.size() < SEGMENT_BYTES
+    }
+
+    /// The points that an item holds in each stage.
+    fn held(&self) -> impl Iterator<Item = usize> {
+        points_held(self.group.size, &self.radices, self.group.items)
+    }
+
+    /// Whether it takes no more stages than `other`, and hardly more registers or turns of its items.
+    fn is_as_cheap_as(&self, other: &Self, real: DType) -> bool {
+        let work = |shape: &Self| shape.group.items * shape.held().sum::<usize>();
+        self.radices.len() <= other.radices.len()
+            && self.held().max() <= other.held().max().max(Some(ITEM_BYTES / 2 / real.size()))
+            && 10 * work(self) <= 11 * work(other)
+    }
+}
+
+/// A shape, with its exchanges laid out.
+struct Staged {
+    shape: Shape,
+    stages: Vec<Stage>,
+    twiddles: Vec<Complex64>,
+}
+
+impl Staged {
+    fn new(shape: Shape, real: DType, Pass { lines, size, .. }: &Pass) -> Self {
+        let staged_load = shape.is_narrow(real) && !lines.across()[0];
+        let (stages, twiddles) =
+            stages(&shape.group, &shape.radices, *size != lines.length, lines.across(), staged_load);
+        Self { shape, stages, twiddles }
+    }
+
+    fn conflicts(&self) -> f64 {
+        let each: Vec<_> = self.stages.iter().filter_map(|stage| stage.conflicts).collect();
+        each.iter().sum::<f64>() / each.len().max(1) as f64
+    }
 }
 
 impl Tiled {
@@ -86,16 +131,45 @@ impl Tiled {
     }
 
     pub(super) fn takes_whole(&self, device: &DeviceInfo, real: DType, pass: &Pass) -> bool {
-        self.shape_of(device, real, pass).is_some()
+        self.shape_of(device, real, pass, None).is_some()
     }
 
     pub(super) fn takes_columns(&self, device: &DeviceInfo, real: DType, length: usize) -> bool {
-        self.shape(device, real, length, true, usize::MAX, false).is_some()
+        self.shape(device, real, (length, None), true, usize::MAX, false).is_some()
     }
 
-    fn shape_of(&self, device: &DeviceInfo, real: DType, Pass { lines, size, .. }: &Pass) -> Option<Shape> {
+    /// The radices for `size`, starting with `first` if that is given.
+    fn radices(&self, size: usize, first: Option<usize>) -> Vec<usize> {
+        first.into_iter().chain(lengths::radices(size / first.unwrap_or(1), RADICES, self.largest_radix)).collect()
+    }
+
+    /// The usual shape or, if that has bank conflicts, one as cheap that starts with another radix and has fewer. The
+    /// writes of an odd one, for example, need none of the padding that makes reads conflict.
+    fn staged(&self, device: &DeviceInfo, real: DType, pass: &Pass) -> Option<Staged> {
+        let usual = self.shape_of(device, real, pass, None)?;
+        let firsts = RADICES.iter().rev().copied().filter(|&radix| radix <= self.largest_radix.min(pass.size / 2));
+        let others: Vec<_> = firsts
+            .filter(|&radix| pass.size.is_multiple_of(radix) && radix != usual.radices[0] && usual.group.sections == 1)
+            .filter_map(|radix| self.shape_of(device, real, pass, Some(radix)))
+            .filter(|shape| shape.group.sections == 1 && shape.is_as_cheap_as(&usual, real))
+            .collect();
+        let mut best = Staged::new(usual, real, pass);
+        for shape in others {
+            if best.conflicts() < FEW_CONFLICTS {
+                break;
+            }
+            best =
+                std::cmp::min_by(best, Staged::new(shape, real, pass), |a, b| a.conflicts().total_cmp(&b.conflicts()));
+        }
+        Some(best)
+    }
+
+    fn shape_of(&self, device: &DeviceInfo, real: DType, pass: &Pass, first_radix: Option<usize>) -> Option<Shape> {
+        let Pass { lines, size, .. } = pass;
         let (across, unfolds) = (lines.across(), lines.symmetry == Symmetry::Unfold);
-        let shape = |tiled: &Self| tiled.shape(device, real, *size, across.contains(&true), lines.count(), unfolds);
+        let shape = |tiled: &Self| {
+            tiled.shape(device, real, (*size, first_radix), across.contains(&true), lines.count(), unfolds)
+        };
         if !across.contains(&true) {
             // Unfolding needs a whole line in local memory, and Bluestein's tables would take too many registers.
             let is_plain = !unfolds && *size == lines.length;
@@ -131,7 +205,7 @@ impl Tiled {
         &self,
         device: &DeviceInfo,
         real: DType,
-        size: usize,
+        (size, first_radix): (usize, Option<usize>),
         across: bool,
         count: usize,
         unfolds: bool,
@@ -147,8 +221,9 @@ impl Tiled {
         let (usual, most_held) =
             if device.simd_width < 32 { (2 * USUAL_GROUP, easy * 3 / 2) } else { (USUAL_GROUP, 2 * easy) };
         let most_items = device.max_group_size.min(self.group_size.max(usual));
-        let radices = lengths::radices(size, RADICES, self.largest_radix);
-        let items = items_for(size, &radices, most_items / fewest, easy, most_held.max(radices[0]), across)?;
+        let radices = self.radices(size, first_radix);
+        let items =
+            items_for(size, &radices, most_items / fewest, easy, most_held.max(*radices.iter().max()?), across)?;
         // A copy through local memory needs both parts there at once.
         let parts = if unfolds || items * point_bytes < SEGMENT_BYTES { 1 } else { 2 };
         if fewest * padded_bytes > parts * local_bytes {
@@ -175,16 +250,14 @@ impl Tiled {
         })
     }
 
-    pub(super) fn launch(&self, plan: &mut PlanBuilder<'_>, pass: &Pass, roots: Roots) -> Result<()> {
+    pub(super) fn launch(&self, plan: &mut PlanBuilder<'_>, pass: &Pass) -> Result<()> {
         let (&Pass { ref lines, size, .. }, real) = (pass, plan.problem.dtype().accumulator());
-        let Shape { radices, group, halves } = self
-            .shape_of(plan.device, real, pass)
-            .ok_or_else(|| unsupported!("a pass of {size} points does not fit"))?;
-        let across = lines.across();
-        let is_narrow = !halves && group.items * 2 * real.size() < SEGMENT_BYTES;
+        let Staged { shape, stages, twiddles } =
+            self.staged(plan.device, real, pass).ok_or_else(|| unsupported!("a pass of {size} points does not fit"))?;
+        let (across, is_narrow) = (lines.across(), shape.is_narrow(real));
+        let Shape { radices, group, halves } = shape;
         let unfolds = lines.symmetry == Symmetry::Unfold;
         let (staged_load, staged_store) = (is_narrow && !across[0], unfolds || (is_narrow && !across[1]));
-        let (stages, twiddles) = stages(&group, &radices, size != lines.length, across, staged_load);
         let (first, last) = (&stages[0], &stages[stages.len() - 1]);
         let copied = if unfolds { lines.length / 2 + 1 } else { lines.length };
         // Pairs are read from both ends of a line, and only runs of half the banks miss each other in both directions.
@@ -206,6 +279,8 @@ impl Tiled {
 
         let points = points_held(size, &radices, group.items).max().unwrap_or(1);
         let bluestein = Bluestein::new(plan, lines.length, size)?;
+        let by_column = column_roots(plan, pass, first.radix, real);
+        let roots = by_column.unwrap_or_else(|| pass.roots(plan));
         let parts = [COMPLEX, LINES, POINTS, cl_source!("fft/tiled_exchange.cl"), cl_source!("fft/tiled.cl")];
         let kernel = butterfly::define(Kernel::new("fft_tiled", real, &parts), &radices, real);
         let mut kernel = lines
@@ -227,6 +302,7 @@ impl Tiled {
             .define("HALVES", halves)
             .define("SECTIONS", group.sections)
             .define("COLUMN_TWIDDLES", pass.twiddle_order.is_some())
+            .size("columns", pass.twiddle_order.map_or(0, |order| order / size))
             .declares_local(slots * group.slot_bytes)
             .flops(5.0 * (lines.count() * size) as f64 * (size as f64).log2())
             .buffer(upload(plan, &twiddles))
@@ -238,6 +314,14 @@ impl Tiled {
         }
         plan.launch(kernel, lines.count().div_ceil(group.lines), group.lines * group.items)
     }
+}
+
+/// The table that the kernel's `twiddled_by_column` reads, for a first stage of `radix`, unless it is too large.
+fn column_roots(plan: &mut PlanBuilder<'_>, pass: &Pass, radix: usize, real: DType) -> Option<Roots> {
+    let (columns, apart) = (pass.twiddle_order? / pass.size, pass.size / radix);
+    let points: Vec<_> = (0..apart).chain((0..pass.size).step_by(apart)).collect();
+    let fits = columns.saturating_mul(points.len() * 2 * real.size()) <= MOST_TABLE_BYTES;
+    fits.then(|| Roots::by_column(plan, &points, columns, pass.size))
 }
 
 /// The points that each item holds in each stage.
@@ -271,6 +355,8 @@ struct Stage {
     first_twiddle: usize,
     across: bool,
     input: Option<Layout>,
+    /// The extra turns at local memory, for each turn of the exchange before this stage.
+    conflicts: Option<f64>,
 }
 
 impl Stage {
@@ -299,16 +385,19 @@ fn stages(
         // Items can change lines only at an exchange.
         let across = across[usize::from(index + 1 == order.len() && span > 1)];
         let reads = |j: usize| group.butterflies(radix, across, |b| b + j * (group.size / radix));
+        let mut conflicts = None;
         let input = match stages.last() {
             None if staged_load => Some(group.layout(group.size, &[group.access(group.size, false, Some), reads(0)])),
             Some(previous) if span > 1 => {
                 // Padding can fall differently among each of a butterfly's points; a few stand for them all.
                 let accesses: Vec<_> = (0..radix.min(3)).flat_map(|j| [previous.writes(group), reads(j)]).collect();
-                Some(group.layout(span, &accesses))
+                let layout = group.layout(span, &accesses);
+                conflicts = Some(group.share_of_conflicts(layout, &accesses));
+                Some(layout)
             }
             _ => None,
         };
-        stages.push(Stage { radix, span, first_twiddle: twiddles.len(), across, input });
+        stages.push(Stage { radix, span, first_twiddle: twiddles.len(), across, input, conflicts });
         if span > 1 {
             twiddles.extend((1..radix).flat_map(|j| (0..span).map(move |k| root(j * k, span * radix))));
         }
