@@ -6,6 +6,10 @@
 // part's total goes to `partial`, in which `channel_step` and `weight_step` order the channels and their weights.
 //
 // GRADIENT_ALIGNED   whether the vectors of `dy` are aligned
+// BY_INPUT           whether an item takes STRIDE_X columns of the input and the pixels of `dy` that meet them, and not
+//                    one pixel and the inputs that it meets. That takes fewer loads, and none of them is strided
+// READS_PAIRS        whether those columns are then an aligned pair
+// FIRST_PHASE        which of them the first tap meets
 
 #define PIXEL_ITEMS (GROUP_SIZE / CHANNEL_ITEMS)
 #define ROW_ITEMS (PIXEL_ITEMS / COLUMN_ITEMS)
@@ -41,6 +45,35 @@ FUNCTION void add_pixels(realv (*sums)[TAP_COLUMNS][ITEM_CHANNELS], const global
         }
     }
 }
+
+#if BY_INPUT
+// Adds the input's columns from `step * STRIDE_X` on. Tap c meets them at a pixel (FIRST_PHASE + c) / STRIDE_X before the
+// first tap does.
+FUNCTION void add_inputs(real (*sums)[TAP_COLUMNS][ITEM_CHANNELS], const global DATA* x, const global DATA* dy,
+                         const Sizes* s, const index_t plane, const index_t top, const index_t first_left, const index_t step) {
+    real inputs[TAP_ROWS][STRIDE_X], gradients[ITEM_CHANNELS];
+    UNROLL for (int r = 0; r < TAP_ROWS; r++) {
+        const index_t y = top + r * s->dilation[1], row = plane + y * s->x_stride[Y];
+#if READS_PAIRS
+        const RealPair pair = IS_INSIDE(s, Y, y) ? LOAD_ALIGNED(DATA, 2, x + (row + 2 * step)) : (RealPair)0;
+        inputs[r][0] = pair.x;
+        inputs[r][1] = pair.y;
+#else
+        UNROLL for (int i = 0; i < STRIDE_X; i++) inputs[r][i] = IS_INSIDE(s, Y, y) ? load_input(x, s, row, step * STRIDE_X + i, -1, false) : 0;
+#endif
+    }
+    UNROLL for (int c = 0; c < TAP_COLUMNS; c++) {
+        const int phase = (FIRST_PHASE + c) % STRIDE_X;
+        const index_t pixel = step - (first_left - FIRST_PHASE) / STRIDE_X - (FIRST_PHASE + c) / STRIDE_X;
+        const bool is_pixel = (uindex_t)pixel < (uindex_t)s->dy_shape[X];
+        UNROLL for (int k = 0; k < ITEM_CHANNELS; k++) {
+            if (c == 0 || phase == 0) gradients[k] = is_pixel ? LOAD(DATA, 1, dy + (k * s->dy_stride[CHANNEL] + pixel * s->dy_stride[X])) : 0;
+            // An infinite input must not reach a tap that never meets it.
+            UNROLL for (int r = 0; r < TAP_ROWS; r++) sums[r][c][k] += (is_pixel ? inputs[r][phase] : 0) * gradients[k];
+        }
+    }
+}
+#endif
 
 // Whether whole vectors along x stay inside both tensors, for this many output rows.
 FUNCTION bool rows_fit(const Sizes* s, const index_t plane, const index_t top, const index_t left, const index_t dy_row,
@@ -87,6 +120,8 @@ KERNEL conv_direct_filter(INPUT(DATA, x), INPUT(DATA, dy), OUTPUT(real, partial)
         const index_t dy_row = dy_start + image * s->dy_stride[IMAGE] + out_z * s->dy_stride[Z] + out_y * s->dy_stride[Y];
         rows = 1;
         if (!IS_INSIDE(s, Z, z)) continue;
+        // A plane may end in idle rows, which fill a warp.
+        if (ROW_ITEMS > 1 && out_y >= s->dy_shape[Y]) continue;
 #if LANES(X) > 1
         // Going down a plane one column of vectors at a time, the masks for the padding stay the same.
         const index_t rows_left = ROW_ITEMS == 1 ? min(end_row - row, s->out_rows.value - out_y) : 1;
@@ -99,6 +134,9 @@ KERNEL conv_direct_filter(INPUT(DATA, x), INPUT(DATA, dy), OUTPUT(real, partial)
             else ROLLED for (index_t down = 0; down < rows; down++)
                 add_pixels(sums, x, dy + dy_row + down * s->dy_stride[Y], s, plane, top + down * s->stride[1], left, column, true);
         }
+#elif BY_INPUT
+        ROLLED for (index_t step = pixel_item % COLUMN_ITEMS; step * STRIDE_X < s->x_shape[X]; step += COLUMN_ITEMS)
+            add_inputs(sums, x, dy + dy_row, s, plane, top, first_left, step);
 #else
         const index_t clear_end = min(s->dy_shape[X], (s->x_shape[X] - first_left - reach + STRIDE_X - 1) / STRIDE_X);
         ROLLED for (index_t column = pixel_item % COLUMN_ITEMS; column < s->dy_shape[X]; column += COLUMN_ITEMS) {

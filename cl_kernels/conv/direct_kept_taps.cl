@@ -12,9 +12,12 @@
 // SPREAD_Y, SPREAD_X     2 for the gradient of a stride of 2, else 1. The input is then read as if zeros lay between its
 //                        elements. A unit's sides are even, so the compiler knows which those are, and skips them
 // PARITY_Y, PARITY_X     whether a patch's first row, or column, is then one of zeros
+// READS_PAIRS            whether each even column is loaded with the next, so that a stride of 2 uses whole sectors
+// STARTS_ODD             whether a patch's first column is then odd
 
+#define PATCH_COLUMNS ((ITEM_COLUMNS - 1) * STRIDE_X + TAPS_X)
 #define HAS_ROW(row) (((row) + PARITY_Y) % SPREAD_Y == 0)
-#define HAS_COLUMN(c, tap_x) (((c) + (tap_x) + PARITY_X) % SPREAD_X == 0)
+#define HAS_COLUMN(c, tap_x) (TRADES ? (STARTS_ODD + (tap_x)) / 2 == (c) : ((c) + (tap_x) + PARITY_X) % SPREAD_X == 0)
 
 // Loads one row of taps, or takes it from the lanes' whole filters in `planes`.
 FUNCTION void load_taps(realv (*taps)[ITEM_CHANNELS], const global FILTER* w, const real* planes, const Sizes* s, const int tap_y) {
@@ -36,6 +39,26 @@ FUNCTION void load_taps(realv (*taps)[ITEM_CHANNELS], const global FILTER* w, co
 FUNCTION void load_row(realv (*inputs)[TAPS_X], const global DATA* x, const Sizes* s, const index_t plane, index_t y, const index_t left) {
     y >>= SPREAD_Y - 1;
     const index_t row = plane + clamp(y, (index_t)0, s->x_shape[Y] - 1) * s->x_stride[Y];
+#if TRADES
+    const index_t own = left - STARTS_ODD + 2 * OWN_PAIR;
+    const RealPair loaded = LOAD_ALIGNED(DATA, 2, x + (row + min(own, s->x_shape[X] - 2)));
+    const RealPair pair = (IS_INSIDE(s, Y, y) & IS_INSIDE(s, X, own)) ? loaded : (RealPair)0;
+    UNROLL for (int tap_x = 0; tap_x < TAPS_X; tap_x++)
+        inputs[(STARTS_ODD + tap_x) / 2][tap_x] = (STARTS_ODD + tap_x) % 2 ? pair.y : pair.x;
+#elif READS_PAIRS
+    real patch[PATCH_COLUMNS];
+    UNROLL for (int i = -STARTS_ODD; i < PATCH_COLUMNS; i += 2) {
+        const global DATA* even = x + (row + clamp(left + i, (index_t)0, s->x_shape[X] - 2));
+        const bool is_inside = IS_INSIDE(s, Y, y) & IS_INSIDE(s, X, left + i);
+        // The patch may hold only half of the pair at either end.
+        const bool has_even = i >= 0, has_odd = i + 1 < PATCH_COLUMNS;
+        const RealPair pair = has_even && has_odd ? LOAD_ALIGNED(DATA, 2, even) : (RealPair)LOAD(DATA, 1, even + has_odd);
+        if (has_even) patch[i] = is_inside ? pair.x : 0;
+        if (has_odd) patch[i + 1] = is_inside ? pair.y : 0;
+    }
+    UNROLL for (int c = 0; c < ITEM_COLUMNS; c++)
+        UNROLL for (int tap_x = 0; tap_x < TAPS_X; tap_x++) inputs[c][tap_x] = patch[2 * c + tap_x];
+#else
     UNROLL for (int c = 0; c < ITEM_COLUMNS; c++) {
         UNROLL for (int tap_x = 0; tap_x < TAPS_X; tap_x++) {
             if (!HAS_COLUMN(c, tap_x)) continue;
@@ -49,6 +72,7 @@ FUNCTION void load_row(realv (*inputs)[TAPS_X], const global DATA* x, const Size
             inputs[c][tap_x] = (IS_INSIDE(s, Y, y) & IS_INSIDE(s, X, column)) ? loaded : (realv)0;
         }
     }
+#endif
 }
 
 FUNCTION realv of_source(const realv input, const int source) {

@@ -20,6 +20,8 @@
 #define X_STRIDE(s) (LANES(X) > 1 ? 1 : (s)->x_stride[X])
 #define IS_INSIDE(s, axis, at) ((uindex_t)(at) < (uindex_t)(s)->x_shape[axis])
 
+typedef VECTOR(real, 2) RealPair;
+
 DEFINE_LOAD_SPACED(load_spaced_input, DATA)
 
 // Whether `load_input` may be quick for the columns from `left` to `right`, in rows at offsets from `low` to `high`.

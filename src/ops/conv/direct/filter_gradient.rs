@@ -1,7 +1,7 @@
 //! Plans `cl_kernels/conv/direct_filter.cl`.
 
-use super::sweep::has_aligned_lanes;
-use super::{Direct, PATCH_SOURCE, best_width, lane_axis};
+use super::sweep::{WARP, has_aligned_lanes};
+use super::{Direct, PATCH_SOURCE, best_width, has_pairs, lane_axis};
 use crate::dtype::DType;
 use crate::engines::fold;
 use crate::error::{Result, ensure_fits};
@@ -19,11 +19,15 @@ struct Division {
     lanes: usize,
     channel_items: usize,
     column_items: usize,
+    by_input: bool,
     /// The source channels that neighbouring items take, where those are neighbours in memory.
     unit_sources: usize,
     units: usize,
     /// The blocks of taps along x, y and z, the source channels, and the blocks of channels.
     radix: [usize; 5],
+    /// The rows that a warp takes together, those of a plane with any idle ones, and those of all planes.
+    warp_rows: usize,
+    plane_rows: usize,
     rows: usize,
     pitch: usize,
     local_bytes: usize,
@@ -41,13 +45,20 @@ impl Division {
         // Fewer items across the channels are better than idle ones.
         let dividing = [16, 8, 4].into_iter().find(|&items| channel_units.is_multiple_of(items)).unwrap_or(16);
         let channel_items = if lanes == X { 1 } else { across(channel_units).min(dividing) };
-        let column_items = across(shape[X]).min(direct.group_size / channel_items);
+        let by_input = lanes == X && direct.group_size > 1 && goes_by_input(direct, job, taps[2]);
+        let columns = if by_input { job.input.shape[X].div_ceil(job.walks[2].stride as usize) } else { shape[X] };
+        let column_items = across(columns).min(direct.group_size / channel_items);
         let padding = if direct.group_size == 1 { 0 } else { channel_items.min(BANKS / direct.width) };
         let pitch = direct.group_size + padding;
+        // A few idle items keep a warp from straddling planes that lie far apart, which would waste more sectors.
+        let together = if lanes == X && direct.width == 1 { direct.group_size.min(WARP) / column_items } else { 1 };
+        let warp_rows = if 4 * shape[Y] >= 3 * shape[Y].next_multiple_of(together) { together } else { 1 };
+        let plane_rows = shape[Y].next_multiple_of(warp_rows);
         Self {
             lanes,
             channel_items,
             column_items,
+            by_input,
             unit_sources,
             units: channel_units,
             radix: [
@@ -57,7 +68,9 @@ impl Division {
                 geometry.input_channels / unit_sources,
                 channel_units.div_ceil(channel_items),
             ],
-            rows: shape[IMAGE] * shape[Z] * shape[Y],
+            warp_rows,
+            plane_rows,
+            rows: shape[IMAGE] * shape[Z] * plane_rows,
             pitch,
             local_bytes: 4 * direct.item_rows * direct.item_columns * item_channels * pitch,
         }
@@ -66,6 +79,20 @@ impl Division {
     fn groups_in_part(&self) -> usize {
         self.radix.iter().product()
     }
+}
+
+/// Whether items that lie along x load less by taking the input's columns than by taking the output's.
+fn goes_by_input(direct: &Direct, job: &FilterGradient, taps: usize) -> bool {
+    let (Direct { item_channels, item_rows, item_columns, width, .. }, walk) = (*direct, job.walks[2]);
+    let stride = walk.stride as usize;
+    // Every block of taps must start at the same phase of the stride.
+    if width > 1 || walk.dilation != 1 || stride > 2 || (taps > item_columns && !item_columns.is_multiple_of(stride)) {
+        return false;
+    }
+    let pixels = (walk.corner.rem_euclid(walk.stride) as usize + item_columns).div_ceil(stride);
+    let by_input = item_rows * if has_pairs(&job.input, walk) { 1 } else { stride } + item_channels * pixels;
+    let by_output = item_channels + item_rows * item_columns;
+    by_input * job.input.shape[X].div_ceil(stride) < by_output * job.output_gradient.shape[X]
 }
 
 /// Whether the output's gradient can be read in vectors where the input can.
@@ -125,7 +152,7 @@ pub fn plan(plan: &mut PlanBuilder<'_>, geometry: &Geometry, job: &FilterGradien
         "{} channels for each item do not suit these groups",
         direct.item_channels
     );
-    let part_rows = division.rows.div_ceil(direct.split.max(1)).max(1);
+    let part_rows = division.rows.div_ceil(direct.split.max(1)).max(1).next_multiple_of(division.warp_rows);
     let parts = division.rows.div_ceil(part_rows);
     let mut partial = plan.scratch(DType::F32, &[&[parts], job.gradient.spec.shape()].concat())?;
     let (channels, weights) =
@@ -145,6 +172,9 @@ pub fn plan(plan: &mut PlanBuilder<'_>, geometry: &Geometry, job: &FilterGradien
         .define("COLUMN_ITEMS", division.column_items)
         .define("PITCH", division.pitch)
         .define("GRADIENT_ALIGNED", is_aligned)
+        .define("BY_INPUT", division.by_input)
+        .define("READS_PAIRS", division.by_input && has_pairs(&job.input, job.walks[2]))
+        .define("FIRST_PHASE", if division.by_input { job.walks[2].corner.rem_euclid(job.walks[2].stride) } else { 0 })
         .size("part_step", channels * weights)
         .size("channel_step", channel_step)
         .size("weight_step", weight_step)
@@ -159,7 +189,7 @@ pub fn plan(plan: &mut PlanBuilder<'_>, geometry: &Geometry, job: &FilterGradien
         .size("rows", division.rows)
         .size("part_rows", part_rows)
         .divisor("group_channels", output.shape[CHANNEL])
-        .divisor("out_rows", output.shape[Y])
+        .divisor("out_rows", division.plane_rows)
         .divisor("out_planes", output.shape[Z])
         .divisors("radix", &division.radix)
         .declares_local(division.local_bytes)

@@ -11,6 +11,10 @@ use crate::ops::conv::job::Filtering;
 use crate::plan::{PlanBuilder, View};
 use crate::shape::TensorSpec;
 
+/// Two axes of a correlation's filter.
+const FILTER_GROUP: usize = 0;
+const FILTER_SOURCE: usize = 2;
+
 /// The channels, rows and columns for each work-item, where lanes lie along x and where they lie along the channels.
 const ALONG_X: &[[usize; 3]] =
     &[[1, 8, 1], [1, 4, 1], [1, 1, 1], [2, 4, 1], [4, 2, 1], [4, 1, 2], [4, 1, 1], [8, 1, 1], [3, 1, 2]];
@@ -77,11 +81,43 @@ fn cycles(sweep: &Sweep, machine: &Machine) -> f64 {
 }
 
 pub fn plan(plan: &mut PlanBuilder<'_>, geometry: &Geometry, job: &Filtering, direct: &Direct) -> Result<()> {
-    let mut job = job.clone();
-    if direct.pack_filter {
+    let (mut job, is_for_cpu) = (job.clone(), plan.device.is_cpu());
+    // On a GPU neighbouring items take neighbouring groups, whose taps should therefore share sectors.
+    let interleaves =
+        direct.pack_filter && job.spreads && geometry.input_channels > 1 && geometry.groups > 1 && !is_for_cpu;
+    if interleaves {
+        job.filter = interleaved_filter(plan, geometry, &job.filter)?;
+    } else if direct.pack_filter {
         job.filter = packed_filter(plan, geometry, &job)?;
     }
-    Sweep::all(geometry, &job, *direct, plan.device.is_cpu())?.iter().try_for_each(|sweep| sweep.launch(plan))
+    let mut sweeps = Sweep::all(geometry, &job, *direct, is_for_cpu)?;
+    for sweep in sweeps.iter_mut().filter(|_| interleaves) {
+        let (strides, channels) = (&mut sweep.correlation.filter.strides, geometry.input_channels as isize);
+        (strides[FILTER_GROUP], strides[FILTER_SOURCE]) = (channels, geometry.groups as isize * channels);
+    }
+    sweeps.iter().try_for_each(|sweep| sweep.launch(plan))
+}
+
+/// A copy of a filter that spreads, as [taps, source, group, channel]. A view has one axis for the groups and their
+/// sources, so the caller must set those two strides.
+fn interleaved_filter(plan: &mut PlanBuilder<'_>, geometry: &Geometry, filter: &View) -> Result<View> {
+    let (shape, given) = (filter.spec.shape(), filter.spec.strides());
+    let (groups, sources, channels) = (geometry.groups, geometry.output_channels, geometry.input_channels);
+    let taps = 2..shape.len();
+    let tap_strides: Vec<_> =
+        taps.map(|axis| shape[0] * channels * shape[axis + 1..].iter().product::<usize>()).collect();
+    let by_group = |like: &TensorSpec, strides: &[&[usize]]| TensorSpec {
+        shape: [&[groups, sources], &shape[1..]].concat().into(),
+        strides: strides.concat().into(),
+        ..*like
+    };
+    let from = View { buffer: filter.buffer, spec: by_group(&filter.spec, &[&[sources * given[0]], given]) };
+    let copy = |plan: &mut PlanBuilder<'_>, dense: &View| {
+        let spec = by_group(&dense.spec, &[&[channels, groups * channels, 1], &tap_strides]);
+        map::copy(plan, &from, &View { buffer: dense.buffer, spec })
+    };
+    let View { buffer, spec } = plan.prepared(DType::F32, shape, copy)?;
+    Ok(View { buffer, spec: spec.with_strides(&[&[channels, 1], &tap_strides[..]].concat())? })
 }
 
 /// A copy of the filter with the result's channels innermost.

@@ -53,6 +53,11 @@ fn has_vectors(input: &Strided, channels: usize, width: usize) -> bool {
     }
 }
 
+/// Whether a walk of stride 2 along x can load each even column and the next as one aligned pair.
+fn has_pairs(input: &Strided, walk: Walk) -> bool {
+    (walk.stride, walk.dilation) == (2, 1) && input.shape[X].is_multiple_of(2) && sweep::has_aligned_lanes(input, X, 2)
+}
+
 /// The widest vectors that suit both the input and the device.
 fn best_width(input: &Strided, channels: usize, machine: &Machine) -> usize {
     let widest = match (machine.is_cpu, lane_axis(input, channels)) {

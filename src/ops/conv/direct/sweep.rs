@@ -1,6 +1,6 @@
 //! One launch of `cl_kernels/conv/direct.cl`, with all that follows from the parameters for it.
 
-use super::{Direct, PATCH_SOURCE, lane_axis};
+use super::{Direct, PATCH_SOURCE, has_pairs, lane_axis};
 use crate::engines::matrix::Strided;
 use crate::error::{Result, ensure_fits};
 use crate::ops::conv::geometry::{CHANNEL, GROUP, Geometry, IMAGE, X, Y, Z};
@@ -17,8 +17,12 @@ const MAX_KEPT_ROW: usize = 11;
 const MAX_KEPT_PLANE: usize = 9;
 
 /// The work-items that read memory together, and the f32 numbers in the least that it delivers.
-const WARP: usize = 32;
+pub const WARP: usize = 32;
 const SECTOR: usize = 8;
+
+/// The most sums that an item keeps for a row's items to trade, and that a group trades.
+const MAX_ITEM_PARTS: usize = 32;
+const MAX_TRADED: usize = 2048;
 
 /// The kernel's defines have the names of these fields and methods.
 pub struct Sweep {
@@ -90,6 +94,27 @@ impl Sweep {
             && (2..=shape[IMAGE]).contains(&rows)
     }
 
+    fn reads_pairs(&self) -> bool {
+        let Correlation { input, walks, .. } = &self.correlation;
+        self.lanes == X && self.keeps_taps() && self.taps()[X] > 1 && has_pairs(input, walks[2])
+    }
+
+    /// The pairs that a result's taps meet, if each item can load only its own pair and trade sums with its neighbours.
+    fn traded_pairs(&self) -> Option<usize> {
+        let Direct { item_channels, item_rows, item_columns, group_size, .. } = self.direct;
+        let (corner, columns) = (self.correlation.walks[2].corner, self.shape()[X]);
+        let pairs = (corner.rem_euclid(2) as usize + self.taps()[X]).div_ceil(2);
+        let suits = self.reads_pairs()
+            && item_columns == 1
+            && pairs > 1
+            && (0..pairs as isize).contains(&-corner.div_euclid(2))
+            && self.correlation.input.shape[X] <= 2 * columns
+            && (1..=group_size).contains(&self.units()[X])
+            && item_channels * item_rows * pairs <= MAX_ITEM_PARTS
+            && item_channels * item_rows * (pairs - 1) * group_size <= MAX_TRADED;
+        suits.then_some(pairs)
+    }
+
     pub fn source_lanes(&self) -> usize {
         let (input, width) = (&self.correlation.input, self.direct.width);
         let has_vectors = input.shape[CHANNEL].is_multiple_of(width) && has_aligned_lanes(input, CHANNEL, width);
@@ -123,7 +148,8 @@ impl Sweep {
         let columns = ((item_columns - 1) * x_stride.min(taps[X]) + taps[X]).div_ceil(self.spread[1]);
         let kept = item_channels * tap_rows * taps[X] * width
             + columns * if self.lanes == GROUP { width } else { self.source_lanes() };
-        item_channels * item_rows * item_columns * width + if self.keeps_taps() { kept } else { 0 }
+        let sum_columns = self.traded_pairs().unwrap_or(item_columns);
+        item_channels * item_rows * sum_columns * width + if self.keeps_taps() { kept } else { 0 }
     }
 
     /// The results that a unit of work covers along each axis.
@@ -175,14 +201,30 @@ impl Sweep {
         let axes: Vec<_> = (0..=X).map(|axis| epilogue.strides(axis)).collect();
         // Few groups are this small, so compiling their sizes in costs few kernels.
         let is_small = self.correlation.sources().max(shape[CHANNEL]) <= 8;
+        let (reads_pairs, traded_pairs) = (self.reads_pairs(), self.traded_pairs());
+        let traded = traded_pairs.map_or(0, |pairs| direct.item_channels * direct.item_rows * (pairs - 1));
+        // Items that trade must be in one group.
+        let group_items = direct.group_size - if traded > 0 { direct.group_size % units[X] } else { 0 };
+        let writes_pairs = *lanes == X
+            && self.keeps_taps()
+            && direct.item_columns.is_multiple_of(2)
+            && shape[X].is_multiple_of(2)
+            && epilogue.has_aligned_runs(2, &axes, X);
         let mut sources = vec![PATCH_SOURCE, cl_source!("conv/direct_plane.cl")];
         sources.extend(self.keeps_taps().then_some(cl_source!("conv/direct_kept_taps.cl")));
         sources.push(cl_source!("conv/direct.cl"));
         let kernel = self
             .describe_filter(epilogue.kernel("conv_direct", direct.width, &sources))
             .define("ITEM_ROWS", direct.item_rows)
-            .define("ITEM_COLUMNS", direct.item_columns)
+            .define("ITEM_COLUMNS", traded_pairs.unwrap_or(direct.item_columns))
+            .define("TRADES", traded > 0)
+            .define("OWN_PAIR", if traded > 0 { -walks[2].corner.div_euclid(2) } else { 0 })
+            .size("group_items", group_items)
+            .declares_local(traded * direct.group_size * size_of::<f32>())
             .define("STACKS_IMAGES", self.stacks_images())
+            .define("READS_PAIRS", reads_pairs)
+            .define("STARTS_ODD", reads_pairs && walks[2].corner % 2 != 0)
+            .define("WRITES_PAIRS", writes_pairs)
             .define("RESULT_RUNS", epilogue.has_runs(&axes[*lanes]))
             .text("UNIT_ORDER", &format!("{order:?}").replace('[', "{").replace(']', "}"))
             .sizes("y_shape", shape)
@@ -200,7 +242,7 @@ impl Sweep {
         let aligned = *lanes != X && epilogue.has_aligned_runs(direct.width, &axes, *lanes);
         let kernel =
             epilogue.bind(direct.describe_input(kernel, input, shape[CHANNEL], walks)?, &axes, *lanes, aligned);
-        plan.launch(kernel, items.div_ceil(direct.group_size), direct.group_size)
+        plan.launch(kernel, items.div_ceil(group_items), direct.group_size)
     }
 
     /// Adds what `add_plane` reads.
