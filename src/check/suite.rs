@@ -44,7 +44,8 @@ pub struct Findings {
     pub unreached: BTreeSet<String>,
     /// The profile's entries that there was no time for.
     pub unchecked_entries: usize,
-    /// Whether a sweep had time for all of its last stage, which varies each kernel's defines.
+    /// The cases of a sweep's last stage, which varies each kernel's defines, and whether there was time for them all.
+    pub varied: usize,
     pub complete: bool,
     pub failures: Vec<Failure>,
 }
@@ -105,6 +106,7 @@ impl Suite<'_> {
                 return Ok(());
             }
             self.check(case)?;
+            self.findings.varied += 1;
         }
         self.findings.complete = true;
         Ok(())
