@@ -41,7 +41,9 @@ FUNCTION int team_item(void) { return TEAMS == 1 ? local_index() : (uint)local_i
 FUNCTION Entry entry_of(const Place place) { return (Entry)(place.offset, place.at[0], place.at[AXIS(1)], place.at[AXIS(2)]); }
 
 FUNCTION Place place_of(const Entry entry) {
-    Place place = {entry.x, {entry.y}};
+    // A partial initialiser would become a loop, which keeps the place in memory.
+    Place place;
+    place.offset = entry.x, place.at[0] = entry.y;
     if (WINDOW_AXES > 1) place.at[AXIS(1)] = entry.z;
     if (WINDOW_AXES > 2) place.at[AXIS(2)] = entry.w;
     return place;
