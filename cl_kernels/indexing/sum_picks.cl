@@ -54,7 +54,7 @@ FUNCTION void add_range(realv* sums, const global DATA* dy, const global float* 
         return;
     }
     blocks += first_block(item, s, level) * s->inner;
-    _Pragma("unroll 2") for (index_t block = first; block < end; block++)
+    ROLLED for (index_t block = first; block < end; block++)
         FOR_EACH_SUM sums[i] += READ(f32, blocks + block * s->inner + vector_at(s, at, i));
 }
 
