@@ -25,8 +25,8 @@ const MOST_FULL_ITEMS: usize = 512;
 const SECTOR_BYTES: usize = 32;
 /// Drivers keep a little local memory for themselves.
 const RESERVED_BYTES: usize = 64;
-/// A larger table of twiddles would not stay in a GPU's cache.
-const MOST_TABLE_BYTES: usize = 2 << 20;
+/// A table of twiddles by column grows with the length, so it is capped to keep plans small.
+const MOST_TABLE_BYTES: usize = 256 << 10;
 /// With fewer extra turns than this for each turn at local memory, no other radices are tried.
 const FEW_CONFLICTS: f64 = 0.05;
 
