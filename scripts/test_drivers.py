@@ -117,7 +117,9 @@ def sweep(run: Run, arguments: list[str], sample_time: str | None) -> bool:
         faults += [f"{what} was not reached" for what in findings["unreached"]]
         if run.varies_defines and not is_limited and not findings["varied" if sample_time else "complete"]:
             faults.append(f"it stopped after {findings['varied']} of the cases that vary defines")
-        summary = f"{driver}: {findings['cases']} cases, {len(findings['kernels'])} kernels, {findings['varied']} varied"
+        summary = (
+            f"{driver}: {findings['cases']} cases, {len(findings['kernels'])} kernels, {findings['varied']} varied"
+        )
     verdict = f"FAILED, see {log}" if faults else "passed"
     print(*faults[:20], f"{run.name}: {verdict}: {summary}, {time.monotonic() - start:.0f} s", sep="\n", flush=True)
     return not faults
