@@ -146,7 +146,10 @@ def sees_planted_faults(run: Run) -> bool:
 
 def simulated_every_kernel(runs: list[Run]) -> bool:
     """Whether Oclgrind's sweeps together launched every kernel of an operation. test_units.py has the units'."""
-    files = (file for file in (ROOT / "cl_kernels").rglob("*.cl") if file.parent.name != "bench")
+    # The benchmark and the tutorial have kernels of their own.
+    files = (
+        file for file in (ROOT / "cl_kernels").rglob("*.cl") if not {"bench", "tutorial.cl"} & set(file.parts[-2:])
+    )
     kernels = {entry for file in files for entry in re.findall(r"^KERNEL (\w+)", file.read_text(), re.MULTILINE)}
     missed = sorted(kernels.difference(*(run.launched for run in runs)))
     print(f"oclgrind: {len(kernels) - len(missed)} of {len(kernels)} kernels ran", *missed, sep="\n  MISSED ")
