@@ -85,8 +85,8 @@ fn every_route() -> Vec<Value> {
         with(attention(), json!({"keep": true})),
         with(attention(), unaligned.clone()),
         backward(attention()),
-        // Too deep for one group's registers.
-        with(backward(attention()), json!({"q": [1, 2, 20, 136], "k": [1, 1, 70, 136], "v": [1, 1, 70, 72]})),
+        // On most units, too deep for one group's registers.
+        with(backward(attention()), json!({"q": [1, 2, 20, 120], "k": [1, 1, 70, 120], "v": [1, 1, 70, 72]})),
         with(backward(with(attention(), unaligned)), json!({"gradients": ["q"]})),
     ]
 }

@@ -5,7 +5,7 @@ use clprim::internal::plan::{Planner, Recipe};
 use clprim::{DeviceInfo, DeviceOptions, MatrixUnits};
 use serde_json::{Value, json};
 
-use super::{UNITS, backward, with};
+use super::{UNITS, backward, every_route, with};
 
 fn plan(described: &str, problem: &Value) -> clprim::Result<Recipe> {
     Planner::new(&DeviceInfo::described(described)?).plan(&ops::parse(problem)?)
@@ -33,6 +33,16 @@ fn large_products_go_to_the_unit_in_16_bits_and_never_in_f32() {
             let portable = launches.iter().any(|launch| launch.entry.ends_with("_tiled"));
             assert_eq!((on_unit, portable), (dtype != "f32", dtype == "f32"), "as {described} in {dtype}: {problem}");
         }
+    }
+}
+
+#[test]
+fn every_tested_route_is_on_every_unit() {
+    for (described, problem) in
+        UNITS.iter().flat_map(|name| every_route().into_iter().map(move |problem| (name, problem)))
+    {
+        let launches = plan(described, &problem).unwrap().launches;
+        assert!(launches.iter().any(|launch| launch.is_on_unit()), "as {described}: {problem}");
     }
 }
 
