@@ -22,9 +22,13 @@
 #define COPIES (UNIT == MMA && ALIGNMENT == 8)
 #define MOST_LOADS ((STREAM_ROWS * LARGER(KEY_CHUNKS, VALUE_CHUNKS) + GROUP_SIZE - 1) / GROUP_SIZE)
 
-// As `renew_item`. NVIDIA's compiler judges for itself what to hold.
+// As `renew_item`. NVIDIA's compiler judges for itself what to hold, and Oclgrind miscomputes the disguised number.
 FUNCTION void renew(Wave* wave, Share* share, const index_t row) {
-    renew_item(share, UNIT == MMA ? 0 : row);
+#if UNIT == MMA || UNIT_MODE != NATIVE
+    share->item = local_index();
+#else
+    renew_item(share, row);
+#endif
     wave->lane = share->item % LANES;
 }
 

@@ -160,7 +160,9 @@ KERNEL matrix_thin(FACTOR_PARAMETERS, RESULT_PARAMETERS, const Sizes given) {
     // At most one depth item is left inside the depth, with less than a vector to go. An aligned `b` leaves none.
     ROLLED for (; DEPTH_LANES > 1 && depth < share.end_depth; depth++) add_one_depth(sums, a, b, s, &offsets, depth);
 #else
-    UNROLL_STEPS for (; depth + DEPTH_LANES <= share.end_depth; depth += STEP_DEPTH) add_step(sums, a, b, shared, s, &offsets, depth);
+    // With a plain count of steps, NVIDIA's compiler keeps all the unrolled loads in flight.
+    const index_t steps = (uindex_t)max(share.end_depth - DEPTH_LANES - depth + STEP_DEPTH, (index_t)0) / STEP_DEPTH;
+    UNROLL_STEPS for (index_t step = 0; step < steps; step++) add_step(sums, a, b, shared, s, &offsets, depth + step * STEP_DEPTH);
 #endif
 
     UNROLL for (int sum = 0; sum < SUMS; sum++) shared[sum * SUM_PITCH + item] = sums[sum / OWN_ROWS][sum % OWN_ROWS];
