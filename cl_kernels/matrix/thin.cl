@@ -162,7 +162,7 @@ KERNEL matrix_thin(FACTOR_PARAMETERS, RESULT_PARAMETERS, const Sizes given) {
 #else
     // With a plain count of steps, NVIDIA's compiler keeps all the unrolled loads in flight.
     const index_t steps = (uindex_t)max(share.end_depth - DEPTH_LANES - depth + STEP_DEPTH, (index_t)0) / STEP_DEPTH;
-    UNROLL_STEPS for (index_t step = 0; step < steps; step++) add_step(sums, a, b, shared, s, &offsets, depth + step * STEP_DEPTH);
+    UNROLL_STEPS for (index_t step = 0; step < steps; step++, depth += STEP_DEPTH) add_step(sums, a, b, shared, s, &offsets, depth);
 #endif
 
     UNROLL for (int sum = 0; sum < SUMS; sum++) shared[sum * SUM_PITCH + item] = sums[sum / OWN_ROWS][sum % OWN_ROWS];
