@@ -161,8 +161,11 @@ impl OnUnit {
     }
 
     fn fits(&self, attention: &Attention, pass: Pass, device: &DeviceInfo) -> bool {
+        // Intel's compiler does not unroll a backward pass's long loop over blocks, and then keeps the scores in memory.
+        let unrolls = pass == Pass::Forward || self.units.across == 1 || !self.unit.model.has_row_loads;
         // NVIDIA's driver adds a few bytes of its own.
-        self.local_bytes(attention, pass) < device.local_bytes
+        unrolls
+            && self.local_bytes(attention, pass) < device.local_bytes
             && self.registers(attention, pass) <= self.unit.model.attention_registers
             && self.divides(pass)
     }
