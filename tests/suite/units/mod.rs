@@ -141,6 +141,15 @@ fn a_wrong_layout_and_a_missing_wait_give_wrong_results() {
 }
 
 #[test]
+fn a_product_from_registers_is_right_in_half_arithmetic_where_the_driver_has_it() {
+    let device = open("mali-g610");
+    let problem = with(product(), json!({"algorithm": "registers", "precision": "half"}));
+    let recipe = Executable::recipe_only(&device, &ops::parse(&problem).unwrap()).unwrap();
+    assert_eq!(recipe.launches[0].source.contains("#define IN_HALF 1"), device.info().has_f16);
+    check(&device, &problem, 0);
+}
+
+#[test]
 fn f32_is_rounded_to_tf32_only_if_the_caller_allows_it() {
     let (device, side) = (open(UNITS[0]), 64);
     let identity: Vec<_> = (0..side * side).map(|index| f32::from(index % (side + 1) == 0)).collect();
