@@ -39,7 +39,7 @@ test-pytorch:
 	$(SETUP_TORCH)
 	$(TORCH_PYTHON) scripts/compare_pytorch.py $(ARGS)
 
-# Writes PyTorch's results for tests/fixtures/problems.jsonl again.
+# Writes PyTorch's results for tests/fixtures/problems again.
 fixtures:
 	$(SETUP_TORCH)
 	$(TORCH_PYTHON) tests/fixtures/make_references.py

@@ -20,7 +20,9 @@ from torch_oracle.problem import DTYPES, Problem, Tensors, dtype_name
 
 ROOT = Path(__file__).resolve().parent.parent
 CLPRIM = os.environ.get("CLPRIM", str(ROOT / "target/debug/clprim"))
-CASES = [ROOT / "tests/fixtures/problems.jsonl", *sorted((ROOT / "tests/pytorch").glob("*.jsonl"))]
+CASES = [
+    file for folder in ("fixtures/problems", "pytorch") for file in sorted((ROOT / "tests" / folder).glob("*.jsonl"))
+]
 TIMEOUT_SECONDS = 600
 
 # The largest error allowed, as a share of the expected tensor's largest magnitude. Integers must be exact.

@@ -1,11 +1,13 @@
 """Problems in their JSON form, and the dtypes of their operands."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
 Problem = dict[str, Any]
 Tensors = dict[str, torch.Tensor]
+Definitions = dict[str, Callable[[Problem, Tensors], Tensors]]
 
 DTYPES = {
     "f16": torch.float16,
@@ -25,6 +27,11 @@ COMPARISONS = {
     "greater": torch.gt,
     "greater_equal": torch.ge,
 }
+
+
+def given(problem: Problem, *fields: str) -> dict[str, Any]:
+    """Those of `fields` that the problem has. PyTorch's defaults then stand for the others."""
+    return {field: problem[field] for field in fields if problem.get(field) is not None}
 
 
 def dtype_name(problem: Problem, operand: str) -> str:

@@ -1,4 +1,4 @@
-//! Holds the host references to PyTorch's results, which `make fixtures` writes from `tests/fixtures/problems.jsonl`.
+//! Holds the host references to PyTorch's results, which `make fixtures` writes from `tests/fixtures/problems`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -25,9 +25,15 @@ pub struct Fixture {
     pub gradients: BTreeMap<String, Data>,
 }
 
-pub static FIXTURES: LazyLock<Vec<Fixture>> = LazyLock::new(|| {
-    include_str!("../fixtures/references.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect()
-});
+pub static FIXTURES: LazyLock<Vec<Fixture>> =
+    LazyLock::new(|| text_of("references").lines().map(|line| serde_json::from_str(line).unwrap()).collect());
+
+/// All the files of a folder of `tests/fixtures`, in the order of their names.
+fn text_of(folder: &str) -> String {
+    let files = std::fs::read_dir(format!("{}/tests/fixtures/{folder}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let paths: BTreeSet<_> = files.map(|file| file.unwrap().path()).collect();
+    paths.iter().map(|path| std::fs::read_to_string(path).unwrap()).collect()
+}
 
 impl Fixture {
     /// Each pass, with all that it writes.
@@ -102,12 +108,13 @@ fn every_operation_pass_and_function_has_a_fixture() {
     }
     assert!(needed.contains("unary Backward \"threshold\"") && needed.contains("binary Forward \"less_equal\""));
     let missing: Vec<_> = needed.difference(&covered).collect();
-    assert!(missing.is_empty(), "add to tests/fixtures/problems.jsonl, then run `make fixtures`: {missing:#?}");
+    assert!(missing.is_empty(), "add to tests/fixtures/problems, then run `make fixtures`: {missing:#?}");
 }
 
 #[test]
 fn the_fixtures_were_made_from_the_listed_problems() {
-    let listed = include_str!("../fixtures/problems.jsonl").lines().map(|line| {
+    let text = text_of("problems");
+    let listed = text.lines().map(|line| {
         let mut case: serde_json::Map<_, _> = serde_json::from_str(line).unwrap();
         case.retain(|field, _| !field.starts_with('_'));
         Value::Object(case)
