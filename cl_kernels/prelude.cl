@@ -34,6 +34,7 @@ typedef double f64, double1;
 typedef float f32;
 typedef ushort f16, bf16;
 typedef uchar u8;
+typedef char i8;
 typedef int i32;
 typedef long i64;
 
@@ -45,6 +46,8 @@ typedef long long1;
 typedef ulong ulong1;
 typedef ushort ushort1;
 typedef uchar uchar1;
+typedef short short1;
+typedef char char1;
 #define vload1(index, pointer) ((pointer)[index])
 #define vstore1(value, index, pointer) ((pointer)[index] = (value))
 #define vload_half1 vload_half
@@ -53,11 +56,20 @@ typedef uchar uchar1;
 #define as_double1 as_double
 #define as_int1 as_int
 #define as_uint1 as_uint
+#define as_long1 as_long
+#define as_ulong1 as_ulong
+#define as_short1 as_short
+#define as_ushort1 as_ushort
+#define as_char1 as_char
+#define as_uchar1 as_uchar
 #define convert_float1 convert_float
 #define convert_double1 convert_double
 #define convert_int1 convert_int
 #define convert_uint1 convert_uint
 #define convert_long1 convert_long
+#define convert_ulong1 convert_ulong
+#define convert_short1 convert_short
+#define convert_char1 convert_char
 #define convert_ushort1 convert_ushort
 #define convert_uchar1 convert_uchar
 
@@ -93,14 +105,18 @@ typedef uchar uchar1;
 #define load_plain(lanes, pointer) CONVERT(real, lanes, read_lanes(lanes, pointer))
 #define load_f64 load_plain
 #define load_u8 load_plain
+#define load_i8 load_plain
 #define load_i32 load_plain
 #define load_i64 load_plain
 #define store_f64(lanes, pointer, value) write_lanes(lanes, pointer, CONVERT(double, lanes, value))
 #define store_u8(lanes, pointer, value) write_lanes(lanes, pointer, CONVERT(uchar, lanes, value))
+#define store_i8(lanes, pointer, value) write_lanes(lanes, pointer, CONVERT(char, lanes, value))
 #define store_i32(lanes, pointer, value) write_lanes(lanes, pointer, CONVERT(int, lanes, value))
 #define store_i64(lanes, pointer, value) write_lanes(lanes, pointer, CONVERT(long, lanes, value))
 #define load_aligned_f32(lanes, pointer) CONVERT(real, lanes, whole_vector(float, lanes, pointer))
 #define load_aligned_f64(lanes, pointer) CONVERT(real, lanes, whole_vector(double, lanes, pointer))
+#define load_aligned_u8(lanes, pointer) CONVERT(real, lanes, whole_vector(uchar, lanes, pointer))
+#define load_aligned_i8(lanes, pointer) CONVERT(real, lanes, whole_vector(char, lanes, pointer))
 #define store_aligned_f32(lanes, pointer, value) (whole_vector(float, lanes, pointer) = CONVERT(float, lanes, value))
 #define store_aligned_f64(lanes, pointer, value) (whole_vector(double, lanes, pointer) = CONVERT(double, lanes, value))
 

@@ -32,13 +32,23 @@ pub enum DType {
     I32,
     /// A signed 64-bit integer.
     I64,
+    /// A signed byte.
+    I8,
 }
 
 impl DType {
+    /// The floats that every device takes.
+    pub(crate) const COMMON_FLOATS: &[Self] = &[Self::F32, Self::F16, Self::BF16];
+    pub(crate) const FLOATS: &[Self] = &[Self::F32, Self::F16, Self::BF16, Self::F64];
+    pub(crate) const INDICES: &[Self] = &[Self::I64, Self::I32];
+    /// All that a problem can name. It spells complex numbers as pairs of reals.
+    pub(crate) const EVERY: &[Self] =
+        &[Self::F32, Self::F16, Self::BF16, Self::F64, Self::Bool, Self::U8, Self::I8, Self::I32, Self::I64];
+
     /// The bytes that one element takes.
     pub const fn size(self) -> usize {
         match self {
-            Self::Bool | Self::U8 => 1,
+            Self::Bool | Self::U8 | Self::I8 => 1,
             Self::F16 | Self::BF16 => 2,
             Self::F32 | Self::I32 => 4,
             Self::F64 | Self::ComplexF32 | Self::I64 => 8,
@@ -49,6 +59,35 @@ impl DType {
     /// Whether this is one of the four real floating-point types.
     pub const fn is_float(self) -> bool {
         matches!(self, Self::F32 | Self::F16 | Self::BF16 | Self::F64)
+    }
+
+    /// Whether this is one of the four integer types, of which `Bool` is not one.
+    pub const fn is_integer(self) -> bool {
+        matches!(self, Self::U8 | Self::I8 | Self::I32 | Self::I64)
+    }
+
+    /// What an integer becomes when arithmetic stores it in this type: its low bits, or for a bool whether it is not 0.
+    pub(crate) const fn wrap(self, value: i64) -> i64 {
+        match self {
+            Self::Bool => (value != 0) as i64,
+            Self::U8 => value as u8 as i64,
+            Self::I8 => value as i8 as i64,
+            Self::I32 => value as i32 as i64,
+            _ => value,
+        }
+    }
+
+    /// The dtype of arithmetic on this and `other`: a float if either is, and one that rounds neither.
+    pub(crate) fn promoted(self, other: Self) -> Self {
+        match (self, other) {
+            _ if self == other => self,
+            (Self::F64, _) | (_, Self::F64) => Self::F64,
+            _ if self.is_float() && other.is_float() => Self::F32,
+            _ if self.is_float() || other == Self::Bool => self,
+            _ if other.is_float() || self == Self::Bool => other,
+            (Self::I64, _) | (_, Self::I64) => Self::I64,
+            _ => Self::I32,
+        }
     }
 
     /// The type in which sums of this type are formed and scratch is kept.
@@ -70,6 +109,7 @@ impl DType {
             Self::ComplexF64 => "complex_f64",
             Self::Bool => "bool",
             Self::U8 => "u8",
+            Self::I8 => "i8",
             Self::I32 => "i32",
             Self::I64 => "i64",
         }
@@ -111,7 +151,7 @@ macro_rules! plain_elements {
     )+};
 }
 
-plain_elements!(f32 => F32, f16 => F16, bf16 => BF16, f64 => F64, u8 => U8, i32 => I32, i64 => I64);
+plain_elements!(f32 => F32, f16 => F16, bf16 => BF16, f64 => F64, u8 => U8, i8 => I8, i32 => I32, i64 => I64);
 plain_elements!(Complex<f32> => ComplexF32, Complex<f64> => ComplexF64);
 
 impl Element for bool {

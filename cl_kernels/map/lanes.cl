@@ -19,3 +19,11 @@
 #endif
 
 #define intv VECTOR(int, WIDTH)
+#define longv VECTOR(long, WIDTH)
+
+// What comparing two `realv`s gives, and what chooses between two.
+#if REAL_IS_DOUBLE && WIDTH > 1
+#define maskv longv
+#else
+#define maskv intv
+#endif

@@ -20,24 +20,37 @@
 #define lane_bf16 real
 #define lane_f32 real
 #define lane_f64 real
+#define lane_flag uchar
+#define lane_char char
 #define lane_uchar uchar
 #define lane_ushort ushort
 #define lane_int int
 #define lane_long long
 #define LANES_OF(type) VECTOR(JOIN(lane_, type), WIDTH)
 
+// A bool is a `flag`. Any byte but 0 is true in memory, and is read as 1.
+typedef uchar flag;
+#define load_flag(lanes, pointer) min(read_lanes(lanes, pointer), (uchar)1)
+#define load_aligned_flag(lanes, pointer) min(whole_vector(uchar, lanes, pointer), (uchar)1)
+#define store_flag write_lanes
+#define store_aligned_flag store_aligned_uchar
+
+#define load_char read_lanes
 #define load_uchar read_lanes
 #define load_ushort read_lanes
 #define load_int read_lanes
 #define load_long read_lanes
+#define store_char write_lanes
 #define store_uchar write_lanes
 #define store_ushort write_lanes
 #define store_int write_lanes
 #define store_long write_lanes
+#define load_aligned_char(lanes, pointer) whole_vector(char, lanes, pointer)
 #define load_aligned_uchar(lanes, pointer) whole_vector(uchar, lanes, pointer)
 #define load_aligned_ushort(lanes, pointer) whole_vector(ushort, lanes, pointer)
 #define load_aligned_int(lanes, pointer) whole_vector(int, lanes, pointer)
 #define load_aligned_long(lanes, pointer) whole_vector(long, lanes, pointer)
+#define store_aligned_char(lanes, pointer, value) (whole_vector(char, lanes, pointer) = (value))
 #define store_aligned_uchar(lanes, pointer, value) (whole_vector(uchar, lanes, pointer) = (value))
 #define store_aligned_ushort(lanes, pointer, value) (whole_vector(ushort, lanes, pointer) = (value))
 #define store_aligned_int(lanes, pointer, value) (whole_vector(int, lanes, pointer) = (value))
@@ -52,6 +65,9 @@
 #define SATURATE(type, value) SATURATE_LANES(type, WIDTH, value)
 #define SATURATE_LANES(type, lanes, value) TYPED_(convert_, type, lanes, _sat)(value)
 #endif
+// A real as an integer. Drivers disagree about NaN, which here gives 0.
+#define WHOLE(type, value) SATURATE(type, zero_for_nan(value))
+FUNCTION realv zero_for_nan(realv x) { return x != x ? (realv)0.0f : x; }
 
 // A float with every bit set is a NaN. On a CPU, an OR with a mask makes one faster than a second select.
 #if WIDTH > 1 && !REAL_IS_DOUBLE

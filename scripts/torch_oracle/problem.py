@@ -16,6 +16,7 @@ DTYPES = {
     "f64": torch.float64,
     "bool": torch.bool,
     "u8": torch.uint8,
+    "i8": torch.int8,
     "i32": torch.int32,
     "i64": torch.int64,
 }

@@ -29,10 +29,16 @@ pub fn random_problem(entry: &Entry, device: &DeviceInfo, seed: u64) -> Result<P
                 settings = settings.placing(&operand.name, &padded(&operand.spec, &mut random)?);
             }
         }
-        if entry.mixes_dtypes && random.u8(..4) == 0 {
+        for operand in &dense.signature().operands {
+            if entry.behind(&operand.name).is_some_and(|declared| declared.dtypes == DType::INDICES) && random.bool() {
+                settings.dtypes.insert(operand.name.clone(), DType::INDICES[random.usize(..2)]);
+            }
+        }
+        // f64's tolerance would not hold for what passes through a narrower float.
+        if entry.mixes_dtypes && dense.dtype() != DType::F64 && random.u8(..4) == 0 {
             for operand in dense.signature().operands.iter().filter(|operand| operand.spec.dtype().is_float()) {
                 if entry.behind(&operand.name).is_some_and(|declared| !declared.has_fixed_dtype) && random.bool() {
-                    let dtype = [DType::F32, DType::F16, DType::BF16][random.usize(..3)];
+                    let dtype = DType::COMMON_FLOATS[random.usize(..3)];
                     settings.dtypes.insert(operand.name.clone(), dtype);
                 }
             }

@@ -17,6 +17,7 @@ pub fn encode(dtype: DType, values: &[f64]) -> Vec<u8> {
         DType::F64 | DType::ComplexF64 => each(values, |value| value),
         DType::Bool => each(values, |value| u8::from(value != 0.0)),
         DType::U8 => each(values, |value| value as u8),
+        DType::I8 => each(values, |value| value as i8),
         DType::I32 => each(values, |value| value as i32),
         DType::I64 => each(values, |value| value as i64),
     }
@@ -32,6 +33,7 @@ pub fn decode(dtype: DType, bytes: &[u8]) -> Vec<f64> {
         DType::BF16 => each(bytes, bf16::to_f64),
         DType::F64 | DType::ComplexF64 => each(bytes, |value: f64| value),
         DType::Bool | DType::U8 => each::<u8>(bytes, f64::from),
+        DType::I8 => each::<i8>(bytes, f64::from),
         DType::I32 => each::<i32>(bytes, f64::from),
         DType::I64 => each(bytes, |value: i64| value as f64),
     }
@@ -42,6 +44,9 @@ pub fn random_elements(operand: &Operand, random: &mut Random) -> Vec<u8> {
     let mut draw = || match (operand.values, operand.spec.dtype()) {
         (Values::Below(end), _) => random.usize(..end.max(1)) as f64,
         (_, DType::Bool) => f64::from(random.bool()),
+        (Values::Positive, dtype) if dtype.is_integer() => f64::from(random.u8(1..10)),
+        (Values::Any, DType::U8) => f64::from(random.u8(..)),
+        (Values::Any, dtype) if dtype.is_integer() => f64::from(random.i8(..)),
         (Values::Positive, _) => 0.5 + 2.0 * random.f64(),
         (Values::Any, _) => 4.0 * random.f64() - 2.0,
     };

@@ -40,6 +40,8 @@ pub struct Declared {
     pub has_gradient: bool,
     /// Whether the operation sets its dtype, whatever the problem's is.
     pub has_fixed_dtype: bool,
+    /// The dtypes that a caller may give it, whatever the operation's `DTYPES` are. If empty, those decide.
+    pub dtypes: &'static [DType],
     pub is_optional: bool,
     /// Whether it stands for several: `x0`, `x1` and so on.
     pub is_numbered: bool,
@@ -74,7 +76,7 @@ impl Declared {
     pub const ONLY_Y: &[Self] = &[Self::output("y")];
 
     const fn new(name: &'static str, role: Role, has_gradient: bool) -> Self {
-        Self { name, role, has_gradient, has_fixed_dtype: false, is_optional: false, is_numbered: false }
+        Self { name, role, has_gradient, has_fixed_dtype: false, dtypes: &[], is_optional: false, is_numbered: false }
     }
 
     pub const fn input(name: &'static str) -> Self {
@@ -100,6 +102,16 @@ impl Declared {
     /// For indices, conditions and f32 state, none of which has a gradient.
     pub const fn fixed_dtype(self) -> Self {
         Self { has_fixed_dtype: true, ..self.without_gradient() }
+    }
+
+    /// For indices, which may be i64 or i32. The signature gives the usual one; the plan reads the view's dtype.
+    pub const fn index(self) -> Self {
+        self.fixed_dtype().taking(DType::INDICES)
+    }
+
+    /// Lets a caller give it any of `dtypes`, even if the operation mixes no others.
+    pub const fn taking(self, dtypes: &'static [DType]) -> Self {
+        Self { dtypes, ..self }
     }
 
     pub const fn optional(self) -> Self {
@@ -141,6 +153,10 @@ impl Interface {
 
     /// Refuses `wanted` for the operand `name`, which the operation itself gives the dtype `usual`.
     pub(super) fn check_dtype(&self, name: &str, usual: DType, wanted: DType) -> Result<()> {
+        if let Some(Declared { dtypes, .. }) = self.behind(name).filter(|declared| !declared.dtypes.is_empty()) {
+            ensure!(dtypes.contains(&wanted), "{name} must be one of {:?}, not {wanted}", names(dtypes));
+            return Ok(());
+        }
         let is_fixed = self.behind(name).is_none_or(|declared| declared.has_fixed_dtype);
         ensure!(!is_fixed && self.dtypes.contains(&usual), "{name} must be {usual}, not {wanted}");
         ensure!(self.mixes_dtypes, "{name} must be {usual}, not {wanted}: {} cannot mix dtypes", self.op);
@@ -149,8 +165,12 @@ impl Interface {
     }
 
     pub(super) fn dtype_names(&self) -> Vec<&'static str> {
-        self.dtypes.iter().map(|dtype| dtype.name()).collect()
+        names(self.dtypes)
     }
+}
+
+fn names(dtypes: &[DType]) -> Vec<&'static str> {
+    dtypes.iter().map(|dtype| dtype.name()).collect()
 }
 
 impl Domain {
@@ -198,6 +218,12 @@ impl From<f64> for Scalar {
 impl From<u64> for Scalar {
     fn from(value: u64) -> Self {
         Self::Bits(value)
+    }
+}
+
+impl From<i64> for Scalar {
+    fn from(value: i64) -> Self {
+        Self::Bits(value as u64)
     }
 }
 

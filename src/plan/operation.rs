@@ -18,7 +18,7 @@ pub trait Fields: Serialize + DeserializeOwned + Clone + Send + Sync + 'static {
     const OPERANDS: &'static [Declared];
     /// Every run-time scalar that it may have.
     const SCALARS: &'static [(&'static str, Domain)] = &[];
-    const DTYPES: &'static [DType] = &[DType::F32, DType::F16, DType::BF16];
+    const DTYPES: &'static [DType] = DType::COMMON_FLOATS;
     /// Whether the plan takes any of `DTYPES` for each operand, as the elementwise and reduction engines do.
     const MIXES_DTYPES: bool = false;
     const HAS_BACKWARD: bool = true;

@@ -170,9 +170,13 @@ impl Signature {
         ensure!(!settings.keep && !settings.packed, "keep and packed need \"pass\": \"forward\"");
         let is_source = |operand: &&Operand| {
             operand.role == Role::Input
+                && operand.spec.dtype.is_float()
                 && interface.operand(&operand.name).is_some_and(|declared| declared.has_gradient)
         };
         let sources: Vec<_> = self.operands.iter().filter(is_source).cloned().collect();
+        let dy = self.position("y").map(|y| self.operands[y].gradient(Role::Input));
+        let dtype = dy.as_ref().filter(|_| !sources.is_empty()).map_or(settings.dtype, |dy| dy.spec.dtype);
+        ensure!(dtype.is_float(), "pass: only floats have gradients, and this {} has {dtype}", interface.op);
         let names: Vec<_> = sources.iter().map(|operand| operand.name.clone()).collect();
         if let Some(wanted) = &settings.gradients {
             ensure!(!wanted.is_empty(), "gradients is empty; name some of {names:?}");
@@ -182,7 +186,6 @@ impl Signature {
         }
         settings.gradients.take_if(|wanted| wanted.len() == names.len());
 
-        let dy = self.position("y").map(|y| self.operands[y].gradient(Role::Input));
         for operand in &mut self.operands {
             operand.role = match operand.role {
                 Role::Output | Role::Kept => Role::Kept,

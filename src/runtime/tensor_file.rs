@@ -13,7 +13,7 @@ use crate::profile::write_atomically;
 use crate::shape::TensorSpec;
 
 /// The format has no complex f64.
-const DTYPES: [(DType, Dtype); 9] = [
+const DTYPES: [(DType, Dtype); 10] = [
     (DType::F32, Dtype::F32),
     (DType::F16, Dtype::F16),
     (DType::BF16, Dtype::BF16),
@@ -21,6 +21,7 @@ const DTYPES: [(DType, Dtype); 9] = [
     (DType::ComplexF32, Dtype::C64),
     (DType::Bool, Dtype::BOOL),
     (DType::U8, Dtype::U8),
+    (DType::I8, Dtype::I8),
     (DType::I32, Dtype::I32),
     (DType::I64, Dtype::I64),
 ];

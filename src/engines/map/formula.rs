@@ -1,5 +1,6 @@
 //! A few lines of OpenCL C over named tensors and scalars.
 
+use super::number::{Number, integer_type, storage_type};
 use crate::dtype::DType;
 use crate::engines::activation::Activation;
 use crate::error::Result;
@@ -28,7 +29,9 @@ pub struct Variable {
 
 /// Statements that assign each output from the inputs, which broadcast against each other.
 ///
-/// In them a float tensor is a `realv`, an integer tensor is a vector of its own type, and a scalar is a scalar.
+/// In them a float tensor is a `realv`, an integer tensor is a vector of its own type, a bool is a `uchar` vector of 0
+/// or 1, and a scalar is a scalar. [`Formula::input_as`] and [`Formula::store_from`] convert to and from a [`Number`].
+///
 /// `cl_kernels/map/operands.cl` and `cl_kernels/activation.cl` have helpers that they may use. Anything longer than a
 /// line belongs in a function of its own `.cl` file: see [`Formula::using`].
 #[derive(Clone, Debug, Default)]
@@ -114,6 +117,12 @@ impl Formula {
         self.variable(name, view, Use::Input)
     }
 
+    /// An input that the statements after this see as a vector of `number`, which must hold its dtype or be real.
+    pub fn input_as(self, name: &str, view: &View, number: Number) -> Self {
+        let lane = number.name();
+        self.input(&format!("{name}_stored"), view).then(&format!("const {lane}v {name} = TO({lane}, {name}_stored);"))
+    }
+
     /// An input that is `otherwise` everywhere if there is no such tensor.
     pub fn input_or(self, name: &str, view: Option<&View>, otherwise: f64) -> Self {
         match view {
@@ -145,6 +154,11 @@ impl Formula {
         }
     }
 
+    /// Writes `value`, a vector of `number`, to `view` of any dtype, as [`Number::narrowed`] converts it.
+    pub fn store_from(self, name: &str, view: &View, value: &str, number: Number) -> Self {
+        self.store(name, view, &number.narrowed(value, view.spec.dtype()), false)
+    }
+
     /// A real scalar.
     pub fn scalar(mut self, name: &str, arg: Arg) -> Self {
         let is_double = matches!(&arg, Arg::Scalar { wide: true, .. }) || matches!(&arg, Arg::Bytes(b) if b.len() == 8);
@@ -156,6 +170,17 @@ impl Formula {
     pub fn bits(mut self, name: &str, arg: Arg) -> Self {
         self.scalars.push((format!("{name}, ulong"), arg));
         self
+    }
+
+    /// A `long` that is known when planning.
+    pub fn whole(mut self, name: &str, value: i64) -> Self {
+        self.scalars.push((format!("{name}, long"), Arg::constant(value.into(), false)));
+        self
+    }
+
+    /// A real that is known when planning, with all the precision of `dtype`'s arithmetic.
+    pub fn constant_for(self, dtype: DType, name: &str, value: f64) -> Self {
+        self.scalar(name, Arg::constant(Scalar::Real(value), dtype == DType::F64))
     }
 
     /// A `float` that is known when planning. It is an argument, so a new value costs no compile.
@@ -198,19 +223,8 @@ impl Formula {
     }
 
     fn variable(mut self, name: &str, view: &View, usage: Use) -> Self {
-        let dtype = view.spec.dtype();
-        let storage = if dtype.is_float() { dtype.name() } else { integer_type(dtype) };
+        let storage = storage_type(view.spec.dtype());
         self.variables.push(Variable { name: name.into(), view: view.clone(), usage, storage });
         self
-    }
-}
-
-/// The OpenCL C integer of the same size as `dtype`.
-pub fn integer_type(dtype: DType) -> &'static str {
-    match dtype.size() {
-        1 => "uchar",
-        2 => "ushort",
-        4 => "int",
-        _ => "long",
     }
 }

@@ -1,6 +1,7 @@
 //! Launches a formula, and the copies and gradients that many operations need.
 
-use super::formula::{Formula, Use, integer_type};
+use super::formula::{Formula, Use};
+use super::number::{Number, storage_type};
 use super::split::Split;
 use super::walk::{Axis, Walk};
 use crate::dtype::DType;
@@ -98,19 +99,15 @@ fn conversion(from: &View, to: &View) -> Result<Formula> {
     for dtype in [source, target] {
         ensure!(!matches!(dtype, DType::ComplexF32 | DType::ComplexF64), "copy {dtype} as pairs of real numbers");
     }
-    let formula = Formula::default().input("x", from);
-    let value = match target {
-        _ if source == target => return Ok(formula.store("y", to, "x", false).on_bits()),
-        DType::Bool => "TRUTH(uchar, x != 0)".into(),
-        _ if source == DType::Bool => {
-            format!("TRUTH({}, x != 0)", if target.is_float() { "real" } else { integer_type(target) })
-        }
-        _ if target.is_float() => "TO(real, x)".into(),
-        _ => format!("SATURATE({}, x)", integer_type(target)),
-    };
-    // OpenCL C refuses to compare a vector of bytes with a plain 0, which is an int.
-    let zero = if source.size() == 1 { "!= (uchar)0" } else { "!= 0" };
-    Ok(formula.store("y", to, &value.replace("!= 0", zero), false))
+    if source == target {
+        return Ok(Formula::default().input("x", from).store("y", to, "x", false).on_bits());
+    }
+    let number = Number::of(source);
+    let formula = Formula::default().input_as("x", from, number);
+    Ok(match number != Number::Real && target.is_integer() {
+        true => formula.store("y", to, &format!("SATURATE({}, x)", storage_type(target)), false),
+        false => formula.store_from("y", to, "x", number),
+    })
 }
 
 /// `out = dy * activation'(before)`.

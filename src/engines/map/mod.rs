@@ -2,12 +2,14 @@
 
 mod formula;
 mod launch;
+mod number;
 mod short_rows;
 mod split;
 mod walk;
 
-pub use formula::{Formula, integer_type};
+pub use formula::Formula;
 pub use launch::{activation_chain_rule, activation_gradient, copy, copy_with};
+pub use number::{Number, integer_type};
 pub use split::{Split, floor_power_of_two};
 pub use walk::LANES_SOURCE;
 

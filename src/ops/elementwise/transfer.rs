@@ -25,8 +25,7 @@ impl Fields for CopyFields {
     const OP: &'static str = "copy";
     const OPERANDS: &'static [Declared] = &[Declared::output("y"), Declared::input("x")];
     const MIXES_DTYPES: bool = true;
-    const DTYPES: &'static [DType] =
-        &[DType::F32, DType::F16, DType::BF16, DType::F64, DType::Bool, DType::U8, DType::I32, DType::I64];
+    const DTYPES: &'static [DType] = DType::EVERY;
     const HAS_BACKWARD: bool = false;
     const USES_LAYOUT: bool = true;
     type Operation = Self;
@@ -68,6 +67,7 @@ impl Operation for CopyFields {
         Reference::default().each("y", move |at| match problem.dtype() {
             DType::Bool => f64::from(x[at] != 0.0),
             DType::U8 => f64::from(x[at] as u8),
+            DType::I8 => f64::from(x[at] as i8),
             DType::I32 => f64::from(x[at] as i32),
             DType::I64 => x[at] as i64 as f64,
             _ => x[at],
