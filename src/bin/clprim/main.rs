@@ -1,4 +1,4 @@
-//! The `clprim` command.
+//! The `clprim` command. The Python package builds this file as a library, and calls [`run`].
 
 #[macro_use]
 mod output;
@@ -17,15 +17,17 @@ mod tune;
 mod units;
 mod worker;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::OnceLock;
 
 use clap::{Args, Parser, Subcommand};
 use clprim::{DeviceOptions, Error, MatrixUnits};
 
 /// Autotuned deep-learning primitives for any OpenCL 1.2 device.
 #[derive(Parser)]
-#[command(version)]
+#[command(name = "clprim", version)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -87,10 +89,30 @@ impl DeviceFlags {
 
 type Outcome = Result<(), Box<dyn std::error::Error>>;
 
-fn main() -> ExitCode {
+static LAUNCHER: OnceLock<Vec<OsString>> = OnceLock::new();
+
+/// Starts this command again, for work that needs a process of its own.
+fn this_command() -> std::io::Result<std::process::Command> {
+    let Some((program, arguments)) = LAUNCHER.get().and_then(|words| words.split_first()) else {
+        return std::env::current_exe().map(std::process::Command::new);
+    };
+    let mut command = std::process::Command::new(program);
+    command.args(arguments);
+    Ok(command)
+}
+
+pub fn main() -> ExitCode {
+    ExitCode::from(run(Vec::new(), std::env::args_os().collect()))
+}
+
+/// Runs the command once, before the process has other threads, and returns its exit status.
+///
+/// `launcher` is the command line that starts it again, or empty for this executable.
+pub fn run(launcher: Vec<OsString>, arguments: Vec<OsString>) -> u8 {
+    LAUNCHER.get_or_init(|| launcher);
     pin_pocl_threads();
     env_logger::Builder::from_env(env_logger::Env::default().default_filter_or("warn")).format_target(false).init();
-    let Cli { command, device } = Cli::parse();
+    let Cli { command, device } = Cli::parse_from(arguments);
     let options = device.options();
     if matches!(command, Command::Check(_) | Command::Tune(_) | Command::Report(_))
         && let Err(error) = units::test_in_worker(&options)
@@ -110,17 +132,17 @@ fn main() -> ExitCode {
         Command::Tune(tune) => tune.execute(&options),
         Command::Devices(devices) => devices.execute(&options),
     };
-    let Err(error) = outcome.and(output::finish()) else { return ExitCode::SUCCESS };
+    let Err(error) = outcome.and(output::finish()) else { return 0 };
     eprintln!("error: {error}");
     let bad_input = matches!(error.downcast_ref(), Some(Error::Invalid(_) | Error::Unsupported(_)));
-    ExitCode::from(if bad_input { 2 } else { 1 })
+    if bad_input { 2 } else { 1 }
 }
 
 /// Unpinned, PoCL often runs a short kernel on one core.
 #[allow(unsafe_code)]
 fn pin_pocl_threads() {
     if std::env::var_os("POCL_AFFINITY").is_none() {
-        // SAFETY: this runs first in `main`, before any other thread exists.
+        // SAFETY: this runs first in `run`, before any other thread exists.
         unsafe { std::env::set_var("POCL_AFFINITY", "1") };
     }
 }

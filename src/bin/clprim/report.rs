@@ -2,7 +2,6 @@
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::{Duration, Instant};
 
 use clprim::DeviceOptions;
@@ -45,7 +44,7 @@ impl Report {
         let mut failed = Vec::new();
         for step in ["check", "tune", "bench"] {
             // Each step is a process of its own, so that the page is written even if the driver crashes.
-            let mut command = Command::new(std::env::current_exe()?);
+            let mut command = crate::this_command()?;
             command.arg(step).envs(device_variables(options)).env("CLPRIM_PROFILE", &profile);
             match step {
                 "check" if self.file.is_some() => command.arg(workload).env("CLPRIM_PROFILE", "none"),

@@ -1,7 +1,6 @@
 //! `clprim tune`
 
 use std::path::PathBuf;
-use std::process::Command;
 use std::time::Duration;
 
 use clprim::DeviceOptions;
@@ -43,7 +42,7 @@ pub struct Tune {
 impl Tune {
     pub fn execute(self, options: &DeviceOptions) -> Outcome {
         let workload = self.files.iter().map(|file| workload_named(file)).collect::<Result<Vec<_>, _>>()?.concat();
-        let mut worker = Command::new(std::env::current_exe()?);
+        let mut worker = crate::this_command()?;
         worker.arg("worker");
         let mut testbed = InWorker::new(worker, options, self.timeout);
         // The tuner reads the profile itself, and a file that does not exist yet is no cause for a warning.

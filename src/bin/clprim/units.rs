@@ -1,6 +1,6 @@
 //! `clprim test-unit`, in which `check` and `tune` test a matrix unit at no risk to themselves.
 
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use clprim::internal::runtime::{UnitVerdict, device_variables, test_unit, unit_verdict};
@@ -34,7 +34,7 @@ pub fn test_in_worker(options: &DeviceOptions) -> Outcome {
     if !matches!(verdict, UnitVerdict::Untested | UnitVerdict::AwaitingCheck | UnitVerdict::Failed(_)) {
         return Ok(());
     }
-    let mut command = Command::new(std::env::current_exe()?);
+    let mut command = crate::this_command()?;
     command.arg("test-unit").envs(device_variables(options)).stdout(Stdio::null()).stderr(Stdio::null());
     let (mut worker, start) = (command.spawn()?, Instant::now());
     while worker.try_wait()?.is_none() {
