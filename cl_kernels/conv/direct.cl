@@ -25,12 +25,12 @@
 // `finish_one`, for an aligned pair of results along x.
 FUNCTION void finish_pair(const Results* to, const Spot at, const RealPair sums) {
     RealPair value = to->alpha * sums;
-    if (HAS_C && to->beta != 0) value += to->beta * LOAD_ALIGNED(RESULT, 2, to->c + at.c);
-    if (HAS_BIAS) value += BIAS_ALONG_LANES ? LOAD_ALIGNED(RESULT, 2, to->bias + at.bias) : (RealPair)LOAD(RESULT, 1, to->bias + at.bias);
-    if (HAS_RESIDUAL) value += LOAD_ALIGNED(RESULT, 2, to->residual + at.residual);
-    if (HAS_KEPT) STORE_ALIGNED(RESULT, 2, to->kept + at.kept, value);
+    if (HAS_C && to->beta != 0) value += to->beta * LOAD_ALIGNED(C_TYPE, 2, to->c + at.c);
+    if (HAS_BIAS) value += BIAS_ALONG_LANES ? LOAD_ALIGNED(BIAS_TYPE, 2, to->bias + at.bias) : (RealPair)LOAD(BIAS_TYPE, 1, to->bias + at.bias);
+    if (HAS_RESIDUAL) value += LOAD_ALIGNED(RESIDUAL_TYPE, 2, to->residual + at.residual);
+    if (HAS_KEPT) STORE_ALIGNED(KEPT_TYPE, 2, to->kept + at.kept, value);
     value = (RealPair)(activate(value.x), activate(value.y));
-    STORE_ALIGNED(RESULT, 2, to->y + at.y, value);
+    STORE_ALIGNED(Y_TYPE, 2, to->y + at.y, value);
 }
 #endif
 

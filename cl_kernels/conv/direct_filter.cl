@@ -5,6 +5,7 @@
 // loads coalesce. Their sums meet in local memory, as [sum][item], with a PITCH that spreads them over the banks. Each
 // part's total goes to `partial`, in which `channel_step` and `weight_step` order the channels and their weights.
 //
+// DATA, GRADIENT     the storage types of `x` and of `dy`
 // GRADIENT_ALIGNED   whether the vectors of `dy` are aligned
 // BY_INPUT           whether an item takes STRIDE_X columns of the input and the pixels of `dy` that meet them, and not
 //                    one pixel and the inputs that it meets. That takes fewer loads, and none of them is strided
@@ -20,18 +21,18 @@
         UNROLL for (int k = 0; k < ITEM_CHANNELS; k++)
 
 // Adds the pixel, or the vector of pixels, at `column` of the output row `dy`.
-FUNCTION void add_pixels(realv (*sums)[TAP_COLUMNS][ITEM_CHANNELS], const global DATA* x, const global DATA* dy,
+FUNCTION void add_pixels(realv (*sums)[TAP_COLUMNS][ITEM_CHANNELS], const global DATA* x, const global GRADIENT* dy,
                          const Sizes* s, const index_t plane, const index_t top, const index_t left, const index_t column,
                          const bool quick) {
     const indexv is_pixel = column + LANE_NUMBERS < s->dy_shape[X];
     realv gradients[ITEM_CHANNELS];
     UNROLL for (int k = 0; k < ITEM_CHANNELS; k++) {
-        const global DATA* first = dy + k * s->dy_stride[CHANNEL] + column * (LANES(X) > 1 ? 1 : s->dy_stride[X]);
+        const global GRADIENT* first = dy + k * s->dy_stride[CHANNEL] + column * (LANES(X) > 1 ? 1 : s->dy_stride[X]);
         if (LANES(X) == 1 || quick) {
-            gradients[k] = GRADIENT_ALIGNED ? LOAD_ALIGNED(DATA, WIDTH, first) : LOAD(DATA, WIDTH, first);
+            gradients[k] = GRADIENT_ALIGNED ? LOAD_ALIGNED(GRADIENT, WIDTH, first) : LOAD(GRADIENT, WIDTH, first);
         } else {
             real lanes[WIDTH];
-            ROLLED for (int lane = 0; lane < WIDTH; lane++) lanes[lane] = column + lane < s->dy_shape[X] ? LOAD(DATA, 1, first + lane) : 0;
+            ROLLED for (int lane = 0; lane < WIDTH; lane++) lanes[lane] = column + lane < s->dy_shape[X] ? LOAD(GRADIENT, 1, first + lane) : 0;
             gradients[k] = read_lanes(WIDTH, lanes);
         }
         if (LANES(X) > 1) gradients[k] = CHOOSE(is_pixel, gradients[k], (realv)0);
@@ -49,7 +50,7 @@ FUNCTION void add_pixels(realv (*sums)[TAP_COLUMNS][ITEM_CHANNELS], const global
 #if BY_INPUT
 // Adds the input's columns from `step * STRIDE_X` on. Tap c meets them at a pixel (FIRST_PHASE + c) / STRIDE_X before the
 // first tap does.
-FUNCTION void add_inputs(real (*sums)[TAP_COLUMNS][ITEM_CHANNELS], const global DATA* x, const global DATA* dy,
+FUNCTION void add_inputs(real (*sums)[TAP_COLUMNS][ITEM_CHANNELS], const global DATA* x, const global GRADIENT* dy,
                          const Sizes* s, const index_t plane, const index_t top, const index_t first_left, const index_t step) {
     real inputs[TAP_ROWS][STRIDE_X], gradients[ITEM_CHANNELS];
     UNROLL for (int r = 0; r < TAP_ROWS; r++) {
@@ -67,7 +68,7 @@ FUNCTION void add_inputs(real (*sums)[TAP_COLUMNS][ITEM_CHANNELS], const global 
         const index_t pixel = step - (first_left - FIRST_PHASE) / STRIDE_X - (FIRST_PHASE + c) / STRIDE_X;
         const bool is_pixel = (uindex_t)pixel < (uindex_t)s->dy_shape[X];
         UNROLL for (int k = 0; k < ITEM_CHANNELS; k++) {
-            if (c == 0 || phase == 0) gradients[k] = is_pixel ? LOAD(DATA, 1, dy + (k * s->dy_stride[CHANNEL] + pixel * s->dy_stride[X])) : 0;
+            if (c == 0 || phase == 0) gradients[k] = is_pixel ? LOAD(GRADIENT, 1, dy + (k * s->dy_stride[CHANNEL] + pixel * s->dy_stride[X])) : 0;
             // An infinite input must not reach a tap that never meets it.
             UNROLL for (int r = 0; r < TAP_ROWS; r++) sums[r][c][k] += (is_pixel ? inputs[r][phase] : 0) * gradients[k];
         }
@@ -85,7 +86,7 @@ FUNCTION bool rows_fit(const Sizes* s, const index_t plane, const index_t top, c
            is_quick(s, left, right, plane + max(top, (index_t)0) * s->x_stride[Y], plane + bottom * s->x_stride[Y]);
 }
 
-KERNEL conv_direct_filter(INPUT(DATA, x), INPUT(DATA, dy), OUTPUT(real, partial), const Sizes given) {
+KERNEL conv_direct_filter(INPUT(DATA, x), INPUT(GRADIENT, dy), OUTPUT(real, partial), const Sizes given) {
     local real shares[ITEM_SUMS * CHANNEL_LANES * PITCH];
     const Sizes sizes = known(given), *s = &sizes;
     OPEN(x);

@@ -53,20 +53,24 @@ FUNCTION realv load_samples(const global DATA* row, index_t step, index_t at, in
     return read_lanes(WIDTH, samples);
 }
 
-FUNCTION void store_samples(global DATA* row, index_t step, index_t at, index_t end, realv values) {
-    if (WIDTH > 1 && step == 1 && at + WIDTH <= end) {
-        STORE(DATA, WIDTH, row + at, values);
-        return;
+#define DEFINE_STORE_SAMPLES(name, type)                                                                  \
+    FUNCTION void name(global type* row, index_t step, index_t at, index_t end, realv values) {           \
+        if (WIDTH > 1 && step == 1 && at + WIDTH <= end) {                                                \
+            STORE(type, WIDTH, row + at, values);                                                         \
+            return;                                                                                       \
+        }                                                                                                 \
+        real samples[WIDTH];                                                                              \
+        write_lanes(WIDTH, samples, values);                                                              \
+        for (int i = 0; i < WIDTH && at + i < end; i++) STORE(type, 1, row + (at + i) * step, samples[i]); \
     }
-    real samples[WIDTH];
-    write_lanes(WIDTH, samples, values);
-    for (int i = 0; i < WIDTH && at + i < end; i++) STORE(DATA, 1, row + (at + i) * step, samples[i]);
-}
 
 // Rows of planes have room for whole vectors.
 #if JOINS
-KERNEL fft_join_tiles(INPUT(float, planes), OUTPUT(DATA, y), INPUT(DATA, bias), INPUT(DATA, residual),
-                      OUTPUT(DATA, kept), const Sizes s) {
+DEFINE_STORE_SAMPLES(store_results, Y_TYPE)
+DEFINE_STORE_SAMPLES(store_kept, KEPT_TYPE)
+
+KERNEL fft_join_tiles(INPUT(float, planes), OUTPUT(Y_TYPE, y), INPUT(BIAS_TYPE, bias), INPUT(DATA, residual),
+                      OUTPUT(KEPT_TYPE, kept), const Sizes s) {
     OPEN(planes);
     OPEN(y);
     OPEN(bias);
@@ -75,14 +79,14 @@ KERNEL fft_join_tiles(INPUT(float, planes), OUTPUT(DATA, y), INPUT(DATA, bias), 
     const Run run = run_of(&s);
     const index_t end = min(run.place[2] + run.end, s.extent[2]);
     if (run.end == 0 || !is_inside(&s, run)) return;
-    const real offset = HAS_BIAS ? LOAD(DATA, 1, bias + run.channel * s.bias_step) : 0;
+    const real offset = HAS_BIAS ? LOAD(BIAS_TYPE, 1, bias + run.channel * s.bias_step) : 0;
     for (index_t at = run.place[2] + run.first; at < end; at += s.spread.value * WIDTH) {
         realv value = LOAD(f32, WIDTH, planes + (run.row + at - run.place[2])) + offset;
 #if HAS_RESIDUAL
         value += load_samples(residual + row_in(s.residual_strides, run), s.residual_strides[4], at, end);
 #endif
-        if (HAS_KEPT) store_samples(kept + row_in(s.kept_strides, run), s.kept_strides[4], at, end, value);
-        store_samples(y + row_in(s.strides, run), s.strides[4], at, end, activate(value));
+        if (HAS_KEPT) store_kept(kept + row_in(s.kept_strides, run), s.kept_strides[4], at, end, value);
+        store_results(y + row_in(s.strides, run), s.strides[4], at, end, activate(value));
     }
 }
 #else

@@ -6,20 +6,22 @@
 //     bias ---------+--> add --+--> activation --> y
 //     residual -----+          +-----------------> kept, for the backward pass
 //
-// RESULT                  the storage type of all five tensors
+// Y_TYPE, C_TYPE, ...     the storage type of each of the five tensors
 // HAS_C, HAS_BIAS, ...    which of them there are
 // BIAS_ALONG_LANES        whether the bias changes along a run of lanes; every other tensor is contiguous there
 // RUNS_ALIGNED            whether every run of WIDTH lanes starts on a vector boundary
 
-#define RESULT_PARAMETERS                                                                            \
-    OUTPUT(RESULT, y), INPUT(RESULT, c), INPUT(RESULT, bias), INPUT(RESULT, residual), OUTPUT(RESULT, kept), \
-        const real alpha, const real beta
+#define RESULT_PARAMETERS                                                                              \
+    OUTPUT(Y_TYPE, y), INPUT(C_TYPE, c), INPUT(BIAS_TYPE, bias), INPUT(RESIDUAL_TYPE, residual), \
+        OUTPUT(KEPT_TYPE, kept), const real alpha, const real beta
 #define OPEN_RESULTS {OPEN(y), OPEN(c), OPEN(bias), OPEN(residual), OPEN(kept), alpha, beta}
 
 typedef struct {
-    global RESULT* y;
-    const global RESULT *c, *bias, *residual;
-    global RESULT* kept;
+    global Y_TYPE* y;
+    const global C_TYPE* c;
+    const global BIAS_TYPE* bias;
+    const global RESIDUAL_TYPE* residual;
+    global KEPT_TYPE* kept;
     real alpha, beta;
 } Results;
 
@@ -45,30 +47,30 @@ FUNCTION Spot joined(const Spot a, const Spot b) {
 }
 
 #if RUNS_ALIGNED
-#define LOAD_RUN(pointer) LOAD_ALIGNED(RESULT, WIDTH, pointer)
-#define STORE_RUN(pointer, value) STORE_ALIGNED(RESULT, WIDTH, pointer, value)
+#define LOAD_RUN(type, pointer) LOAD_ALIGNED(type, WIDTH, pointer)
+#define STORE_RUN(type, pointer, value) STORE_ALIGNED(type, WIDTH, pointer, value)
 #else
-#define LOAD_RUN(pointer) LOAD(RESULT, WIDTH, pointer)
-#define STORE_RUN(pointer, value) STORE(RESULT, WIDTH, pointer, value)
+#define LOAD_RUN(type, pointer) LOAD(type, WIDTH, pointer)
+#define STORE_RUN(type, pointer, value) STORE(type, WIDTH, pointer, value)
 #endif
 
 // Finishes WIDTH neighbouring results.
 FUNCTION void finish_run(const Results* to, const Spot at, const realv sum) {
     realv value = to->alpha * sum;
-    if (HAS_C && to->beta != 0) value += to->beta * LOAD_RUN(to->c + at.c);
-    if (HAS_BIAS) value += BIAS_ALONG_LANES ? LOAD_RUN(to->bias + at.bias) : (realv)LOAD(RESULT, 1, to->bias + at.bias);
-    if (HAS_RESIDUAL) value += LOAD_RUN(to->residual + at.residual);
-    if (HAS_KEPT) STORE_RUN(to->kept + at.kept, value);
-    STORE_RUN(to->y + at.y, activate(value));
+    if (HAS_C && to->beta != 0) value += to->beta * LOAD_RUN(C_TYPE, to->c + at.c);
+    if (HAS_BIAS) value += BIAS_ALONG_LANES ? LOAD_RUN(BIAS_TYPE, to->bias + at.bias) : (realv)LOAD(BIAS_TYPE, 1, to->bias + at.bias);
+    if (HAS_RESIDUAL) value += LOAD_RUN(RESIDUAL_TYPE, to->residual + at.residual);
+    if (HAS_KEPT) STORE_RUN(KEPT_TYPE, to->kept + at.kept, value);
+    STORE_RUN(Y_TYPE, to->y + at.y, activate(value));
 }
 
 FUNCTION void finish_one(const Results* to, const Spot at, const real sum) {
     real value = to->alpha * sum;
-    if (HAS_C && to->beta != 0) value += to->beta * LOAD(RESULT, 1, to->c + at.c);
-    if (HAS_BIAS) value += LOAD(RESULT, 1, to->bias + at.bias);
-    if (HAS_RESIDUAL) value += LOAD(RESULT, 1, to->residual + at.residual);
-    if (HAS_KEPT) STORE(RESULT, 1, to->kept + at.kept, value);
-    STORE(RESULT, 1, to->y + at.y, first_lane(activate((realv)value)));
+    if (HAS_C && to->beta != 0) value += to->beta * LOAD(C_TYPE, 1, to->c + at.c);
+    if (HAS_BIAS) value += LOAD(BIAS_TYPE, 1, to->bias + at.bias);
+    if (HAS_RESIDUAL) value += LOAD(RESIDUAL_TYPE, 1, to->residual + at.residual);
+    if (HAS_KEPT) STORE(KEPT_TYPE, 1, to->kept + at.kept, value);
+    STORE(Y_TYPE, 1, to->y + at.y, first_lane(activate((realv)value)));
 }
 
 // Finishes the first `lanes` lanes, which lie along the constant `axis`. `in_runs` says that it suits `finish_run`.

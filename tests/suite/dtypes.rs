@@ -66,8 +66,8 @@ fn a_dtype_that_cannot_be_honoured_is_refused_by_name() {
     let largest = json!({"op": "reduce", "fn": "max", "x": [4], "axes": [0], "pass": "backward"});
     let less = json!({"op": "binary", "fn": "less", "a": [4], "b": [4]});
     for (problem, dtypes, message) in [
-        (&gemm, json!({"b": "f16"}), "b must be f32, not f16: gemm cannot mix dtypes"),
-        (&conv, json!({"dw": "f16"}), "dw must be f32, not f16: conv cannot mix dtypes"),
+        (&gemm, json!({"b": "f64"}), "b must be f32, not f64: in a product, f64 mixes with no other dtype"),
+        (&conv, json!({"dw": "f64"}), r#"dw must be one of ["f32", "f16", "bf16"], not f64"#),
         (&attention, json!({"k": "bf16"}), "k must be f32, not bf16: attention cannot mix dtypes"),
         (&gemm, json!({"bias": "f32"}), "dtypes: this problem has no operand `bias`"),
         (&gemm, json!({"b": "f8"}), "dtypes.b: unknown variant `f8`"),
@@ -110,5 +110,5 @@ fn the_typed_api_takes_each_dtype_from_its_tensor() {
     assert_eq!(dx.to_vec::<f16>().unwrap(), [f16::from_f32(1024.5); 2]);
 
     let (a, b) = (half.reshape(&[1, 2]).unwrap(), x.reshape(&[2, 1]).unwrap());
-    assert_eq!(Gemm::new().apply(&a, &b).unwrap_err().to_string(), "b must be f32, not f16: gemm cannot mix dtypes");
+    assert_eq!(Gemm::new().apply(&a, &b).unwrap().to_vec::<f32>().unwrap(), [1024.5]);
 }

@@ -14,7 +14,8 @@ use crate::runtime::{Bindings, PackedWeights, Tensor};
 
 /// y = activation(alpha·a·b + beta·c + bias + residual), over the last two axes. Leading axes broadcast.
 ///
-/// It takes f32, f16, bf16 and f64, and any strides without a copy. `y` may be exactly `c` or `residual`.
+/// Each operand may be f32, f16 or bf16, or else all are f64; `apply` gives the dtype of `a`. It takes any strides without
+/// a copy. `y` may be exactly `c` or `residual`.
 ///
 /// ```
 /// use clprim::{Device, Gemm, GemmArgs, Tensor};

@@ -119,6 +119,10 @@ impl Factor {
     pub fn new(tensor: Strided) -> Self {
         Self { tensor, is_packed_once: false, in_panels: false, windows: Vec::new() }
     }
+
+    pub(super) fn element_bytes(&self) -> f64 {
+        self.tensor.dtype.size() as f64
+    }
 }
 
 impl Contraction {
@@ -209,6 +213,11 @@ impl Contraction {
     /// The elements of a factor as a matrix, which repeats them if it is a convolution's input.
     pub(super) fn factor_elements(&self, side: Side) -> f64 {
         [Index::Batch, side.outer(), Index::Depth].map(|index| self.count(index) as f64).iter().product()
+    }
+
+    /// The bytes that one depth takes, of so many rows of the first factor and columns of the second.
+    pub(super) fn line_bytes(&self, rows: usize, columns: usize) -> f64 {
+        rows as f64 * self.a.element_bytes() + columns as f64 * self.b.element_bytes()
     }
 
     pub(super) fn window_axes(&self) -> usize {

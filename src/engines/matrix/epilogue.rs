@@ -10,13 +10,13 @@ use crate::shape::TensorSpec;
 const Y: usize = 0;
 const BIAS: usize = 2;
 
-/// Each tensor's operand, define and strides in `Sizes`, in the order of the kernel's parameters.
+/// Each tensor's operand, its name in defines, and its strides in `Sizes`, in the order of the kernel's parameters.
 const TENSORS: [(&str, &str, &str); 5] = [
-    ("y", "HAS_Y", "y_stride"),
-    ("c", "HAS_C", "c_stride"),
-    ("bias", "HAS_BIAS", "bias_stride"),
-    ("residual", "HAS_RESIDUAL", "residual_stride"),
-    ("before_activation", "HAS_KEPT", "kept_stride"),
+    ("y", "Y", "y_stride"),
+    ("c", "C", "c_stride"),
+    ("bias", "BIAS", "bias_stride"),
+    ("residual", "RESIDUAL", "residual_stride"),
+    ("before_activation", "KEPT", "kept_stride"),
 ];
 
 /// Each of the epilogue's tensors' stride along one axis.
@@ -113,8 +113,13 @@ impl Epilogue {
 
     /// A kernel made of the epilogue's source and then `parts`, with vectors of `width`.
     pub fn kernel(&self, entry: &'static str, width: usize, parts: &[&'static str]) -> Kernel {
+        Self::kernel_on(self.y.dtype, entry, width, parts)
+    }
+
+    /// The same, for parts that take `DATA` to be `data`.
+    pub fn kernel_on(data: DType, entry: &'static str, width: usize, parts: &[&'static str]) -> Kernel {
         let own = [ACTIVATION_SOURCE, cl_source!("matrix/lanes.cl"), cl_source!("matrix/epilogue.cl")];
-        Kernel::new(entry, self.y.dtype, &[&own, parts].concat()).define("WIDTH", width)
+        Kernel::new(entry, data, &[&own, parts].concat()).define("WIDTH", width)
     }
 
     /// Adds `RESULT_PARAMETERS`, and the strides along `axes`. Runs lie along `axes[lane_axis]`.
@@ -122,11 +127,14 @@ impl Epilogue {
         for (index, (tensor, (_, define, field))) in self.tensors().zip(TENSORS).enumerate() {
             let strides: Vec<_> = axes.iter().filter(|_| tensor.is_some()).map(|axis| axis[index]).collect();
             let buffer = tensor.map_or(Buffer::NONE, Strided::start);
-            kernel = kernel.define(define, tensor.is_some()).sizes(field, &strides).buffer(buffer);
+            kernel = kernel
+                .define(&format!("HAS_{define}"), tensor.is_some())
+                .dtype(&format!("{define}_TYPE"), tensor.unwrap_or(&self.y).dtype)
+                .sizes(field, &strides)
+                .buffer(buffer);
         }
         let one = || Arg::constant(Scalar::Real(1.0), self.y.dtype == DType::F64);
         kernel
-            .dtype("RESULT", self.y.dtype)
             .text("ACTIVATION", self.activation.kernel_name())
             .define("BIAS_ALONG_LANES", axes[lane_axis][BIAS] != 0)
             .define("RUNS_ALIGNED", runs_aligned)

@@ -48,9 +48,9 @@ impl Grid {
 
     /// The cycles of the whole product, whose groups `compute` for so many, and together load `loaded` bytes.
     pub fn cycles(&self, contraction: &Contraction, machine: &Machine, compute: f64, loaded: f64) -> f64 {
-        let (a, b) = (&contraction.a.tensor, &contraction.b.tensor);
+        let factors = contraction.line_bytes(contraction.a.tensor.span, contraction.b.tensor.span);
         // Tiles come mostly from the second-level cache, at about three times the speed of memory.
-        let traffic = (a.span + b.span + contraction.results()) as f64 * a.dtype.size() as f64 + loaded / 3.0;
+        let traffic = factors + (contraction.results() * contraction.epilogue.y().dtype.size()) as f64 + loaded / 3.0;
         let around = machine.launch_cycles + self.combining_cycles(contraction, machine);
         compute.hypot(machine.memory_cycles(traffic)) + around
     }

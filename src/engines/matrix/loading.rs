@@ -94,7 +94,7 @@ impl Contraction {
         let (a, b) = (&self.a.tensor, &self.b.tensor);
         let kernel = (self.epilogue.kernel(entry, if quads { 4 } else { 1 }, &parts))
             // It counts offsets in bytes, with 32 bits for up to 2³⁰ words.
-            .reaches(a.span.max(b.span).saturating_mul(a.dtype.size()) / 4)
+            .reaches(a.span_bytes().max(b.span_bytes()) / 4)
             .buffer(a.buffer)
             .buffer(b.buffer);
         self.bind_results(kernel, quads)

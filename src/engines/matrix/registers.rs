@@ -124,8 +124,8 @@ pub fn candidates(contraction: &Contraction, device: &DeviceInfo, transposed: bo
                 let items = machine.waves(grid.groups()) * choice.group_size() as f64;
                 // With few items, a core waits on every load.
                 let compute = (items + 2.0 * machine.lanes) * item / machine.lanes;
-                let lines = (down * item_rows + across * item_columns) * contraction.a.tensor.dtype.size();
-                let loaded = grid.groups() as f64 * (grid.part_depth * lines) as f64;
+                let lines = contraction.line_bytes(down * item_rows, across * item_columns);
+                let loaded = grid.groups() as f64 * grid.part_depth as f64 * lines;
                 let penalty = if device.has_local_memory { BESIDE_LOCAL_MEMORY } else { 1.0 };
                 let cycles = penalty * grid.cycles(contraction, &machine, compute, loaded);
                 estimates.push(Estimate { cycles, choice: Core::Registers(choice) });

@@ -81,6 +81,10 @@ impl Strided {
         self
     }
 
+    pub fn span_bytes(&self) -> usize {
+        self.span.saturating_mul(self.dtype.size())
+    }
+
     /// The place of the first element.
     pub fn start(&self) -> Buffer {
         self.buffer.advanced(self.origin as usize * self.dtype.size())

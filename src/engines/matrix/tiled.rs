@@ -270,11 +270,13 @@ fn cycles(tiled: &Tiled, slice: Effort, contraction: &Contraction, machine: &Mac
     let in_flight = resident * items * (sums as f64 / 16.0).sqrt();
     let busy = (in_flight / (in_flight + machine.lanes)).min(0.85) / if resident < 2.0 { ALONE } else { 1.0 };
     let compute = waves * items * instructions / machine.lanes / busy;
-    let lines = (tiled.tile_rows + tiled.tile_columns) * contraction.a.tensor.dtype.size();
-    let loaded = grid.groups() as f64 * (grid.part_depth * lines) as f64;
+    let lines = contraction.line_bytes(tiled.tile_rows, tiled.tile_columns);
+    let loaded = grid.groups() as f64 * grid.part_depth as f64 * lines;
     let risk = if sums * machine.real_bytes / 4 > machine.gpu.sums { MAY_SPILL } else { 1.0 };
     // A slice that is shallower than a sector asks the cache for each sector twice.
-    let is_shallow = tiled.tile_depth * contraction.a.tensor.dtype.size() < SECTOR_BYTES
-        && [Side::A, Side::B].iter().any(|&side| contraction.grain(side).along_depth);
+    let is_shallow = [Side::A, Side::B].into_iter().any(|side| {
+        tiled.tile_depth * contraction.factor(side).tensor.dtype.size() < SECTOR_BYTES
+            && contraction.grain(side).along_depth
+    });
     grid.cycles(contraction, machine, risk * compute * if is_shallow { 1.25 } else { 1.0 }, loaded)
 }

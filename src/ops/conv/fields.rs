@@ -160,6 +160,7 @@ impl<const TRANSPOSED: bool> Fields for ConvFields<TRANSPOSED> {
         Declared::kept("before_activation"),
         Declared::output("y"),
     ];
+    const MIXES_DTYPES: bool = true;
     const USES_LAYOUT: bool = true;
     const ALGORITHMS: &'static [&'static str] =
         ConvAlgorithm::NAMES.split_at(ConvAlgorithm::NAMES.len() - TRANSPOSED as usize).0;

@@ -6,7 +6,6 @@ use super::turning::{Copying, Turning};
 use crate::device_info::DeviceInfo;
 use crate::engines::map;
 use crate::engines::matrix::{Axis, Contraction, Core, Epilogue, Factor, Index, Phasing, Strided, Window};
-use crate::engines::units::Unit;
 use crate::error::{Result, ensure_fits};
 use crate::machine::{Estimate, Machine, ranked};
 use crate::order::Order;
@@ -17,7 +16,7 @@ const MAX_LAUNCHES: usize = 4096;
 
 pub fn candidates(geometry: &Geometry, job: &Job, settings: &Settings, device: &DeviceInfo) -> Vec<Estimate<Core>> {
     let mut all = estimates(&Turning { geometry, settings, device, on_unit: false }, job);
-    if Unit::of(device, settings.dtype, settings.precision).is_some() {
+    if device.matrix_unit.is_some() {
         all.extend(estimates(&Turning { geometry, settings, device, on_unit: true }, job));
     }
     ranked(all)

@@ -83,10 +83,15 @@ impl Fields for GemmFields {
     ];
     const SCALARS: &'static [(&'static str, Domain)] = &[("alpha", Domain::Finite), ("beta", Domain::Finite)];
     const DTYPES: &'static [DType] = &[DType::F32, DType::F16, DType::BF16, DType::F64];
+    const MIXES_DTYPES: bool = true;
     const ALGORITHMS: &'static [&'static str] = &["tiled", "vector", "thin", "registers", ON_UNITS];
     type Operation = Gemm;
 
-    fn validate(&mut self, _: &Settings) -> Result<Gemm> {
+    fn validate(&mut self, settings: &Settings) -> Result<Gemm> {
+        for (name, &dtype) in &settings.dtypes {
+            let (usual, mixes) = (settings.dtype, (dtype == DType::F64) != (settings.dtype == DType::F64));
+            ensure!(!mixes, "{name} must be {usual}, not {dtype}: in a product, f64 mixes with no other dtype");
+        }
         let (a_batch, [rows, depth]) = matrix("a", &self.a, self.trans_a)?;
         let (b_batch, [b_depth, columns]) = matrix("b", &self.b, self.trans_b)?;
         ensure!(

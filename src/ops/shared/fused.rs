@@ -31,9 +31,15 @@ pub fn plan_fused_gradients(plan: &mut PlanBuilder<'_>, bias_axis: usize, activa
     let mut of_sum = plan.operand("dy")?;
     if activation != Activation::None {
         let (dy, layout) = (of_sum, plan.problem.settings().layout);
-        of_sum = plan.scratch(dy.spec.dtype(), dy.spec.shape())?;
-        of_sum.spec = of_sum.spec.with_layout(layout);
         let before = plan.optional("before_activation").map_or_else(|| plan.operand("y"), Ok)?;
+        // In the dtype of `dy` it can feed a matrix unit, but that must add no rounding of a kind that is not there yet.
+        let mut gradients = plan.problem.signature().operands.iter().filter(|operand| operand.is_written());
+        let stays_narrow = activation == Activation::Relu
+            || before.spec.dtype() == dy.spec.dtype()
+            || gradients.all(|gradient| gradient.spec.dtype() == dy.spec.dtype());
+        let dtype = if stays_narrow { dy.spec.dtype() } else { dy.spec.dtype().accumulator() };
+        of_sum = plan.scratch(dtype, dy.spec.shape())?;
+        of_sum.spec = of_sum.spec.with_layout(layout);
         map::activation_gradient(plan, activation, &before, &dy, &of_sum)?;
     }
     let accumulate = plan.problem.settings().accumulate;
@@ -60,14 +66,18 @@ pub fn plan_factor_gradients(
         let name = format!("d{factor}");
         let Some(gradient) = plan.optional(&name) else { continue };
         let (whole, other_view) = (plan.problem.settings(), plan.operand(other)?);
+        let operands = [(name.as_str(), &gradient), (other, &other_view), ("dy", of_sum)];
+        let dtypes = operands.iter().map(|(name, view)| (name.to_string(), view.spec.dtype()));
         let settings = Settings {
+            // What the part does not read takes the other factor's dtype, so that parts which run alike are one problem.
+            dtype: other_view.spec.dtype(),
+            dtypes: dtypes.collect(),
             gradients: Some([factor.into()].into()),
             scratch_limit: whole.scratch_limit.map(|_| plan.scratch_left()),
             strides: Default::default(),
             unaligned: Default::default(),
             ..whole.clone()
         };
-        let operands = [(name.as_str(), &gradient), (other, &other_view), ("dy", of_sum)];
         let settings = operands.iter().fold(settings, |settings, (name, view)| settings.placing(name, &view.spec));
         let places = operands.map(|(name, view)| (name, view.buffer));
         plan.part(&problem(bare.clone(), settings)?, &places, &[("alpha", "alpha")])?;

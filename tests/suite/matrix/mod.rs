@@ -1,5 +1,6 @@
 mod conv;
 mod gemm;
 mod gpu_conv;
+mod mixed;
 mod planning;
 mod thin;

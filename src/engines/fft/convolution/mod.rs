@@ -147,8 +147,12 @@ impl<'a> Planes<'a> {
     fn join(&self, plan: &mut PlanBuilder<'_>, filtering: &Filtering, cover: &Cover, planes: Buffer) -> Result<()> {
         let Filtering { y, bias, residual, kept, activation, .. } = filtering;
         self.transform(plan, planes, cover.range.len() * y.spec.shape()[1], Kind::C2r)?;
+        let dtype = |view: &Option<View>| view.as_ref().unwrap_or(y).spec.dtype();
         let mut kernel =
-            Kernel::new("fft_join_tiles", y.spec.dtype(), &[ACTIVATION_SOURCE, cl_source!("fft/tiles.cl")])
+            Kernel::new("fft_join_tiles", dtype(residual), &[ACTIVATION_SOURCE, cl_source!("fft/tiles.cl")])
+                .dtype("Y_TYPE", y.spec.dtype())
+                .dtype("BIAS_TYPE", dtype(bias))
+                .dtype("KEPT_TYPE", dtype(kept))
                 .define("JOINS", true)
                 .text("ACTIVATION", activation.kernel_name())
                 .buffer(planes)

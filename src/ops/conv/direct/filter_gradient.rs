@@ -165,6 +165,7 @@ pub fn plan(plan: &mut PlanBuilder<'_>, geometry: &Geometry, job: &FilterGradien
     let is_aligned = division.lanes != X && has_aligned_lanes(output, division.lanes, direct.width);
     let sources = [cl_source!("matrix/lanes.cl"), PATCH_SOURCE, cl_source!("conv/direct_filter.cl")];
     let kernel = Kernel::new("conv_direct_filter", job.input.dtype, &sources)
+        .dtype("GRADIENT", output.dtype)
         .define("WIDTH", direct.width)
         .define("TAP_ROWS", direct.item_rows)
         .define("TAP_COLUMNS", direct.item_columns)

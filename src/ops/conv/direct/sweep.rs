@@ -1,7 +1,7 @@
 //! One launch of `cl_kernels/conv/direct.cl`, with all that follows from the parameters for it.
 
 use super::{Direct, PATCH_SOURCE, has_pairs, lane_axis};
-use crate::engines::matrix::Strided;
+use crate::engines::matrix::{Epilogue, Strided};
 use crate::error::{Result, ensure_fits};
 use crate::ops::conv::geometry::{CHANNEL, GROUP, Geometry, IMAGE, X, Y, Z};
 use crate::ops::conv::job::{Correlation, Filtering};
@@ -214,7 +214,7 @@ impl Sweep {
         sources.extend(self.keeps_taps().then_some(cl_source!("conv/direct_kept_taps.cl")));
         sources.push(cl_source!("conv/direct.cl"));
         let kernel = self
-            .describe_filter(epilogue.kernel("conv_direct", direct.width, &sources))
+            .describe_filter(Epilogue::kernel_on(input.dtype, "conv_direct", direct.width, &sources))
             .define("ITEM_ROWS", direct.item_rows)
             .define("ITEM_COLUMNS", traded_pairs.unwrap_or(direct.item_columns))
             .define("TRADES", traded > 0)
