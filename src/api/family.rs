@@ -69,7 +69,8 @@ pub fn plan<F: Family>(options: &F, device: &Device, given: Given<'_>) -> Result
 
 pub fn plan_for<F: Family>(options: &F, bindings: &Bindings<'_>) -> Result<Plan<F>> {
     let problem = options.problem_for(&specs_of(bindings), options.in_place(bindings))?;
-    Plan::new(options, device_of(bindings)?, &problem)
+    let plan = Plan::new(options, device_of(bindings)?, &problem)?;
+    plan.executable.prepare(bindings).map(|()| plan)
 }
 
 /// The one-call form with the caller's outputs.
@@ -88,7 +89,8 @@ pub fn apply(options: &dyn Options, inputs: Bindings<'_>) -> Result<Tensor> {
 impl Bindings<'_> {
     fn with_output<'b>(&'b self, y: &'b Tensor) -> Bindings<'b> {
         let tensors = self.tensors.iter().copied().chain([("y", y)]).collect();
-        Bindings { tensors, scalars: self.scalars.iter().copied().collect(), packed: self.packed }
+        let (scalars, sources) = (self.scalars.iter().copied().collect(), self.sources.iter().copied().collect());
+        Bindings { tensors, scalars, sources, packed: self.packed }
     }
 }
 

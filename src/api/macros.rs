@@ -4,6 +4,16 @@
 ///
 /// `new` takes what is in parentheses: tensors, and after a semicolon a scalar that must not be left out.
 macro_rules! args {
+    (@with_counter ($($required:ident),*)) => {};
+    (@with_counter ($($required:ident),*) $needed:ident) => {
+        /// As `new`, but the last argument is read on the device, from an i32 or i64 tensor of one element.
+        ///
+        /// [`Tensor::increment`](crate::Tensor::increment) advances it, in a recorded sequence too.
+        pub fn with_counter($($required: &'a $crate::runtime::Tensor,)* $needed: &'a $crate::runtime::Tensor) -> Self {
+            let tensors = $crate::runtime::Bindings::default()$(.tensor(stringify!($required), $required))*;
+            Self(tensors.scalar_from(stringify!($needed), $needed))
+        }
+    };
     (
         $(#[$doc:meta])*
         $name:ident($($required:ident),* $(; $(#[$needed_doc:meta])* $needed:ident: $needed_kind:ty)?)
@@ -21,6 +31,15 @@ macro_rules! args {
             pub fn new($($required: &'a $crate::runtime::Tensor),* $(, $needed: $needed_kind)?) -> Self {
                 let tensors = $crate::runtime::Bindings::default()$(.tensor(stringify!($required), $required))*;
                 Self(tensors$(.scalar(stringify!($needed), $needed.into()))?)
+            }
+
+            $crate::api::macros::args!(@with_counter ($($required),*) $($needed)?);
+
+            /// Reads the run-time scalar `name` from a tensor of one element, when the device gets to this run.
+            ///
+            /// So a recorded sequence sees each new value. A plan's first such run compiles, unless `plan_for` had it.
+            pub fn scalar_from(self, name: &'a str, tensor: &'a $crate::runtime::Tensor) -> Self {
+                Self(self.0.scalar_from(name, tensor))
             }
 
             $($(

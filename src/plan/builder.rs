@@ -210,12 +210,7 @@ impl<'a> PlanBuilder<'a> {
         // Drivers with 32-bit grids take no more than this.
         let step = groups.div_ceil(pieces).min(i32::MAX as usize / group_size);
         let launch = kernel.assemble(group_size, wide, self.device.is_cpu());
-        let (taken, most) = (launch.argument_bytes(), self.device.max_argument_bytes);
-        ensure_fits!(
-            taken <= most,
-            "too large: {}'s arguments take {taken} bytes, and the device allows {most}",
-            launch.entry
-        );
+        launch.check_arguments(self.device)?;
         for first in (0..groups).step_by(step) {
             self.plan.launches.push(Launch { groups: first..groups.min(first + step), ..launch.clone() });
         }
@@ -304,6 +299,12 @@ impl Launch {
             Arg::Bytes(bytes) => bytes.len().next_multiple_of(8),
         };
         self.args.iter().map(bytes).sum()
+    }
+
+    pub fn check_arguments(&self, device: &DeviceInfo) -> Result<()> {
+        let (entry, taken, most) = (self.entry, self.argument_bytes(), device.max_argument_bytes);
+        ensure_fits!(taken <= most, "too large: {entry}'s arguments take {taken} bytes, and the device allows {most}");
+        Ok(())
     }
 }
 

@@ -10,6 +10,7 @@ mod operation;
 mod planner;
 mod precision;
 mod problem;
+mod scalar_sources;
 mod settings;
 mod signature;
 
@@ -22,6 +23,7 @@ pub use operation::{Fields, Operation, Parts, Random};
 pub use planner::{Candidate, Planner};
 pub use precision::Precision;
 pub use problem::Problem;
+pub use scalar_sources::ScalarSource;
 pub use settings::{Pass, Settings};
 pub use signature::{Operand, Signature, Values};
 
@@ -148,7 +150,7 @@ impl Recipe {
 }
 
 impl Launch {
-    fn uses(&self, place: Place) -> bool {
+    pub fn uses(&self, place: Place) -> bool {
         self.args.iter().any(|arg| matches!(arg, Arg::Buffer(buffer) if buffer.place == place))
     }
 }

@@ -7,8 +7,8 @@ use smallvec::SmallVec;
 use super::pool::Block;
 use super::{Device, Tensor};
 use crate::dtype::DType;
-use crate::error::{Result, ensure, invalid};
-use crate::plan::{Operand, Problem, Scalar};
+use crate::error::{Result, ensure, ensure_fits, invalid};
+use crate::plan::{Buffer, Operand, Place, Problem, Scalar, ScalarSource};
 use crate::shape::TensorSpec;
 
 /// A snapshot of constant weights, in the form that one plan reads fastest. Made by that plan's `pack`.
@@ -30,10 +30,12 @@ impl std::fmt::Debug for PackedWeights {
 pub struct Bindings<'a> {
     pub tensors: SmallVec<[(&'a str, &'a Tensor); 12]>,
     pub scalars: SmallVec<[(&'a str, Scalar); 8]>,
+    /// The scalars that one-element tensors hold.
+    pub sources: SmallVec<[(&'a str, &'a Tensor); 4]>,
     pub packed: Option<&'a PackedWeights>,
 }
 
-/// The tensor, if any, for each operand of a signature.
+/// The tensor, if any, for each operand of a signature; then those that hold scalars.
 pub(super) type Slots<'a> = SmallVec<[Option<&'a Tensor>; 16]>;
 
 impl<'a> Bindings<'a> {
@@ -44,7 +46,27 @@ impl<'a> Bindings<'a> {
 
     pub fn scalar(mut self, name: &'a str, value: Scalar) -> Self {
         bind(&mut self.scalars, name, value);
+        self.sources.retain(|(given, _)| *given != name);
         self
+    }
+
+    pub fn scalar_from(mut self, name: &'a str, tensor: &'a Tensor) -> Self {
+        bind(&mut self.sources, name, tensor);
+        self.scalars.retain(|(given, _)| *given != name);
+        self
+    }
+
+    /// Each scalar that a tensor holds, with that tensor's place in the [`Slots`].
+    pub(super) fn scalar_sources(&self, problem: &Problem, device: &Device) -> Result<Vec<ScalarSource>> {
+        let signature = problem.signature();
+        let source = |(slot, &(name, tensor)): (usize, &(&str, &Tensor))| {
+            let (index, dtype) = (scalar_index(problem, name)?, tensor.dtype());
+            let (name, info) = (signature.scalars[index].0, device.planning_info());
+            ensure_fits!(dtype != DType::F64 || info.has_f64, "the tensor for {name}: {} has no f64", info.name);
+            let buffer = Buffer::at(Place::Operand(signature.operands.len() + slot));
+            Ok(ScalarSource { index, name, domain: problem.interface().domain(name)?, dtype, buffer })
+        };
+        self.sources.iter().enumerate().map(source).collect()
     }
 
     pub(super) fn scalar_value(&self, &(name, default): &(&'static str, Scalar)) -> Scalar {
@@ -62,7 +84,7 @@ impl<'a> Bindings<'a> {
             slots[index] = Some(tensor);
         }
         for &(name, value) in &self.scalars {
-            ensure!(signature.scalars.iter().any(|(known, _)| *known == name), "this plan was made without {name}");
+            scalar_index(problem, name)?;
             problem.interface().domain(name)?.check(name, value, problem.dtype().accumulator())?;
         }
         let given = || signature.operands.iter().zip(&slots).filter_map(|(operand, slot)| Some((operand, (*slot)?)));
@@ -74,8 +96,24 @@ impl<'a> Bindings<'a> {
                 ensure!(in_place, "output {} overlaps {} in memory", output.name, other.name);
             }
         }
+        for &(name, tensor) in &self.sources {
+            check_device(name, tensor, device)?;
+            ensure!(tensor.spec().len() == 1, "the tensor for {name} must have one element, not {:?}", tensor.shape());
+            let overlapping = given().find(|(operand, written)| operand.is_written() && written.may_overlap(tensor));
+            if let Some((output, _)) = overlapping {
+                return Err(invalid!("output {} overlaps the tensor for {name} in memory", output.name));
+            }
+        }
+        slots.extend(self.sources.iter().map(|&(_, tensor)| Some(tensor)));
         Ok(slots)
     }
+}
+
+fn scalar_index(problem: &Problem, name: &str) -> Result<usize> {
+    let names = || problem.signature().scalars.iter().map(|&(known, _)| known);
+    names()
+        .position(|known| known == name)
+        .ok_or_else(|| invalid!("this plan was made without {name}; its scalars are {:?}", names().collect::<Vec<_>>()))
 }
 
 fn bind<'a, T, A: smallvec::Array<Item = (&'a str, T)>>(list: &mut SmallVec<A>, name: &'a str, value: T) {
@@ -85,14 +123,19 @@ fn bind<'a, T, A: smallvec::Array<Item = (&'a str, T)>>(list: &mut SmallVec<A>, 
     }
 }
 
-fn check_tensor(operand: &Operand, tensor: &Tensor, device: &Device) -> Result<()> {
-    let (name, planned, given) = (&operand.name, &operand.spec, tensor.spec());
+fn check_device(name: &str, tensor: &Tensor, device: &Device) -> Result<()> {
     ensure!(
         tensor.device().is(device),
         "{name} belongs to another device ({}) than the plan's ({})",
         tensor.device().info().name,
         device.info().name
     );
+    Ok(())
+}
+
+fn check_tensor(operand: &Operand, tensor: &Tensor, device: &Device) -> Result<()> {
+    let (name, planned, given) = (&operand.name, &operand.spec, tensor.spec());
+    check_device(name, tensor, device)?;
     ensure!(!(operand.is_written() && tensor.block.memory().read_only), "output {name} is in a read-only buffer");
     let fits = |given: &TensorSpec| {
         given.dtype == planned.dtype

@@ -1,12 +1,13 @@
 //! Runs plans.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::bindings::Slots;
 use super::pool::{Block, Lifetime};
+use super::stage::{Stage, Variant};
 use super::stream::RunInfo;
-use super::{Bindings, Device, PackedWeights, Tensor};
-use crate::cl::{Grid, Kernel, Value};
+use super::{Bindings, Device, PackedWeights, Tensor, lock};
+use crate::cl::{Grid, Value};
 use crate::error::{Result, ensure, invalid};
 use crate::plan::{Arg, Launch, Place, Problem, Recipe, Role, Scalar};
 use crate::profile::CallCounter;
@@ -28,28 +29,10 @@ pub(super) struct Compiled {
     plan: Recipe,
     packing: Stage,
     running: Stage,
+    /// One for each set of scalars that runs have taken from tensors.
+    variants: Mutex<Vec<Arc<Variant>>>,
     pub tables: Vec<Arc<Block>>,
     info: RunInfo,
-}
-
-/// The kernels of a list of launches, and the operands that they touch.
-struct Stage {
-    kernels: Vec<Arc<Kernel>>,
-    operands: Vec<usize>,
-}
-
-impl Stage {
-    fn new(device: &Device, launches: &[Launch]) -> Result<Self> {
-        let compile = |launch: &Launch| device.0.kernels.kernel(&device.0.queue, &launch.source, launch.entry);
-        let operand = |arg: &Arg| match arg {
-            Arg::Buffer(crate::plan::Buffer { place: Place::Operand(index), .. }) => Some(*index),
-            _ => None,
-        };
-        let mut operands: Vec<_> = launches.iter().flat_map(|launch| &launch.args).filter_map(operand).collect();
-        operands.sort_unstable();
-        operands.dedup();
-        Ok(Self { kernels: launches.iter().map(compile).collect::<Result<_>>()?, operands })
-    }
 }
 
 impl Executable {
@@ -65,6 +48,7 @@ impl Executable {
             problem: Arc::new(problem.clone()),
             packing: Stage::new(device, &plan.packing)?,
             running: Stage::new(device, &plan.launches)?,
+            variants: Mutex::default(),
             tables: plan.tables.drain(..).map(upload).collect::<Result<_>>()?,
             info: RunInfo {
                 label: label(problem, &plan).into(),
@@ -119,12 +103,39 @@ impl Executable {
                 ensure!(!compiled.problem.settings().packed, "this plan takes weights that its `pack` has made");
             }
         }
-        scratch.map_or(Ok(()), |scratch| self.check_scratch(scratch, &slots))?;
+        scratch.map_or(Ok(()), |scratch| self.check_scratch(scratch, bindings))?;
         let packed = bindings.packed.map(|packed| &packed.memory);
-        self.enqueue(&compiled.running, &compiled.plan.launches, &slots, bindings, packed, scratch)
+        let variant = self.variant(bindings)?;
+        let (stage, launches) = match &variant {
+            Some(variant) => (&variant.stage, &variant.launches),
+            None => (&compiled.running, &compiled.plan.launches),
+        };
+        self.enqueue(stage, launches, &slots, bindings, packed, scratch)
     }
 
-    fn check_scratch(&self, scratch: &Tensor, slots: &Slots<'_>) -> Result<()> {
+    /// Compiles now what a run would compile in order to read these bindings' scalars from tensors.
+    pub fn prepare(&self, bindings: &Bindings<'_>) -> Result<()> {
+        self.variant(bindings).map(drop)
+    }
+
+    fn variant(&self, bindings: &Bindings<'_>) -> Result<Option<Arc<Variant>>> {
+        if bindings.sources.is_empty() {
+            return Ok(None);
+        }
+        let compiled = &*self.compiled;
+        let given = || bindings.sources.iter().map(|&(name, tensor)| (name, tensor.dtype()));
+        let serves = |known: &&Arc<Variant>| known.sources.iter().map(|source| (source.name, source.dtype)).eq(given());
+        let known = lock(&compiled.variants).iter().find(serves).cloned();
+        if known.is_some() {
+            return Ok(known);
+        }
+        let sources = bindings.scalar_sources(&compiled.problem, &self.device)?;
+        let variant = Arc::new(Variant::new(&self.device, &compiled.plan.launches, sources)?);
+        lock(&compiled.variants).push(variant.clone());
+        Ok(Some(variant))
+    }
+
+    fn check_scratch(&self, scratch: &Tensor, bindings: &Bindings<'_>) -> Result<()> {
         let (spec, needed) = (scratch.spec(), self.compiled.plan.scratch_bytes);
         ensure!(scratch.device().is(&self.device), "the scratch belongs to another device than the plan's");
         ensure!(spec.is_dense(Layout::ChannelsFirst), "the scratch must be dense, not {spec}");
@@ -137,8 +148,8 @@ impl Executable {
         ensure!(!memory.read_only, "the scratch is in a read-only buffer");
         let aligned = (memory.host_address + scratch.offset_bytes).is_multiple_of(SCRATCH_ALIGNMENT);
         ensure!(aligned, "the scratch must start on a {SCRATCH_ALIGNMENT}-byte boundary");
-        for (operand, slot) in self.compiled.problem.signature().operands.iter().zip(slots) {
-            ensure!(!slot.is_some_and(|tensor| tensor.may_overlap(scratch)), "the scratch overlaps {}", operand.name);
+        for (name, tensor) in bindings.tensors.iter().chain(&bindings.sources) {
+            ensure!(!tensor.may_overlap(scratch), "the scratch overlaps {name}");
         }
         Ok(())
     }
@@ -168,13 +179,15 @@ impl Executable {
             return Err(invalid!("missing operand {}", signature.operands[missing].name));
         }
         let mut guard = self.device.lock_queue(slots.iter().chain([&scratch]).flatten().map(|tensor| &tensor.block))?;
+        let (info, can_fault) = (&self.compiled.info, stage.can_fault);
         match scratch {
-            Some(_) => guard.begin(&RunInfo { scratch_bytes: 0, ..self.compiled.info.clone() }),
+            Some(_) => guard.begin(&RunInfo { scratch_bytes: 0, can_fault, ..info.clone() }),
             // Packing is not a call.
             None if std::ptr::eq(stage, &self.compiled.packing) => {
-                guard.begin(&RunInfo { calls: None, ..self.compiled.info.clone() })
+                guard.begin(&RunInfo { calls: None, can_fault, ..info.clone() })
             }
-            None => guard.begin(&self.compiled.info),
+            None if can_fault != info.can_fault => guard.begin(&RunInfo { can_fault, ..info.clone() }),
+            None => guard.begin(info),
         }?;
         let unused = (Some(&shared.fault), 0);
         for (launch, kernel) in launches.iter().zip(&stage.kernels) {

@@ -13,6 +13,7 @@ mod plan_cache;
 mod planning;
 mod pool;
 mod sequence;
+mod stage;
 mod stream;
 mod tensor;
 mod tensor_file;

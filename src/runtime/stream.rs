@@ -8,6 +8,8 @@ use super::pool::{Block, Lifetime};
 use super::{Device, Trace, lock};
 use crate::cl::{Grid, Kernel, Value};
 use crate::error::{Error, Result, ensure};
+use crate::ops;
+use crate::plan::ScalarSource;
 use crate::profile::CallCounter;
 
 /// What goes with the queue. It is locked across all the launches of a run, so threads cannot interleave in the scratch.
@@ -82,10 +84,17 @@ impl Device {
         drop(stream);
         cleared.wait(queue)?;
         match report.wait(queue)?[..] {
+            [2, code] => Err(scalar_fault(code)),
             [reported, index] if reported != 0 => Err(Error::Fault(format!("index {index} is out of range"))),
             _ => Ok(()),
         }
     }
+}
+
+fn scalar_fault(code: i64) -> Error {
+    let mut names = ops::entries().flat_map(|entry| entry.scalars).map(|&(name, _)| name);
+    let name = names.find(|name| ScalarSource::fault_code(name) == code).unwrap_or("a scalar");
+    Error::Fault(format!("the tensor for {name} held a value that is out of its range"))
 }
 
 impl QueueGuard<'_> {

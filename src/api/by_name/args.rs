@@ -30,6 +30,13 @@ impl<'a> Args<'a> {
         Self(self.0.scalar(name, value.into()))
     }
 
+    /// A scalar of either kind that is read from a tensor of one element, when the device gets to this run.
+    ///
+    /// So a recorded sequence sees each new value. An integer takes i32 or i64. A plan's first such run compiles.
+    pub fn scalar_from(self, name: &'a str, tensor: &'a Tensor) -> Self {
+        Self(self.0.scalar_from(name, tensor))
+    }
+
     /// The weights of a `packed` problem, from the `pack` of the plan that is to run.
     pub fn packed(self, weights: &'a PackedWeights) -> Self {
         Self(Bindings { packed: Some(weights), ..self.0 })

@@ -8,6 +8,7 @@
 //! | Normalising | [`BatchNorm`], [`LayerNorm`], [`RmsNorm`], [`GroupNorm`] |
 //! | Training | [`CrossEntropy`], [`Nll`], [`Mse`]; [`Sgd`], [`Adam`] |
 
+mod counter;
 mod elementwise;
 mod expression;
 mod loss;

@@ -1,9 +1,11 @@
 //! One step of an optimiser on one tensor, as one elementwise kernel. All state is f32.
 
 mod adam;
+mod increment;
 mod sgd;
 
 pub use adam::AdamFields;
+pub use increment::IncrementFields;
 pub use sgd::SgdFields;
 
 use super::shared::Entry;
@@ -12,7 +14,7 @@ use crate::engines::map::Formula;
 use crate::error::Result;
 use crate::plan::{HostTensors, Operand, PlanBuilder, Role, Settings};
 
-pub const OPERATIONS: &[Entry] = &[Entry::of::<SgdFields>(), Entry::of::<AdamFields>()];
+pub const OPERATIONS: &[Entry] = &[Entry::of::<SgdFields>(), Entry::of::<AdamFields>(), Entry::of::<IncrementFields>()];
 
 fn state(name: &str, shape: &[usize]) -> Result<Operand> {
     Ok(Operand::new(Role::Updated, name, DType::F32, shape)?.any_strides())

@@ -4,6 +4,7 @@ mod commands;
 mod interop;
 mod memory;
 mod prelude;
+mod scalar_sources;
 mod sequences;
 mod splitting;
 mod threads;
