@@ -43,6 +43,10 @@ impl<F: Differentiable> Describe for Backward<F> {
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         self.forward.problem(specs, backward_settings(specs, self.accumulate, settings))
     }
+
+    fn is_complex(&self, operand: &str) -> Option<bool> {
+        self.forward.is_complex(self.interface().source_of(operand).unwrap_or(operand))
+    }
 }
 
 fn backward_settings(specs: Specs<'_>, accumulate: bool, settings: Settings) -> Settings {

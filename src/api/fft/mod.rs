@@ -5,7 +5,7 @@ mod transform;
 
 pub use crate::ops::fft::FftNorm;
 pub use arithmetic::{ComplexBinary, ComplexBinaryArgs, ComplexUnary, ComplexUnaryArgs};
-pub use transform::{Fft, FftArgs, next_fast_len};
+pub use transform::{Fft, FftArgs, FftBackwardArgs, next_fast_len};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/fft.md")]

@@ -103,7 +103,12 @@ args! {
     FftArgs(x, y)
 }
 
-family!(Fft, FftArgs, inputs(x));
+args! {
+    /// The tensors of [`Fft`]'s backward pass. A complex gradient holds those of the real and imaginary parts, as in PyTorch.
+    FftBackwardArgs(dy, dx)
+}
+
+family!(Fft, FftArgs, backward FftBackwardArgs, inputs(x));
 
 impl Describe for Fft {
     fn interface(&self) -> &'static Interface {

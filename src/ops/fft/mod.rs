@@ -1,6 +1,7 @@
 //! Fourier transforms of any length, and arithmetic on their results.
 
 mod arithmetic;
+mod backward;
 mod problem;
 mod reference;
 

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::backward;
 use super::reference::Array;
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
@@ -59,9 +60,8 @@ fn last_axis() -> Vec<i64> {
 
 impl Fields for FftFields {
     const OP: &'static str = "fft";
-    const OPERANDS: &'static [Declared] = &[Declared::updated("x"), Declared::output("y")];
+    const OPERANDS: &'static [Declared] = &[Declared { has_gradient: true, ..Declared::updated("x") }, Declared::output("y")];
     const DTYPES: &'static [DType] = DTYPES;
-    const HAS_BACKWARD: bool = false;
     type Operation = Fft;
 
     fn validate(&mut self, settings: &Settings) -> Result<Fft> {
@@ -86,7 +86,8 @@ impl Fields for FftFields {
         ensure!(!self.inverse || kind == Kind::C2c, "inverse is for c2c only: r2c is forward, and c2r is its inverse");
         ensure!(!self.in_place || (kind == Kind::C2c && self.lengths.is_none()), "in_place is for c2c without padding");
         ensure!(!self.overwrite || kind == Kind::C2r, "overwrite is for c2r only");
-        self.overwrite &= axes.len() > 1 && settings.dtype == settings.dtype.accumulator();
+        self.overwrite &= axes.len() > 1 && settings.dtype == settings.dtype.accumulator() && !settings.is_backward();
+        self.in_place &= !settings.is_backward();
 
         let mut spectrum = x.clone();
         axes.iter().zip(lengths).for_each(|(&axis, &length)| spectrum[axis] = length);
@@ -160,6 +161,22 @@ impl Fft {
     fn gives_complex(&self) -> bool {
         self.transform.kind != Kind::C2r
     }
+
+    fn reference_gradient(&self, dy: &[f64]) -> Vec<f64> {
+        let Transform { kind, ref axes, inverse, scale, .. } = self.transform;
+        let (last, length) = axes[axes.len() - 1];
+        let dy = Array::new(&self.output, dy, self.gives_complex());
+        let mut dx = axes.iter().fold(dy, |dy, &(axis, length)| {
+            dy.transformed(axis, length, !inverse).map_lines(axis, self.input[axis], |line| line)
+        });
+        if kind == Kind::C2r {
+            dx = dx.map_lines(last, self.input[last], |mut line| {
+                line[1..length.div_ceil(2)].iter_mut().for_each(|mirrored| *mirrored *= 2.0);
+                line
+            });
+        }
+        dx.numbers(self.takes_complex(), scale)
+    }
 }
 
 /// The shape of the real tensor that holds real or `complex` numbers of `shape`.
@@ -199,12 +216,18 @@ impl Operation for Fft {
 
     fn plan(&self, plan: &mut PlanBuilder<'_>, parameters: &Parameters) -> Result<()> {
         parameters.adopt(plan)?;
+        if plan.problem.settings().is_backward() {
+            return backward::plan(plan, parameters, &self.transform);
+        }
         let x = Grid::new(&plan.operand("x")?, self.takes_complex());
         let y = Grid::new(&plan.operand("y")?, self.gives_complex());
         self.transform.plan(plan, parameters, &x, &y)
     }
 
-    fn reference<'a>(&'a self, _: &'a Problem, inputs: &'a HostTensors) -> Reference<'a> {
+    fn reference<'a>(&'a self, problem: &'a Problem, inputs: &'a HostTensors) -> Reference<'a> {
+        if problem.settings().is_backward() {
+            return Reference::default().all("dx", self.reference_gradient(inputs.get("dy")));
+        }
         let Transform { kind, ref axes, inverse, scale, .. } = self.transform;
         let (last, length) = axes[axes.len() - 1];
         let x = Array::new(&self.input, inputs.get("x"), self.takes_complex());

@@ -87,8 +87,10 @@ fn attention() -> Result<()> {
 
 #[test]
 fn fft() -> Result<()> {
-    let t = Tensors::of("fft").with_complex(&["x", "y"])?;
-    Fft::new().run(FftArgs::new(&t["x"], &t["y"]))?;
+    let t = Tensors::of("fft-r2c-padded").with_complex(&["y", "dy"])?;
+    let fft = Fft::real_to_complex().padded_to(&[8]);
+    fft.run(FftArgs::new(&t["x"], &t["y"]))?;
+    fft.backward().run(FftBackwardArgs::new(&t["dy"], &t["dx"]))?;
     t.assert_right();
     Ok(())
 }
