@@ -21,7 +21,8 @@ FUNCTION Complex times(Complex a, Complex b) {
     return complex_of(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re);
 }
 
-// WIDTH numbers as they lie in memory, each real part before its imaginary part.
+// WIDTH numbers as they lie in memory, each real part before its imaginary part. No vector holds 16 of them.
+#if WIDTH < 16
 #if WIDTH == 1
 #define INTERLEAVED 2
 #define interleave(z) ((Pair)((z).re, (z).im))
@@ -34,3 +35,4 @@ FUNCTION Complex times(Complex a, Complex b) {
 #endif
 typedef VECTOR(real, INTERLEAVED) Interleaved;
 FUNCTION Complex separate(Interleaved parts) { return complex_of(parts.even, parts.odd); }
+#endif

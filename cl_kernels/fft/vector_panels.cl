@@ -9,68 +9,30 @@
 // Dense rows are transposed, a few points of every line at a time; lines that lie side by side need no transposing;
 // any other strides go lane by lane. `slots[k]` is the place of point k in the panel, in bytes.
 
-#define SLOT(panel, bytes) (*(local Complex*)((local char*)(panel) + (bytes)))
-
-#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
-#define PREFETCH(address) __builtin_prefetch((const void*)(size_t)(address), 0, 2)
-#else
-#define PREFETCH(address)
-#endif
 // How many points ahead to fetch lines that lie side by side: hardware does not follow such long strides.
 #define LOOK_AHEAD 16
+#define PREFETCH_POINT(at)                       \
+    if (WIDTH == 16) PREFETCH((at) + WIDTH - 1); \
+    PREFETCH((at) + 2 * WIDTH - 1)
 
-// Prefetches by hand, since a CPU's prefetcher also fails on several short rows that share one page.
-FUNCTION void prefetch_bytes(size_t start, index_t count) {
-    ROLLED for (index_t at = 0; at < count; at += 4 * 64) {
-        UNROLL for (int i = 0; i < 4; i++) PREFETCH(start + at + i * 64);
-    }
-}
+// The numbers of each line that a transposed load takes. Sixteen lines may share a set of the cache and evict each
+// other, so each cache line is then taken whole.
+#define LOADED (WIDTH == 16 ? 16 : 4)
 
-#if WIDTH == 4
-#define zip_low(a, b) (realv)(a.s0, b.s0, a.s1, b.s1)
-#define zip_high(a, b) (realv)(a.s2, b.s2, a.s3, b.s3)
-#define join_low(a, b) (realv)(a.s01, b.s01)
-#define join_high(a, b) (realv)(a.s23, b.s23)
-#else
-#define zip_low(a, b) (((VECTOR(real, 16))(a, b)).s08194c5d)
-#define zip_high(a, b) (((VECTOR(real, 16))(a, b)).s2a3b6e7f)
-#define join_low(a, b) (((VECTOR(real, 16))(a, b)).s018945cd)
-#define join_high(a, b) (((VECTOR(real, 16))(a, b)).s23ab67ef)
-#endif
-
-// Transposes within each four lanes, which needs no shuffle between the halves of a register.
-FUNCTION void transpose_quads(realv* rows) {
-    const realv a = zip_low(rows[0], rows[1]), b = zip_high(rows[0], rows[1]);
-    const realv c = zip_low(rows[2], rows[3]), d = zip_high(rows[2], rows[3]);
-    rows[0] = join_low(a, c);
-    rows[1] = join_high(a, c);
-    rows[2] = join_low(b, d);
-    rows[3] = join_high(b, d);
-}
-
-// Four numbers of every line, from `at` on.
 FUNCTION void load_transposed(const global SOURCE** lines, long at, realv* rows) {
-    UNROLL for (int i = 0; i < 4; i++) {
-#if WIDTH == 4
-        rows[i] = LOAD(SOURCE, 4, lines[i] + at);
-#else
-        rows[i] = (realv)(LOAD(SOURCE, 4, lines[i] + at), LOAD(SOURCE, 4, lines[i + 4] + at));
-#endif
-    }
+#if WIDTH == 8
+    UNROLL for (int i = 0; i < 4; i++) rows[i] = (realv)(LOAD(SOURCE, 4, lines[i] + at), LOAD(SOURCE, 4, lines[i + 4] + at));
     transpose_quads(rows);
+#else
+    UNROLL for (int i = 0; i < WIDTH; i++) rows[i] = LOAD(SOURCE, WIDTH, lines[i] + at);
+    transpose_square(rows);
+#endif
 }
 
 // WIDTH numbers of every line: a CPU issues fewer stores than shuffles, so each store is a whole vector.
 FUNCTION void store_transposed(global TARGET** lines, long at, realv* rows) {
-    UNROLL for (int i = 0; i < WIDTH; i += 4) transpose_quads(rows + i);
-    UNROLL for (int i = 0; i < 4; i++) {
-#if WIDTH == 4
-        STORE(TARGET, 4, lines[i] + at, rows[i]);
-#else
-        STORE(TARGET, 8, lines[i] + at, (realv)(rows[i].lo, rows[i + 4].lo));
-        STORE(TARGET, 8, lines[i + 4] + at, (realv)(rows[i].hi, rows[i + 4].hi));
-#endif
-    }
+    transpose_square(rows);
+    UNROLL for (int i = 0; i < WIDTH; i++) STORE(TARGET, WIDTH, lines[i] + at, rows[i]);
 }
 
 // The distance between a panel's lines, or 0 if they are not evenly spaced.
@@ -89,22 +51,22 @@ FUNCTION void load_panel(const Ends* ends, const Sizes* s, const index_t* starts
     const real sign = ends->source_sign;
     const global SOURCE* lines[WIDTH];
     UNROLL for (int lane = 0; lane < WIDTH; lane++) lines[lane] = ends->source + starts[lane];
-    realv rows[4];
+    realv rows[LOADED];
     if (step == 2 && part == 1) {
-        for (; k + 2 <= whole; k += 2) {
+        for (; k + LOADED / 2 <= whole; k += LOADED / 2) {
             load_transposed(lines, 2 * k, rows);
-            SLOT(panel, slots[k]) = complex_of(rows[0], rows[1] * sign);
-            SLOT(panel, slots[k + 1]) = complex_of(rows[2], rows[3] * sign);
+            UNROLL for (int i = 0; i < LOADED / 2; i++)
+                SLOT(panel, slots[k + i]) = complex_of(rows[2 * i], rows[2 * i + 1] * sign);
         }
     } else if (step == 1 && whole == 0) {
-        for (; k + 4 <= end; k += 4) {
+        for (; k + LOADED <= end; k += LOADED) {
             load_transposed(lines, k, rows);
-            UNROLL for (int i = 0; i < 4; i++) SLOT(panel, slots[k + i]) = complex_of(rows[i], (realv)(0));
+            UNROLL for (int i = 0; i < LOADED; i++) SLOT(panel, slots[k + i]) = complex_of(rows[i], (realv)(0));
         }
     } else if (distance == 2 && part == 1) {
         for (const global SOURCE* at = lines[0] + k * step; k < whole; k++, at += step) {
-            PREFETCH(at + LOOK_AHEAD * step + INTERLEAVED - 1);
-            const Complex z = separate((Interleaved)(LOAD(SOURCE, WIDTH, at), LOAD(SOURCE, WIDTH, at + WIDTH)));
+            PREFETCH_POINT(at + LOOK_AHEAD * step);
+            const Complex z = LOAD_POINTS(SOURCE, at);
             SLOT(panel, slots[k]) = complex_of(z.re, z.im * sign);
         }
     } else if (distance == 1) {
@@ -145,11 +107,9 @@ FUNCTION void store_panel(const Ends* ends, const Sizes* s, const index_t* start
         }
     } else if (distance == 2 && part == 1) {
         for (global TARGET* at = lines[0] + k * step; k < whole; k++, at += step) {
-            PREFETCH(at + LOOK_AHEAD * step + INTERLEAVED - 1);
+            PREFETCH_POINT(at + LOOK_AHEAD * step);
             const Complex z = complex_of(SLOT(panel, slots[k]).re * scale_re, SLOT(panel, slots[k]).im * scale_im);
-            const Interleaved parts = interleave(z);
-            STORE(TARGET, WIDTH, at, parts.lo);
-            STORE(TARGET, WIDTH, at + WIDTH, parts.hi);
+            store_points(at, z);
         }
     } else if (distance == 1) {
         for (global TARGET* at = lines[0] + k * step; k < whole; k++, at += step) {

@@ -2,7 +2,7 @@
 
 use super::lines::{COMPLEX, LINES, Lines, POINTS, Symmetry};
 use super::parameters::Parameters;
-use super::tables::Roots;
+use super::tables::{MOST_LANES, Roots};
 use crate::error::Result;
 use crate::plan::{Buffer, Kernel, PlanBuilder, cl_source};
 
@@ -25,10 +25,10 @@ pub fn launch(plan: &mut PlanBuilder<'_>, parameters: &Parameters, lines: Lines,
             let parts = [COMPLEX, LINES, cl_source!("fft/pointwise_vector.cl")];
             let kernel = lines
                 .kernel(Kernel::new("fft_pointwise_vector", real, &parts), 2, roots, factors)
-                .define("WIDTH", vector.lanes)
+                .define("WIDTH", vector.lanes.min(MOST_LANES))
                 .size("symmetry", lines.symmetry as usize)
                 .size("has_factors", factors != Buffer::NONE);
-            let run = if across { vector.lanes } else { CPU_RUN };
+            let run = if across { vector.lanes.min(MOST_LANES) } else { CPU_RUN };
             (kernel.size("run", run), run, 1)
         }
     };

@@ -9,7 +9,7 @@ use crate::error::{Result, ensure_fits};
 use crate::plan::{Buffer, PlanBuilder};
 
 /// A CPU reads this many entries at once.
-const MOST_LANES: usize = 8;
+pub const MOST_LANES: usize = 8;
 
 /// exp(-2πi k / length), exact on the axes.
 pub fn root(k: usize, length: usize) -> Complex64 {

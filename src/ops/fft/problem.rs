@@ -60,7 +60,8 @@ fn last_axis() -> Vec<i64> {
 
 impl Fields for FftFields {
     const OP: &'static str = "fft";
-    const OPERANDS: &'static [Declared] = &[Declared { has_gradient: true, ..Declared::updated("x") }, Declared::output("y")];
+    const OPERANDS: &'static [Declared] =
+        &[Declared { has_gradient: true, ..Declared::updated("x") }, Declared::output("y")];
     const DTYPES: &'static [DType] = DTYPES;
     type Operation = Fft;
 
@@ -119,6 +120,10 @@ impl Fields for FftFields {
         axes.truncate(random.usize(1..=2));
         let mut x: Vec<_> = (0..rank).map(|_| random.usize(1..=12)).collect();
         x[axes[0] as usize] = random.usize(1..=300);
+        if random.u8(..4) == 0 {
+            // Rows whose length is a power of two have a kernel of their own on a CPU.
+            (x, axes) = (vec![random.usize(1..=5), 256 << random.usize(..3)], vec![1]);
+        }
         let kind = [Kind::C2c, Kind::R2c, Kind::C2r][random.usize(..3)];
         let pads = kind != Kind::C2r && random.u8(..4) == 0;
         Self {

@@ -39,6 +39,32 @@ fn axes_strides_padding_and_slices_match_the_reference() {
 }
 
 #[test]
+fn rows_whose_length_is_a_power_of_two_match_the_reference() {
+    let problems = [
+        json!({"x": [70, 256], "inverse": true, "in_place": true}),
+        json!({"x": [3, 2, 2048], "kind": "r2c", "unaligned": ["x", "y"]}),
+        json!({"x": [3, 1024], "kind": "c2r", "strides": {"y": [1031, 1]}}),
+        json!({"x": [1, 16384]}),
+    ];
+    problems.into_iter().for_each(|problem| check(device(), &fft(problem), 0));
+}
+
+#[test]
+fn each_backward_pass_matches_the_reference() {
+    let problems = [
+        json!({"x": [5, 12], "axes": [1, 0], "lengths": [15, 6], "accumulate": true}),
+        json!({"x": [6, 9], "axes": [0, 1], "kind": "r2c", "lengths": [6, 14], "norm": "ortho"}),
+        json!({"x": [7, 4], "axes": [1, 0], "kind": "r2c"}),
+        json!({"x": [3, 10], "axes": [0, 1], "kind": "c2r", "overwrite": true}),
+        json!({"x": [3, 1], "kind": "c2r"}),
+    ];
+    for mut problem in problems {
+        problem["pass"] = "backward".into();
+        check(device(), &fft(problem), 0);
+    }
+}
+
+#[test]
 fn many_passes_match_the_reference() {
     let short = json!({"algorithm": "vector", "lanes": 8, "largest_radix": 4, "columns": 16, "longest_pass": 8});
     let problems = [
