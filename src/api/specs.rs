@@ -4,7 +4,7 @@ use super::complex;
 use crate::dtype::DType;
 use crate::error::{Result, ensure, invalid};
 use crate::ops;
-use crate::plan::{Interface, Problem, Role, Settings};
+use crate::plan::{Declared, Interface, Problem, Role, Settings};
 use crate::runtime::Bindings;
 use crate::shape::{Layout, TensorSpec};
 
@@ -65,7 +65,10 @@ impl<'a> Specs<'a> {
 
     /// Each of the forward pass's inputs, or its gradient, in the caller's order.
     pub fn inputs(self) -> impl Iterator<Item = (&'a str, &'a TensorSpec)> {
-        let is_input = move |name| self.interface.behind(name).is_some_and(|declared| declared.role == Role::Input);
+        let is_read = |declared: &Declared| {
+            declared.role == Role::Input || (declared.role == Role::Updated && declared.has_gradient)
+        };
+        let is_input = move |name| self.interface.behind(name).is_some_and(is_read);
         self.given.iter().copied().filter(move |&(name, _)| is_input(name))
     }
 
