@@ -1,6 +1,7 @@
 // Activations and their slopes on `realv`, for other kernels to include. Each keeps a NaN.
 //
-// ACTIVATION  which function `activate` and `activation_slope` are: one of the names below, or none by default
+// ACTIVATION            which function `activate` and `activation_slope` are: one of the names below, or none by default
+// ACTIVATION_CONSTANTS  a leaky ReLU's slope, or a clamp's two limits
 //
 // CPU drivers' exp, erf and tanh are several times slower than memory, so f32 has polynomials, good to a few ulp.
 
@@ -14,6 +15,10 @@
 #define ACTIVATION_GELU_TANH 7
 #define ACTIVATION_SILU 8
 #define ACTIVATION_HARDSWISH 9
+#define ACTIVATION_HARDSIGMOID 10
+#define ACTIVATION_MISH 11
+#define ACTIVATION_LEAKY_RELU 12
+#define ACTIVATION_CLAMP 13
 
 #ifndef ACTIVATION
 #define ACTIVATION ACTIVATION_NONE
@@ -84,6 +89,10 @@ FUNCTION realv clamp_keeping_nan(realv x, real low, real high) {
     return x > high ? (realv)high : x;
 }
 
+FUNCTION realv clamp_slope(realv x, real low, real high) { return x >= low && x <= high ? (realv)1.0f : (realv)0.0f; }
+
+FUNCTION realv hardsigmoid(realv x) { return clamp_keeping_nan(x + 3.0f, 0.0f, 6.0f) * LITERAL(0.16666666666666667); }
+
 FUNCTION realv sigmoid(realv x) {
     const realv small = exp_nonpositive(-fabs(x));
     return (x < 0.0f ? small : (realv)1.0f) / (1.0f + small);
@@ -123,7 +132,17 @@ FUNCTION realv activate(realv x) {
 #elif ACTIVATION == ACTIVATION_SILU
     return x * sigmoid(x);
 #elif ACTIVATION == ACTIVATION_HARDSWISH
-    return x * (clamp_keeping_nan(x + 3.0f, 0.0f, 6.0f) * LITERAL(0.16666666666666667));
+    return x * hardsigmoid(x);
+#elif ACTIVATION == ACTIVATION_HARDSIGMOID
+    return hardsigmoid(x);
+#elif ACTIVATION == ACTIVATION_MISH
+    // tanh(log(1 + e)) is n / (n + 2), for n = e (e + 2). From x = 20 on, it rounds to 1.
+    const realv e = exponential(x > 20.0f ? (realv)20.0f : x), n = e * (e + 2.0f);
+    return x * (n / (n + 2.0f));
+#elif ACTIVATION == ACTIVATION_LEAKY_RELU
+    return x > 0.0f ? x : x * ACTIVATION_CONSTANTS;
+#elif ACTIVATION == ACTIVATION_CLAMP
+    return clamp_keeping_nan(x, ACTIVATION_CONSTANTS);
 #else
 #error "unknown ACTIVATION"
 #endif
@@ -152,6 +171,16 @@ FUNCTION realv activation_slope(realv x) {
     return sigmoid(x) + x * sigmoid_slope(x);
 #elif ACTIVATION == ACTIVATION_HARDSWISH
     return x <= -3.0f ? zero : x >= 3.0f ? one : x * LITERAL(0.33333333333333333) + 0.5f;
+#elif ACTIVATION == ACTIVATION_HARDSIGMOID
+    return fabs(x) < 3.0f ? (realv)LITERAL(0.16666666666666667) : zero;
+#elif ACTIVATION == ACTIVATION_MISH
+    x = x > 20.0f ? (realv)20.0f : x;
+    const realv e = exponential(x), n = e * (e + 2.0f), share = 1.0f / (n + 2.0f);
+    return (n + 4.0f * e * (e + 1.0f) * share * x) * share;
+#elif ACTIVATION == ACTIVATION_LEAKY_RELU
+    return x > 0.0f ? one : (realv)ACTIVATION_CONSTANTS;
+#elif ACTIVATION == ACTIVATION_CLAMP
+    return clamp_slope(x, ACTIVATION_CONSTANTS);
 #else
 #error "unknown ACTIVATION"
 #endif

@@ -14,8 +14,10 @@
 
 #if WIDTH == 1
 #define FIRST_LANE(vector) (vector)
+#define ANY_LANE(comparison) (comparison)
 #else
 #define FIRST_LANE(vector) (vector).s0
+#define ANY_LANE(comparison) any(comparison)
 #endif
 
 #define intv VECTOR(int, WIDTH)
@@ -23,7 +25,8 @@
 
 // What comparing two `realv`s gives, and what chooses between two.
 #if REAL_IS_DOUBLE && WIDTH > 1
-#define maskv longv
+#define mask_lane long
 #else
-#define maskv intv
+#define mask_lane int
 #endif
+#define maskv VECTOR(mask_lane, WIDTH)

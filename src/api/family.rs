@@ -98,7 +98,7 @@ impl Bindings<'_> {
     }
 }
 
-fn cached(options: &dyn Options, bindings: &Bindings<'_>) -> Result<Executable> {
+pub fn cached(options: &dyn Options, bindings: &Bindings<'_>) -> Result<Executable> {
     let (mut key, in_place) = (Key::default(), options.in_place(bindings));
     options.write_key(&mut key);
     in_place.hash(&mut key);

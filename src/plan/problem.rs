@@ -129,7 +129,13 @@ impl Problem {
     pub fn scalar(&self, name: &str) -> Result<Arg> {
         let index = self.signature.scalars.iter().position(|(known, _)| *known == name);
         let index = index.ok_or_else(|| invalid!("missing scalar {name}"))?;
-        Ok(Arg::Scalar { index, wide: self.dtype() == DType::F64 })
+        Ok(Arg::Scalar { index, wide: self.real() == DType::F64 })
+    }
+
+    /// The type of its real arithmetic and scalars: f64 if any operand is, and otherwise f32.
+    pub fn real(&self) -> DType {
+        let has_f64 = self.signature.operands.iter().any(|operand| operand.spec.dtype == DType::F64);
+        if has_f64 { DType::F64 } else { self.dtype().accumulator() }
     }
 
     /// The form in problem files.

@@ -122,6 +122,9 @@ impl Signature {
         if settings.is_backward() {
             self.turn_backward(interface, settings)?;
             self.apply_dtypes(interface, &mut dtypes, settings)?;
+            for Operand { name, spec, .. } in self.operands.iter().filter(|o| interface.source_of(&o.name).is_some()) {
+                ensure!(spec.dtype.is_float(), "{name} is a gradient, so it must be a float, not {}", spec.dtype);
+            }
         } else {
             ensure!(settings.gradients.is_none(), "gradients needs \"pass\": \"backward\"");
             ensure!(!settings.accumulate, "accumulate needs \"pass\": \"backward\"");

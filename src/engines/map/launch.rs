@@ -126,7 +126,7 @@ pub fn activation_gradient(
 pub fn activation_chain_rule(activation: Activation) -> &'static str {
     use Activation::*;
     match activation {
-        Relu | Relu6 => "activation_slope(x) == 0.0f ? (realv)0.0f : dy",
-        None | Sigmoid | Tanh | Gelu | GeluTanh | Silu | Hardswish => "dy * activation_slope(x)",
+        Relu | Relu6 | Clamp(..) => "activation_slope(x) == 0.0f ? (realv)0.0f : dy",
+        _ => "dy * activation_slope(x)",
     }
 }

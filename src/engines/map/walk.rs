@@ -146,7 +146,7 @@ impl<'a> Walk<'a> {
             .text("SCALARS(X)", &scalars.iter().map(|(name, _)| format!("X({name}) ")).collect::<String>())
             .text("SETUP", setup)
             .text("BODY", body)
-            .text("ACTIVATION", activation.kernel_name())
+            .activation(*activation)
             .define("WIDTH", self.width)
             .define("BATCH", split.batch)
             .declares_private(split.batch * (self.width + 1) * variables.len())

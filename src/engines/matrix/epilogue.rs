@@ -135,7 +135,7 @@ impl Epilogue {
         }
         let one = || Arg::constant(Scalar::Real(1.0), self.y.dtype == DType::F64);
         kernel
-            .text("ACTIVATION", self.activation.kernel_name())
+            .activation(self.activation)
             .define("BIAS_ALONG_LANES", axes[lane_axis][BIAS] != 0)
             .define("RUNS_ALIGNED", runs_aligned)
             .arg(self.alpha.clone().unwrap_or_else(one))

@@ -2,9 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::arithmetic::{dtype_of, for_number, number_for, reading_as, whole_constants, with_constants};
+use super::binary_functions::BinaryFunction;
+use super::host;
 use crate::dtype::DType;
 use crate::engines::fold::{Combine, Fold};
-use crate::engines::map::{Formula, Split, tuned_by_split};
+use crate::engines::map::{Formula, Number, Split, integer_type, tuned_by_split};
 use crate::error::{Result, ensure};
 use crate::ops::shared::samples::{self, broadcast_index, sum_to};
 use crate::plan::{
@@ -13,55 +16,7 @@ use crate::plan::{
 };
 use crate::shape::broadcast_shapes;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum BinaryFunction {
-    Add,
-    Sub,
-    Mul,
-    Div,
-    Max,
-    Min,
-    /// `alpha * a + beta * b`.
-    WeightedSum,
-    Equal,
-    NotEqual,
-    Less,
-    LessEqual,
-    Greater,
-    GreaterEqual,
-}
-
-impl BinaryFunction {
-    pub fn is_comparison(self) -> bool {
-        use BinaryFunction::*;
-        match self {
-            Add | Sub | Mul | Div | Max | Min | WeightedSum => false,
-            Equal | NotEqual | Less | LessEqual | Greater | GreaterEqual => true,
-        }
-    }
-
-    /// The value and the gradients of `a` and `b`, in OpenCL C.
-    fn source(self) -> [&'static str; 3] {
-        const IF_A_LARGER: &str = "a == b ? 0.5f * dy : a < b ? (realv)0.0f : dy";
-        const IF_B_LARGER: &str = "a == b ? 0.5f * dy : a > b ? (realv)0.0f : dy";
-        match self {
-            Self::Add => ["a + b", "dy", "dy"],
-            Self::Sub => ["a - b", "dy", "-dy"],
-            Self::Mul => ["a * b", "dy * b", "dy * a"],
-            Self::Div => ["a / b", "dy / b", "-dy * (a / b) / b"],
-            Self::Max => ["max_keeping_nan(a, b)", IF_A_LARGER, IF_B_LARGER],
-            Self::Min => ["min_keeping_nan(a, b)", IF_B_LARGER, IF_A_LARGER],
-            Self::WeightedSum => ["alpha * a + beta * b", "alpha * dy", "beta * dy"],
-            Self::Equal => ["TRUTH(uchar, a == b)", "", ""],
-            Self::NotEqual => ["TRUTH(uchar, a != b)", "", ""],
-            Self::Less => ["TRUTH(uchar, a < b)", "", ""],
-            Self::LessEqual => ["TRUTH(uchar, a <= b)", "", ""],
-            Self::Greater => ["TRUTH(uchar, a > b)", "", ""],
-            Self::GreaterEqual => ["TRUTH(uchar, a >= b)", "", ""],
-        }
-    }
-}
+const CHOICE: &str = "condition != 0 ? a : b";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -102,15 +57,25 @@ impl Fields for BinaryFields {
     const OP: &'static str = "binary";
     const OPERANDS: &'static [Declared] = &[Declared::input("a"), Declared::input("b"), Declared::output("y")];
     const SCALARS: &'static [(&'static str, Domain)] = &[("alpha", Domain::Finite), ("beta", Domain::Finite)];
+    const DTYPES: &'static [DType] = DType::EVERY;
     const MIXES_DTYPES: bool = true;
     type Operation = Binary;
 
     fn validate(&mut self, settings: &Settings) -> Result<Binary> {
-        ensure!(!self.function.is_comparison() || !settings.is_backward(), "pass: a comparison has no backward pass");
+        let (name, dtypes) = (serde_json::json!(self.function), ["a", "b", "y"].map(|name| dtype_of(settings, name)));
+        let has_backward = self.function.gradients().is_some();
+        ensure!(has_backward || !settings.is_backward(), "pass: fn {name} has no backward pass");
+        let float = dtypes.into_iter().find(|dtype| dtype.is_float());
+        if let Some(float) = float {
+            ensure!(!self.function.needs_integers(), "fn {name} takes and gives integers or bools, not {float}");
+        }
         let mut weights = [1.0; 2];
         if self.function == BinaryFunction::WeightedSum {
             weights = [*self.alpha.get_or_insert(1.0), *self.beta.get_or_insert(1.0)];
             ensure!(weights.iter().all(|weight| weight.is_finite()), "alpha and beta must be finite, not {weights:?}");
+            if float.is_none() {
+                whole_constants(weights.map(Some), dtypes[2])?;
+            }
         } else {
             ensure!(self.alpha.or(self.beta).is_none(), "alpha and beta are only for fn weighted_sum");
         }
@@ -119,12 +84,12 @@ impl Fields for BinaryFields {
     }
 
     fn sample(random: &mut Random) -> Self {
-        use BinaryFunction::*;
-        let all = [Add, Sub, Mul, Div, Max, Min, WeightedSum, Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual];
+        let all = BinaryFunction::all();
         let (function, y) = (all[random.usize(..all.len())], samples::shape(random, 0..=4));
         let [a, b] = [(); 2].map(|()| samples::broadcast_from(random, &y));
-        let weighted = function == WeightedSum;
-        Self { a, b, function, alpha: weighted.then_some(0.75), beta: weighted.then_some(-1.5) }
+        let weights = (function == BinaryFunction::WeightedSum).then(|| [(0.75, -1.5), (3.0, -2.0)][random.usize(..2)]);
+        let (alpha, beta) = weights.unzip();
+        Self { a, b, function, alpha, beta }
     }
 
     fn ragged(&self) -> Self {
@@ -140,6 +105,7 @@ impl Fields for SelectFields {
         Declared::input("b"),
         Declared::output("y"),
     ];
+    const DTYPES: &'static [DType] = DType::EVERY;
     const MIXES_DTYPES: bool = true;
     type Operation = Binary;
 
@@ -161,71 +127,97 @@ impl Fields for SelectFields {
 }
 
 impl Binary {
-    /// The value at element `at` of `y`, and its slopes in `a` and `b`.
-    fn value_and_slopes(&self, inputs: &HostTensors, at: usize) -> [f64; 3] {
-        use BinaryFunction::*;
-        let read = |name, shape| inputs.get(name)[broadcast_index(at, &self.y, shape)];
-        let (a, b) = (read("a", &self.a), read("b", &self.b));
-        let choose = |take_a: bool| if take_a { [a, 1.0, 0.0] } else { [b, 0.0, 1.0] };
-        let truth = |holds: bool| [f64::from(holds), 0.0, 0.0];
-        match &self.kind {
-            Kind::Select(condition) => choose(read("condition", condition) != 0.0),
-            Kind::Function(function, [alpha, beta]) => match function {
-                Add => [a + b, 1.0, 1.0],
-                Sub => [a - b, 1.0, -1.0],
-                Mul => [a * b, b, a],
-                Div => [a / b, 1.0 / b, -a / (b * b)],
-                Max | Min if a == b => [a, 0.5, 0.5],
-                Max => choose(a > b || a.is_nan()),
-                Min => choose(a < b || a.is_nan()),
-                WeightedSum => [alpha * a + beta * b, *alpha, *beta],
-                Equal => truth(a == b),
-                NotEqual => truth(a != b),
-                Less => truth(a < b),
-                LessEqual => truth(a <= b),
-                Greater => truth(a > b),
-                GreaterEqual => truth(a >= b),
-            },
+    /// The arithmetic for operands that have the dtypes `of` their names.
+    fn number(&self, of: impl Fn(&str) -> DType) -> Number {
+        match self.kind {
+            Kind::Function(BinaryFunction::Div, _) => Number::Real,
+            Kind::Function(function, _) if function.gives_bool() => number_for(["a", "b"].map(of)),
+            _ => number_for(["a", "b", "y"].map(of)),
         }
     }
+
+    /// The value at element `at` of `y`, and its slopes in `a` and `b`.
+    fn value_and_slopes(&self, problem: &Problem, inputs: &HostTensors, at: usize) -> [f64; 3] {
+        let read = |name, shape| inputs.get(name)[broadcast_index(at, &self.y, shape)];
+        let (a, b, of) = (read("a", &self.a), read("b", &self.b), |name: &str| operand_dtype(problem, name));
+        let (is_real, y) = (self.number(of) == Number::Real, of("y"));
+        let rounded: fn(f64) -> f64 = if problem.real() == DType::F64 { |x| x } else { |x| f64::from(x as f32) };
+        let [value, of_a, of_b] = match self.kind {
+            Kind::Select(ref condition) if read("condition", condition) != 0.0 => [a, 1.0, 0.0],
+            Kind::Select(_) => [b, 0.0, 1.0],
+            Kind::Function(function, weights) if is_real => function.value_and_slopes(a, b, weights, rounded),
+            Kind::Function(function, weights) => {
+                let value = function.value_for_integers(a as i64, b as i64, weights.map(|weight| weight as i64));
+                return [y.wrap(value) as f64, 0.0, 0.0];
+            }
+        };
+        [if is_real { host::stored(y, value) } else { y.wrap(value as i64) as f64 }, of_a, of_b]
+    }
+
+    fn forward(&self, plan: &PlanBuilder<'_>) -> Result<Formula> {
+        let (of, y) = (|name: &str| operand_dtype(plan.problem, name), plan.operand("y")?);
+        let number = self.number(of);
+        let Kind::Function(function, weights) = self.kind else {
+            if of("a") != of("y") || of("b") != of("y") {
+                return Ok(reading_as(plan, CHOICE, number)?.store_from("y", &y, CHOICE, number));
+            }
+            let lane = integer_type(of("y"));
+            let value = format!("TO({lane}, condition) != ({lane})0 ? a : b");
+            return Ok(Formula::reading(plan, &value)?.store("y", &y, &value, false).on_bits());
+        };
+        let value = for_number(function.source(number == Number::Real), number);
+        let mut formula = reading_as(plan, &value, number)?;
+        if function == BinaryFunction::WeightedSum && number != Number::Real {
+            formula = with_constants(formula, number, weights.map(|weight| weight as i64));
+        }
+        Ok(formula.store_from("y", &y, &value, if function.gives_bool() { Number::Int } else { number }))
+    }
+}
+
+fn operand_dtype(problem: &Problem, name: &str) -> DType {
+    problem.operand(name).map_or(problem.dtype(), |operand| operand.spec.dtype())
 }
 
 impl Operation for Binary {
     tuned_by_split!();
 
     fn signature(&self, settings: &Settings) -> Result<Signature> {
-        let mut b = Operand::input("b", settings.dtype, &self.b)?;
+        use BinaryFunction::*;
+        let (mut a, mut b) =
+            (Operand::input("a", settings.dtype, &self.a)?, Operand::input("b", settings.dtype, &self.b)?);
         let (mut result, mut condition, mut scalars) = (settings.dtype, None, Vec::new());
+        let is_real = self.number(|name| dtype_of(settings, name)) == Number::Real;
         match self.kind {
             Kind::Select(ref shape) => condition = Some(Operand::input("condition", DType::Bool, shape)?),
-            Kind::Function(BinaryFunction::Div, _) => b = b.values(Values::Positive),
-            Kind::Function(BinaryFunction::WeightedSum, [alpha, beta]) => {
+            Kind::Function(Div, _) if !result.is_float() => (b, result) = (b.values(Values::Positive), DType::F32),
+            Kind::Function(Div | DivTrunc | DivFloor | Fmod | Remainder, _) if is_real => {
+                b = b.values(Values::Positive)
+            }
+            Kind::Function(Pow, _) if is_real => a = a.values(Values::Positive),
+            Kind::Function(ShiftLeft | ShiftRight, _) => b = b.values(Values::Below(70)),
+            Kind::Function(WeightedSum, [alpha, beta]) if is_real => {
                 scalars = vec![("alpha", alpha.into()), ("beta", beta.into())];
             }
-            Kind::Function(function, _) if function.is_comparison() => result = DType::Bool,
+            Kind::Function(function, _) if function.gives_bool() => result = DType::Bool,
             Kind::Function(..) => (),
         }
         let y = Operand::output("y", result, &self.y)?.may_be(&["a", "b"]);
-        let operands = [Operand::input("a", settings.dtype, &self.a)?, b, y].into_iter().chain(condition);
+        let operands = [a, b, y].into_iter().chain(condition);
         Ok(Signature { operands: operands.map(Operand::any_strides).collect(), scalars })
     }
 
     fn plan(&self, plan: &mut PlanBuilder<'_>, split: &Split) -> Result<()> {
         let split = split.begin(plan)?;
-        let [value, of_a, of_b] = match self.kind {
-            Kind::Function(function, _) => function.source(),
-            Kind::Select(_) => [
-                "TO(int, condition) != 0 ? a : b",
-                "TO(int, condition) != 0 ? dy : (realv)0.0f",
-                "TO(int, condition) != 0 ? (realv)0.0f : dy",
-            ],
-        };
         if !plan.problem.settings().is_backward() {
-            return Formula::reading(plan, value)?.store("y", &plan.operand("y")?, value, false).map(plan, split);
+            return self.forward(plan)?.map(plan, split);
         }
-        for (name, gradient) in [("da", of_a), ("db", of_b)] {
+        let gradients = match self.kind {
+            Kind::Function(function, _) => function.gradients(),
+            Kind::Select(_) => Some(["condition != 0 ? dy : (realv)0.0f", "condition != 0 ? (realv)0.0f : dy"]),
+        };
+        for (name, gradient) in ["da", "db"].into_iter().zip(gradients.into_iter().flatten()) {
             let Some(view) = plan.optional(name) else { continue };
-            let term = Formula::reading(plan, gradient)?.then(&format!("term.value = {gradient};"));
+            let term = reading_as(plan, gradient, Number::Real)?.then(&format!("term.value = {gradient};"));
             let finish = Formula::default().gradient(plan, name, "total.value");
             Fold::new(&self.y, view.spec.shape(), Combine::Sum, term, finish).plan(plan, split)?;
         }
@@ -233,12 +225,12 @@ impl Operation for Binary {
     }
 
     fn reference<'a>(&'a self, problem: &'a Problem, inputs: &'a HostTensors) -> Reference<'a> {
+        let at = move |index| self.value_and_slopes(problem, inputs, index);
         if !problem.settings().is_backward() {
-            return Reference::default().each("y", |at| self.value_and_slopes(inputs, at)[0]);
+            return Reference::default().each("y", move |index| at(index)[0]);
         }
         let dy = inputs.get("dy");
-        let gradient =
-            |shape, which: usize| sum_to(&self.y, shape, |at| dy[at] * self.value_and_slopes(inputs, at)[which]);
+        let gradient = |shape, which: usize| sum_to(&self.y, shape, |index| dy[index] * at(index)[which]);
         Reference::default().all("da", gradient(&self.a, 1)).all("db", gradient(&self.b, 2))
     }
 }

@@ -2,123 +2,47 @@
 
 use std::f64::consts::{E, PI};
 
+use super::program::{Given, Kind, Program, Value};
+use crate::dtype::DType;
 use crate::error::{Result, ensure, invalid};
+use crate::shape::resolve_axis;
 
-/// Bounds the recursion of the parser and of the driver's compiler.
+/// Bounds the recursion of the parser, and the work of the driver's compiler.
 const MOST_TOKENS: usize = 512;
 
 /// Keeps the parser's recursion well inside a thread's stack, even unoptimised.
 const MOST_NESTING: usize = 32;
 
-/// A function's name, its number of arguments, and its meaning.
-type Function = (&'static str, usize, fn(&[f64]) -> f64);
-
-const FUNCTIONS: &[Function] = &[
-    ("acos", 1, |x| x[0].acos()),
-    ("asin", 1, |x| x[0].asin()),
-    ("atan", 1, |x| x[0].atan()),
-    ("atan2", 2, |x| x[0].atan2(x[1])),
-    ("cbrt", 1, |x| x[0].cbrt()),
-    ("ceil", 1, |x| x[0].ceil()),
-    ("clamp", 3, |x| x[0].max(x[1]).min(x[2])),
-    ("copysign", 2, |x| x[0].copysign(x[1])),
-    ("cos", 1, |x| x[0].cos()),
-    ("cosh", 1, |x| x[0].cosh()),
-    ("erf", 1, |x| libm::erf(x[0])),
-    ("erfc", 1, |x| libm::erfc(x[0])),
-    ("exp", 1, |x| x[0].exp()),
-    ("exp2", 1, |x| x[0].exp2()),
-    ("expm1", 1, |x| x[0].exp_m1()),
-    ("fabs", 1, |x| x[0].abs()),
-    ("floor", 1, |x| x[0].floor()),
-    ("fma", 3, |x| x[0] * x[1] + x[2]),
-    ("fmax", 2, |x| x[0].max(x[1])),
-    ("fmin", 2, |x| x[0].min(x[1])),
-    ("fmod", 2, |x| x[0] % x[1]),
-    ("hypot", 2, |x| x[0].hypot(x[1])),
-    ("lgamma", 1, |x| libm::lgamma(x[0])),
-    ("log", 1, |x| x[0].ln()),
-    ("log10", 1, |x| x[0].log10()),
-    ("log1p", 1, |x| x[0].ln_1p()),
-    ("log2", 1, |x| x[0].log2()),
-    ("max", 2, |x| x[0].max(x[1])),
-    ("min", 2, |x| x[0].min(x[1])),
-    ("pow", 2, |x| x[0].powf(x[1])),
-    ("rint", 1, |x| x[0].round_ties_even()),
-    ("round", 1, |x| x[0].round()),
-    ("rsqrt", 1, |x| x[0].sqrt().recip()),
-    ("sign", 1, |x| f64::from(x[0] > 0.0) - f64::from(x[0] < 0.0)),
-    ("sin", 1, |x| x[0].sin()),
-    ("sinh", 1, |x| x[0].sinh()),
-    ("sqrt", 1, |x| x[0].sqrt()),
-    ("tan", 1, |x| x[0].tan()),
-    ("tanh", 1, |x| x[0].tanh()),
-    ("trunc", 1, |x| x[0].trunc()),
-    ("isfinite", 1, |x| x[0].is_finite().into()),
-    ("isinf", 1, |x| x[0].is_infinite().into()),
-    ("isnan", 1, |x| x[0].is_nan().into()),
+/// The operators between two values, from those that bind most loosely, as in C.
+const OPERATORS: &[&[&str]] = &[
+    &["||"],
+    &["&&"],
+    &["|"],
+    &["^"],
+    &["&"],
+    &["==", "!="],
+    &["<", "<=", ">", ">="],
+    &["<<", ">>"],
+    &["+", "-"],
+    &["*", "/", "%"],
 ];
 
-/// An operator's symbol, its precedence, and its meaning.
-type Operator = (&'static str, u8, fn(&[f64]) -> f64);
-
-const OPERATORS: &[Operator] = &[
-    ("||", 1, |x| (x[0] != 0.0 || x[1] != 0.0).into()),
-    ("&&", 2, |x| (x[0] != 0.0 && x[1] != 0.0).into()),
-    ("==", 3, |x| (x[0] == x[1]).into()),
-    ("!=", 3, |x| (x[0] != x[1]).into()),
-    ("<=", 4, |x| (x[0] <= x[1]).into()),
-    (">=", 4, |x| (x[0] >= x[1]).into()),
-    ("<", 4, |x| (x[0] < x[1]).into()),
-    (">", 4, |x| (x[0] > x[1]).into()),
-    ("+", 5, |x| x[0] + x[1]),
-    ("-", 5, |x| x[0] - x[1]),
-    ("*", 6, |x| x[0] * x[1]),
-    ("/", 6, |x| x[0] / x[1]),
+const CONSTANTS: &[(&str, f64)] = &[
+    ("INFINITY", f64::INFINITY),
+    ("NAN", f64::NAN),
+    ("M_PI", PI),
+    ("M_E", E),
+    ("M_PI_F", PI as f32 as f64),
+    ("M_E_F", E as f32 as f64),
 ];
 
-pub enum Node {
-    Number(f32),
-    /// The caller's name of this index.
-    Variable(usize),
-    /// Source text, in which `$0`, `$1` and `$2` stand for the arguments; its meaning; and the arguments.
-    Apply(String, fn(&[f64]) -> f64, Vec<Node>),
-}
+/// A name that the caller has declared.
+pub type Name<'a> = (&'a str, Given, Kind);
 
-impl Node {
-    pub fn parse(text: &str, names: &[&str]) -> Result<Self> {
-        let mut parser = Parser { rest: text.trim_start(), names, tokens: 0, nesting: 0 };
-        let node = parser.choice().and_then(|node| {
-            ensure!(parser.rest.is_empty(), "expected an operator at `{}`", parser.rest);
-            Ok(node)
-        });
-        node.map_err(|error| invalid!("expression `{text}`: {error}"))
-    }
-
-    /// OpenCL C of type `realv`, given that of each variable.
-    pub fn source(&self, variables: &[String]) -> String {
-        match self {
-            Self::Number(value) if value.is_nan() => "(realv)(NAN)".into(),
-            Self::Number(value) if value.is_infinite() => "(realv)(INFINITY)".into(),
-            Self::Number(value) => format!("(realv)({value:e}f)"),
-            Self::Variable(index) => variables[*index].clone(),
-            Self::Apply(pattern, _, arguments) => {
-                arguments.iter().enumerate().fold(pattern.clone(), |text, (n, argument)| {
-                    text.replace(&format!("${n}"), &argument.source(variables))
-                })
-            }
-        }
-    }
-
-    pub fn value(&self, variables: &[f64]) -> f64 {
-        match self {
-            Self::Number(value) => f64::from(*value),
-            Self::Variable(index) => variables[*index],
-            Self::Apply(_, meaning, arguments) => {
-                meaning(&arguments.iter().map(|argument| argument.value(variables)).collect::<Vec<_>>())
-            }
-        }
-    }
+/// Adds the steps of `text` to `program`, and gives those that are its results. `rank` is that of its shape.
+pub fn parse(text: &str, names: &[Name<'_>], rank: usize, program: &mut Program) -> Result<Vec<usize>> {
+    let mut parser = Parser { rest: text.trim_start(), names, rank, program, named: Vec::new(), tokens: 0, nesting: 0 };
+    parser.statements().map_err(|error| invalid!("expression `{text}`: {error}"))
 }
 
 pub fn is_name(text: &str) -> bool {
@@ -129,14 +53,14 @@ fn is_name_character(character: char) -> bool {
     character.is_ascii_alphanumeric() || character == '_'
 }
 
-/// A comparison as 1 or 0.
-fn truth(comparison: &str) -> String {
-    format!("({comparison} ? (realv)1.0f : (realv)0.0f)")
-}
-
+/// Each method that reads a value gives the number of its step.
 struct Parser<'a> {
     rest: &'a str,
-    names: &'a [&'a str],
+    names: &'a [Name<'a>],
+    rank: usize,
+    program: &'a mut Program,
+    /// The values that the text has named so far.
+    named: Vec<(&'a str, usize)>,
     tokens: usize,
     nesting: usize,
 }
@@ -157,33 +81,60 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn choice(&mut self) -> Result<Node> {
-        let condition = self.operations(1)?;
+    fn word_length(&self) -> usize {
+        self.rest.find(|character| !is_name_character(character)).unwrap_or(self.rest.len())
+    }
+
+    fn statements(&mut self) -> Result<Vec<usize>> {
+        let mut results = Vec::new();
+        loop {
+            let (name, after) = self.rest.split_at(self.word_length());
+            if is_name(name) && after.trim_start().strip_prefix('=').is_some_and(|after| !after.starts_with('=')) {
+                let mut taken = self.names.iter().map(|known| known.0).chain(self.named.iter().map(|known| known.0));
+                ensure!(taken.all(|known| known != name), "the name `{name}` is given twice");
+                self.take(name.len());
+                self.expect("=")?;
+                let step = self.choice()?;
+                self.named.push((name, step));
+            } else {
+                results.push(self.choice()?);
+            }
+            ensure!(self.accept(";") || self.rest.is_empty(), "expected an operator at `{}`", self.rest);
+            if self.rest.is_empty() {
+                ensure!(!results.is_empty(), "it names values, but has no result");
+                return Ok(results);
+            }
+        }
+    }
+
+    fn choice(&mut self) -> Result<usize> {
+        let condition = self.operations(0)?;
         if !self.accept("?") {
             return Ok(condition);
         }
         let first = self.choice()?;
         self.expect(":")?;
-        let arguments = vec![condition, first, self.choice()?];
-        Ok(Node::Apply("($0 != 0.0f ? $1 : $2)".into(), |x| if x[0] != 0.0 { x[1] } else { x[2] }, arguments))
+        let second = self.choice()?;
+        Ok(self.program.choose(condition, first, second))
     }
 
-    fn operations(&mut self, least_precedence: u8) -> Result<Node> {
+    /// The longest operator that comes next, and its precedence.
+    fn next_operator(&self) -> Option<(usize, &'static str)> {
+        let all = OPERATORS.iter().enumerate().flat_map(|(level, symbols)| symbols.iter().map(move |&s| (level, s)));
+        all.filter(|(_, symbol)| self.rest.starts_with(symbol)).max_by_key(|(_, symbol)| symbol.len())
+    }
+
+    fn operations(&mut self, least_precedence: usize) -> Result<usize> {
         let mut left = self.operand()?;
-        while let Some(&(symbol, precedence, meaning)) =
-            OPERATORS.iter().find(|operator| operator.1 >= least_precedence && self.accept(operator.0))
-        {
-            let pattern = match precedence {
-                1 | 2 => truth(&format!("$0 != 0.0f {symbol} $1 != 0.0f")),
-                3 | 4 => truth(&format!("$0 {symbol} $1")),
-                _ => format!("($0 {symbol} $1)"),
-            };
-            left = Node::Apply(pattern, meaning, vec![left, self.operations(precedence + 1)?]);
+        while let Some((precedence, symbol)) = self.next_operator().filter(|next| next.0 >= least_precedence) {
+            self.take(symbol.len());
+            let right = self.operations(precedence + 1)?;
+            left = self.program.apply(symbol, &[left, right])?;
         }
         Ok(left)
     }
 
-    fn operand(&mut self) -> Result<Node> {
+    fn operand(&mut self) -> Result<usize> {
         ensure!(self.tokens < MOST_TOKENS, "too large: it has over {MOST_TOKENS} tokens");
         ensure!(self.nesting < MOST_NESTING, "too large: it is nested over {MOST_NESTING} deep");
         self.nesting += 1;
@@ -192,64 +143,77 @@ impl<'a> Parser<'a> {
         operand
     }
 
-    fn nested_operand(&mut self) -> Result<Node> {
-        if self.accept("-") {
-            Ok(Node::Apply("(-$0)".into(), |x| -x[0], vec![self.operand()?]))
-        } else if self.accept("!") {
-            Ok(Node::Apply(truth("$0 == 0.0f"), |x| (x[0] == 0.0).into(), vec![self.operand()?]))
+    fn nested_operand(&mut self) -> Result<usize> {
+        if let Some((_, name)) = [("-", "neg"), ("!", "!"), ("~", "~")].into_iter().find(|sign| self.accept(sign.0)) {
+            let operand = self.operand()?;
+            self.program.apply(name, &[operand])
         } else if self.accept("(") {
             let inner = self.choice()?;
             self.expect(")").map(|()| inner)
         } else if self.rest.starts_with(|first: char| first.is_ascii_digit() || first == '.') {
-            self.number()
+            self.number().map(|value| self.program.constant(value))
         } else {
             self.name()
         }
     }
 
-    fn number(&mut self) -> Result<Node> {
+    fn number(&mut self) -> Result<Value> {
         let is_exponent_sign = |at: usize, character| "+-".contains(character) && self.rest[..at].ends_with(['e', 'E']);
         let ends = |&(at, c): &(usize, char)| !(is_name_character(c) || c == '.' || is_exponent_sign(at, c));
         let text = self.take(self.rest.char_indices().find(ends).map_or(self.rest.len(), |(at, _)| at));
-        text.strip_suffix('f')
-            .unwrap_or(text)
-            .parse()
-            .map(Node::Number)
-            .map_err(|_| invalid!("`{text}` is not a number"))
+        if self.program.is_typed && text.bytes().all(|byte| byte.is_ascii_digit()) {
+            // 2^63 wraps to the least i64, so that it can be written with a minus sign.
+            let whole = text.parse::<u64>().ok().filter(|&whole| whole <= 1 << 63);
+            return whole
+                .map(|whole| Value::Whole(whole as i64))
+                .ok_or_else(|| invalid!("`{text}` is too large an i64"));
+        }
+        let real = match text.strip_suffix('f') {
+            None if self.program.real == DType::F64 => text.parse(),
+            digits => digits.unwrap_or(text).parse::<f32>().map(f64::from),
+        };
+        real.map(Value::Real).map_err(|_| invalid!("`{text}` is not a number"))
     }
 
-    fn name(&mut self) -> Result<Node> {
-        let name = self.take(self.rest.find(|character| !is_name_character(character)).unwrap_or(self.rest.len()));
+    fn name(&mut self) -> Result<usize> {
+        let name = self.take(self.word_length());
         ensure!(!name.is_empty(), "expected a number, a name or `(` at `{}`", self.rest);
         if self.accept("(") {
-            return self.call(name);
+            let step = if name == "index" { self.index() } else { self.call(name) }?;
+            self.expect(")").map(|()| step)
+        } else if let Some(&(_, step)) = self.named.iter().find(|known| known.0 == name) {
+            Ok(step)
+        } else if let Some(&(_, given, kind)) = self.names.iter().find(|known| known.0 == name) {
+            Ok(self.program.read(given, kind))
+        } else if let Some(&(_, value)) = CONSTANTS.iter().find(|constant| constant.0 == name) {
+            Ok(self.program.constant(Value::Real(value)))
+        } else {
+            let names = Vec::from_iter(self.names.iter().map(|known| known.0));
+            Err(invalid!("`{name}` is not one of the inputs and scalars {names:?}"))
         }
-        let constants = [("INFINITY", f64::INFINITY), ("NAN", f64::NAN), ("M_PI_F", PI), ("M_E_F", E)];
-        let constant =
-            constants.iter().find(|constant| constant.0 == name).map(|constant| Node::Number(constant.1 as f32));
-        let variable = self.names.iter().position(|&known| known == name).map(Node::Variable);
-        variable.or(constant).ok_or_else(|| invalid!("`{name}` is not one of the inputs and scalars {:?}", self.names))
     }
 
-    fn call(&mut self, name: &str) -> Result<Node> {
-        let &(_, count, meaning) = FUNCTIONS.iter().find(|function| function.0 == name).ok_or_else(|| {
-            invalid!("unknown function `{name}`; choose from {:?}", FUNCTIONS.iter().map(|f| f.0).collect::<Vec<_>>())
-        })?;
+    fn index(&mut self) -> Result<usize> {
+        let sign = if self.accept("-") { -1 } else { 1 };
+        let axis =
+            self.take(self.word_length()).parse::<i64>().map_err(|_| invalid!("index takes an axis's number"))?;
+        Ok(self.program.read(Given::Index(resolve_axis("index", sign * axis, self.rank)?), Kind::Long))
+    }
+
+    fn call(&mut self, name: &str) -> Result<usize> {
         let mut arguments = vec![self.choice()?];
         while self.accept(",") {
             arguments.push(self.choice()?);
         }
-        self.expect(")")?;
-        ensure!(arguments.len() == count, "{name} takes {count} arguments, not {}", arguments.len());
-        let kernel_name = match name {
-            "exp" => "exponential",
-            "tanh" => "tanh_of",
-            "max" => "fmax",
-            "min" => "fmin",
-            _ => name,
-        };
-        let call = format!("{kernel_name}({})", ["$0", "$1", "$2"][..count].join(", "));
-        Ok(Node::Apply(if name.starts_with("is") { truth(&call) } else { call }, meaning, arguments))
+        let cast = DType::EVERY.iter().copied().find(|&dtype| dtype.name() == name && dtype != DType::F64);
+        if cast.is_none() && name != "real" {
+            return self.program.apply(name, &arguments);
+        }
+        ensure!(arguments.len() == 1, "{name} takes 1 argument, not {}", arguments.len());
+        Ok(match cast {
+            Some(dtype) => self.program.cast(arguments[0], dtype),
+            None => self.program.convert(arguments[0], Kind::Real),
+        })
     }
 }
 
@@ -257,20 +221,46 @@ impl<'a> Parser<'a> {
 mod tests {
     use super::*;
 
+    /// The last result, where the i32 `x` is 3.
+    fn value(text: &str, is_typed: bool) -> Result<Value> {
+        let mut program = Program::new(is_typed, DType::F32);
+        let results = parse(text, &[("x", Given::Input(0), Kind::Int)], 1, &mut program)?;
+        Ok(program.values(|_| 3.0)[results[results.len() - 1]])
+    }
+
     #[test]
     fn operators_bind_as_in_c() {
-        let value = |text| Node::parse(text, &["x"]).unwrap().value(&[3.0]);
-        assert_eq!(value("10 - x - 2 * -x / 4"), 8.5);
-        assert_eq!(value("x < 2 ? 1 : x <= 3 && !0 ? 2.5e-1f : 7"), 0.25);
-        assert_eq!(value("1 || 0 && 0 == x"), 1.0);
-        assert_eq!(value("pow(x, 2) + fma(x, 1e+1, .5)"), 39.5);
+        let real = |text| value(text, false).unwrap().real();
+        assert_eq!(real("10 - x - 2 * -x / 4"), 8.5);
+        assert_eq!(real("x < 2 ? 1 : x <= 3 && !0 ? 2.5e-1f : 7"), 0.25);
+        assert_eq!(real("1 || 0 && 0 == x"), 1.0);
+        assert_eq!(real("pow(x, 2) + fma(x, 1e+1, .5)"), 39.5);
+        assert_eq!(real("(x > 0) / ((x > 1) + (x > 2))"), 0.5);
+        assert_eq!(value("1 | x << 1 + 1 & 6 ^ 16", true).unwrap(), Value::Whole(21));
+    }
+
+    #[test]
+    fn a_typed_expression_promotes_and_wraps_as_c_does() {
+        for (text, expected) in [
+            ("x / 2", Value::Whole(1)),
+            ("x / 2.0", Value::Real(1.5)),
+            ("-x % 2 + 10 * remainder(-x, 2)", Value::Whole(9)),
+            ("x * 1000000000", Value::Whole(-1_294_967_296)),
+            ("i64(x) * 1000000000", Value::Whole(3_000_000_000)),
+            ("i8(x * 100) + u8(-x) + u8(1e9)", Value::Whole(44 + 253 + 255)),
+            ("~(x > 0); half = x / 0; half - 9223372036854775808;", Value::Whole(i64::MIN)),
+            ("f16(2049)", Value::Real(2048.0)),
+        ] {
+            assert_eq!(value(text, true).unwrap(), expected, "{text}");
+        }
     }
 
     #[test]
     fn only_arithmetic_is_accepted() {
         let deep = "(".repeat(100_000);
-        for text in ["", "x[1]", "*&x", "x; x", "x = 1", "(float)x", "vload4(0, x)", "pow(x)", "1.2.3", "x é", &deep] {
-            assert!(Node::parse(text, &["x"]).is_err(), "{text}");
+        let c = ["", "x[1]", "*&x", "x = 1; x", "(float)x", "vload4(0, x)", "pow(x)", "1.2.3", "x é", &deep];
+        for text in c.into_iter().chain([";", "t = 1", "x & 1.0", "index(1)", "index(x)", "i32(x, x)"]) {
+            assert!(value(text, true).is_err() && value(text, false).is_err(), "{text}");
         }
     }
 }

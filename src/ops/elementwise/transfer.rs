@@ -3,6 +3,7 @@
 use half::f16;
 use serde::{Deserialize, Serialize};
 
+use super::host;
 use crate::dtype::DType;
 use crate::engines::map::{self, Formula, Split, tuned_by_split};
 use crate::error::{Result, ensure};
@@ -64,14 +65,7 @@ impl Operation for CopyFields {
 
     fn reference<'a>(&'a self, problem: &'a Problem, inputs: &'a HostTensors) -> Reference<'a> {
         let x = inputs.get("x");
-        Reference::default().each("y", move |at| match problem.dtype() {
-            DType::Bool => f64::from(x[at] != 0.0),
-            DType::U8 => f64::from(x[at] as u8),
-            DType::I8 => f64::from(x[at] as i8),
-            DType::I32 => f64::from(x[at] as i32),
-            DType::I64 => x[at] as i64 as f64,
-            _ => x[at],
-        })
+        Reference::default().each("y", move |at| host::stored(problem.dtype(), x[at]))
     }
 }
 

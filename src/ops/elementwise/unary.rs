@@ -2,39 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::engines::activation::Activation;
-use crate::engines::map::activation_chain_rule;
-use crate::engines::map::{Formula, Split, tuned_by_split};
+use super::arithmetic::{dtype_of, for_number, number_for, reading_as, whole_constants, with_constants};
+use super::host;
+use super::unary_functions::{Function, OnIntegers, UnaryFunction};
+use crate::dtype::DType;
+use crate::engines::map::{Number, Split, tuned_by_split};
 use crate::error::{Result, ensure};
 use crate::ops::shared::samples;
 use crate::plan::{
     Declared, Domain, Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings,
     Signature, Values,
 };
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Function {
-    Abs,
-    Exp,
-    Log,
-    Sqrt,
-    Sin,
-    Cos,
-    /// `alpha` is the slope below 0.
-    LeakyRelu,
-    /// To between `alpha` and `beta`.
-    Clamp,
-    /// `beta` where x is at most `alpha`.
-    Threshold,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(untagged, try_from = "String")]
-pub enum UnaryFunction {
-    Activation(Activation),
-    Other(Function),
-}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -48,96 +26,58 @@ pub struct UnaryFields {
     pub beta: Option<f64>,
 }
 
-impl TryFrom<String> for UnaryFunction {
-    type Error = String;
-
-    fn try_from(name: String) -> Result<Self, String> {
-        let name = serde_json::Value::String(name);
-        Activation::deserialize(&name).map(Self::Activation).or_else(|_| {
-            Function::deserialize(&name).map(Self::Other).map_err(|error| format!("{error}, or an activation"))
-        })
-    }
-}
-
-impl UnaryFunction {
-    /// Whether it takes `alpha`, and `beta`.
-    fn takes(self) -> [bool; 2] {
-        use Function::*;
-        match self {
-            Self::Other(LeakyRelu) => [true, false],
-            Self::Other(Clamp | Threshold) => [true, true],
-            Self::Other(Abs | Exp | Log | Sqrt | Sin | Cos) | Self::Activation(_) => [false, false],
-        }
-    }
-
-    /// The value and the gradient, in OpenCL C.
-    fn source(self) -> (&'static str, &'static str) {
-        let function = match self {
-            Self::Activation(activation) => return ("activate(x)", activation_chain_rule(activation)),
-            Self::Other(function) => function,
-        };
-        match function {
-            Function::Abs => ("fabs(x)", "dy * sign(x)"),
-            Function::Exp => ("exponential(x)", "dy * exponential(x)"),
-            Function::Log => ("log(x)", "dy / x"),
-            Function::Sqrt => ("sqrt(x)", "0.5f * dy / sqrt(x)"),
-            Function::Sin => ("sin(x)", "dy * cos(x)"),
-            Function::Cos => ("cos(x)", "-dy * sin(x)"),
-            Function::LeakyRelu => ("x > 0.0f ? x : alpha * x", "x > 0.0f ? dy : alpha * dy"),
-            Function::Clamp => ("clamp_keeping_nan(x, alpha, beta)", "x >= alpha && x <= beta ? dy : (realv)0.0f"),
-            Function::Threshold => ("x <= alpha ? (realv)beta : x", "x <= alpha ? (realv)0.0f : dy"),
-        }
-    }
-}
-
-impl UnaryFields {
-    fn scalars(&self) -> impl Iterator<Item = (&'static str, f64)> {
-        [("alpha", self.alpha), ("beta", self.beta)].into_iter().filter_map(|(name, value)| Some((name, value?)))
-    }
-
-    fn value_and_slope(&self, x: f64) -> (f64, f64) {
-        let (alpha, beta) = (self.alpha.unwrap_or(0.0), self.beta.unwrap_or(0.0));
-        match self.function {
-            UnaryFunction::Activation(activation) => (activation.value(x), activation.slope(x)),
-            UnaryFunction::Other(function) => match function {
-                Function::Abs => (x.abs(), f64::from(x > 0.0) - f64::from(x < 0.0)),
-                Function::Exp => (x.exp(), x.exp()),
-                Function::Log => (x.ln(), 1.0 / x),
-                Function::Sqrt => (x.sqrt(), 0.5 / x.sqrt()),
-                Function::Sin => (x.sin(), x.cos()),
-                Function::Cos => (x.cos(), -x.sin()),
-                Function::LeakyRelu if x <= 0.0 => (alpha * x, alpha),
-                Function::Clamp if x < alpha || x > beta => (x.max(alpha).min(beta), 0.0),
-                Function::Threshold if x <= alpha => (beta, 0.0),
-                Function::LeakyRelu | Function::Clamp | Function::Threshold => (x, 1.0),
-            },
-        }
-    }
+pub struct Unary {
+    fields: UnaryFields,
+    /// The dtype of `y`, unless the caller names one.
+    result: DType,
+    /// The function and its constants, if it is computed in integers.
+    exact: Option<(OnIntegers, [i64; 2])>,
 }
 
 impl Fields for UnaryFields {
     const OP: &'static str = "unary";
     const OPERANDS: &'static [Declared] = Declared::X_TO_Y;
     const SCALARS: &'static [(&'static str, Domain)] = &[("alpha", Domain::NotNan), ("beta", Domain::NotNan)];
+    const DTYPES: &'static [DType] = DType::EVERY;
     const MIXES_DTYPES: bool = true;
-    type Operation = Self;
+    type Operation = Unary;
 
-    fn validate(&mut self, _: &Settings) -> Result<Self> {
+    fn validate(&mut self, settings: &Settings) -> Result<Unary> {
         let name = serde_json::json!(self.function);
         for ((field, value), takes) in [("alpha", self.alpha), ("beta", self.beta)].iter().zip(self.function.takes()) {
             ensure!(value.is_some() == takes, "fn {name} {} {field}", if takes { "needs" } else { "takes no" });
             ensure!(value.is_none_or(f64::is_finite), "{field} of {name} must be a finite number");
         }
-        Ok(self.clone())
+        let (x, is) = (dtype_of(settings, "x"), |function| self.function == UnaryFunction::Other(function));
+        let is_logic = is(Function::LogicalNot) || is(Function::BitwiseNot);
+        ensure!(!is_logic || !settings.is_backward(), "pass: fn {name} has no backward pass");
+        ensure!(!is(Function::Softplus) || self.alpha != Some(0.0), "alpha of {name} must not be 0");
+        // A bool has one bit.
+        let function = match is(Function::BitwiseNot) && x == DType::Bool {
+            true => UnaryFunction::Other(Function::LogicalNot),
+            false => self.function,
+        };
+        let result = match function.on_integers() {
+            _ if is(Function::LogicalNot) => DType::Bool,
+            None if !settings.dtype.is_float() => DType::F32,
+            _ => settings.dtype,
+        };
+        let y = settings.dtypes.get("y").copied().unwrap_or(result);
+        let are_whole = number_for([x, y]) != Number::Real;
+        ensure!(are_whole || !is(Function::BitwiseNot), "fn {name} takes and gives integers or bools, not {x} and {y}");
+        let exact = match function.on_integers().filter(|_| are_whole) {
+            Some(function) => Some((function, whole_constants([self.alpha, self.beta], y)?)),
+            None => None,
+        };
+        Ok(Unary { fields: self.clone(), result, exact })
     }
 
     fn sample(random: &mut Random) -> Self {
-        use Function::{Abs, Clamp, Cos, Exp, LeakyRelu, Log, Sin, Sqrt, Threshold};
-        let others = [Abs, Exp, Log, Sqrt, Sin, Cos, LeakyRelu, Clamp, Threshold].map(UnaryFunction::Other);
-        let all: Vec<_> = Activation::ALL.iter().copied().map(UnaryFunction::Activation).chain(others).collect();
+        let all = UnaryFunction::all();
         let function = all[random.usize(..all.len())];
-        let [alpha, beta] = function.takes();
-        Self { x: samples::shape(random, 0..=4), function, alpha: alpha.then_some(-0.25), beta: beta.then_some(1.5) }
+        let ([has_alpha, has_beta], (alpha, beta)) = (function.takes(), [(-0.25, 1.5), (2.0, 3.0)][random.usize(..2)]);
+        let (alpha, beta) = (has_alpha.then_some(alpha), has_beta.then_some(beta));
+        Self { x: samples::shape(random, 0..=4), function, alpha, beta }
     }
 
     fn ragged(&self) -> Self {
@@ -145,36 +85,48 @@ impl Fields for UnaryFields {
     }
 }
 
-impl Operation for UnaryFields {
+impl Operation for Unary {
     tuned_by_split!();
 
     fn signature(&self, settings: &Settings) -> Result<Signature> {
-        let positive = matches!(self.function, UnaryFunction::Other(Function::Log | Function::Sqrt));
-        let x = Operand::input("x", settings.dtype, &self.x)?.gradient_may_be(&["dy"]);
-        let x = x.values(if positive { Values::Positive } else { Values::Any });
-        let y = Operand::output("y", settings.dtype, &self.x)?.may_be(&["x"]);
-        let signature = Signature::new([x, y].map(Operand::any_strides));
-        Ok(self.scalars().fold(signature, |signature, (name, value)| signature.scalar(name, value.into())))
+        let UnaryFields { x: shape, function, alpha, beta } = &self.fields;
+        let x = Operand::input("x", settings.dtype, shape)?.gradient_may_be(&["dy"]);
+        // The exponential of a large integer would overflow.
+        let is_small = function.wants_positive() || !settings.dtype.is_float() && self.exact.is_none();
+        let x = x.values(if is_small { Values::Positive } else { Values::Any });
+        let y = Operand::output("y", self.result, shape)?.may_be(&["x"]);
+        let given = [("alpha", *alpha), ("beta", *beta)].into_iter().filter(|_| self.exact.is_none());
+        let scalars = given.filter_map(|(name, value)| Some((name, value?.into()))).collect();
+        Ok(Signature { scalars, ..Signature::new([x, y].map(Operand::any_strides)) })
     }
 
     fn plan(&self, plan: &mut PlanBuilder<'_>, split: &Split) -> Result<()> {
-        let split = split.begin(plan)?;
-        let mut formula = Formula::default().input("x", &plan.operand("x")?).scalars_of(plan)?;
-        if let UnaryFunction::Activation(activation) = self.function {
+        let (split, x, y) = (split.begin(plan)?, plan.operand("x")?, plan.operand("y")?);
+        if let Some(((source, _), constants)) = self.exact {
+            let number = number_for([x.spec.dtype(), y.spec.dtype()]);
+            let formula = with_constants(reading_as(plan, "x", number)?, number, constants);
+            return formula.store_from("y", &y, &for_number(source, number), number).map(plan, split);
+        }
+        let (value, gradient) = self.fields.function.source();
+        let mut formula = match plan.optional("dx") {
+            None => reading_as(plan, "x", Number::Real)?.store_from("y", &y, value, Number::Real),
+            Some(_) => reading_as(plan, gradient, Number::Real)?.gradient(plan, "dx", gradient),
+        };
+        if let UnaryFunction::Activation(activation) = self.fields.function {
             formula = formula.activation(activation);
         }
-        let (value, gradient) = self.function.source();
-        match plan.optional("dx") {
-            None => formula.store("y", &plan.operand("y")?, value, false),
-            Some(_) => formula.input("dy", &plan.operand("dy")?).gradient(plan, "dx", gradient),
-        }
-        .map(plan, split)
+        formula.map(plan, split)
     }
 
-    fn reference<'a>(&'a self, _: &'a Problem, inputs: &'a HostTensors) -> Reference<'a> {
-        let (x, dy) = (inputs.get("x"), inputs.get("dy"));
+    fn reference<'a>(&'a self, problem: &'a Problem, inputs: &'a HostTensors) -> Reference<'a> {
+        let (x, dy, result) = (inputs.get("x"), inputs.get("dy"), problem.operand("y").map(|y| y.spec.dtype()));
+        let (result, UnaryFields { function, alpha, beta, .. }) = (result.unwrap_or_default(), &self.fields);
+        if let Some(((_, meaning), [alpha, beta])) = self.exact {
+            return Reference::default().each("y", move |at| result.wrap(meaning(x[at] as i64, alpha, beta)) as f64);
+        }
+        let at = move |at: usize| function.value_and_slope(x[at], alpha.unwrap_or(0.0), beta.unwrap_or(0.0));
         Reference::default()
-            .each("y", move |at| self.value_and_slope(x[at]).0)
-            .each("dx", move |at| self.value_and_slope(x[at]).1 * dy[at])
+            .each("y", move |index| host::stored(result, at(index).0))
+            .each("dx", move |index| at(index).1 * dy[index])
     }
 }

@@ -11,6 +11,7 @@ use crate::plan::{Fields, HostTensors, Operand, PlanBuilder, Random, Reference, 
 
 /// The operands that a fused epilogue adds to a forward problem whose result is `y`.
 pub fn fused_operands(y: Operand, bias: Option<usize>, residual: bool, activation: Activation) -> Result<Vec<Operand>> {
+    activation.check()?;
     let like_y = |name: &str, role| Operand { name: name.into(), role, ..y.clone() };
     let mut operands = Vec::new();
     if let Some(length) = bias {

@@ -154,7 +154,7 @@ impl<'a> Planes<'a> {
                 .dtype("BIAS_TYPE", dtype(bias))
                 .dtype("KEPT_TYPE", dtype(kept))
                 .define("JOINS", true)
-                .text("ACTIVATION", activation.kernel_name())
+                .activation(*activation)
                 .buffer(planes)
                 .buffer(y.buffer)
                 .size("bias_step", bias.as_ref().map_or(0, |bias| bias.spec.strides()[0]))

@@ -1,35 +1,21 @@
-//! Functions of each element.
+//! Functions of two tensors.
 
 use crate::api::macros::{args, family};
-use crate::api::options::{Number, following_layout, promoting};
+use crate::api::options::{Number, following_layout};
 use crate::api::specs::{Describe, Specs};
-use crate::engines::activation::Activation;
+use crate::dtype::DType;
 use crate::error::Result;
 use crate::ops;
-use crate::ops::elementwise::{BinaryFields, BinaryFunction, Function, SelectFields, UnaryFields, UnaryFunction};
+use crate::ops::elementwise::{BinaryFields, BinaryFunction, SelectFields};
 use crate::plan::{Interface, Problem, Settings};
 use crate::shape::broadcast_shapes;
 
-/// A function of each element of `x`. It takes any strides, and `y` may be `x`.
-///
-/// ```
-/// # use clprim::{Activation, Device, Tensor, Unary, UnaryArgs};
-/// # let device = Device::best()?;
-/// let x = Tensor::from_slice(&device, &[3], &[-2.0f32, 0.5, 3.0])?;
-/// Unary::new(Activation::Relu).run(UnaryArgs::new(&x, &x))?;
-/// assert_eq!(Unary::clamp(0.25, 1.0).apply(&x)?.to_vec::<f32>()?, [0.25, 0.5, 1.0]);
-/// # Ok::<(), clprim::Error>(())
-/// ```
-#[derive(Clone, Debug, Hash)]
-#[must_use]
-pub struct Unary {
-    function: UnaryFunction,
-    constants: [Option<Number>; 2],
-}
-
 /// A function of `a` and `b`, which broadcast against each other. It takes any strides, and `y` may be either.
 ///
-/// If their floating types differ, `apply` gives f32. A comparison gives `bool`, and has no backward pass.
+/// If their dtypes differ, `apply` gives the wider, a float rather than an integer, and f32 for f16 with bf16.
+/// Comparisons and logic give `bool`, and have no backward pass.
+///
+/// Arithmetic is exact if `a`, `b` and `y` are integers or bools. It wraps, and dividing by 0 gives 0.
 ///
 /// ```
 /// # use clprim::{Binary, Device, Tensor};
@@ -62,67 +48,6 @@ pub struct Binary {
 #[non_exhaustive]
 pub struct Select {}
 
-fn up_to_two(constants: &[f64]) -> [Option<Number>; 2] {
-    // A problem is JSON, which has no infinity; the largest f64 becomes one again in f32.
-    [0, 1].map(|index| constants.get(index).map(|constant| Number(constant.clamp(f64::MIN, f64::MAX))))
-}
-
-impl Unary {
-    /// An activation.
-    pub fn new(activation: Activation) -> Self {
-        Self { function: UnaryFunction::Activation(activation), constants: [None; 2] }
-    }
-
-    /// The magnitude.
-    pub fn abs() -> Self {
-        Self::of(Function::Abs, &[])
-    }
-
-    /// eˣ.
-    pub fn exp() -> Self {
-        Self::of(Function::Exp, &[])
-    }
-
-    /// The natural logarithm.
-    pub fn log() -> Self {
-        Self::of(Function::Log, &[])
-    }
-
-    /// The square root.
-    pub fn sqrt() -> Self {
-        Self::of(Function::Sqrt, &[])
-    }
-
-    /// The sine.
-    pub fn sin() -> Self {
-        Self::of(Function::Sin, &[])
-    }
-
-    /// The cosine.
-    pub fn cos() -> Self {
-        Self::of(Function::Cos, &[])
-    }
-
-    /// x where it is positive, and `slope`·x elsewhere.
-    pub fn leaky_relu(slope: f64) -> Self {
-        Self { constants: [Some(Number(slope)), None], ..Self::of(Function::LeakyRelu, &[]) }
-    }
-
-    /// x, limited to between `low` and `high`, which may be infinite.
-    pub fn clamp(low: f64, high: f64) -> Self {
-        Self::of(Function::Clamp, &[low, high])
-    }
-
-    /// `value` where x is at most `threshold`, and x elsewhere.
-    pub fn threshold(threshold: f64, value: f64) -> Self {
-        Self::of(Function::Threshold, &[threshold, value])
-    }
-
-    fn of(function: Function, constants: &[f64]) -> Self {
-        Self { function: UnaryFunction::Other(function), constants: up_to_two(constants) }
-    }
-}
-
 impl Binary {
     /// a + b.
     pub fn add() -> Self {
@@ -139,7 +64,7 @@ impl Binary {
         Self::of(BinaryFunction::Mul)
     }
 
-    /// a / b.
+    /// a / b. For integers, `apply` gives f32.
     pub fn div() -> Self {
         Self::of(BinaryFunction::Div)
     }
@@ -184,7 +109,77 @@ impl Binary {
         Self::of(BinaryFunction::GreaterEqual)
     }
 
-    /// `alpha`·a + `beta`·b. A run may give other weights.
+    /// a / b, rounded toward 0.
+    pub fn div_trunc() -> Self {
+        Self::of(BinaryFunction::DivTrunc)
+    }
+
+    /// a / b, rounded down.
+    pub fn div_floor() -> Self {
+        Self::of(BinaryFunction::DivFloor)
+    }
+
+    /// What [`Binary::div_trunc`] leaves, which has the sign of a.
+    pub fn fmod() -> Self {
+        Self::of(BinaryFunction::Fmod)
+    }
+
+    /// What [`Binary::div_floor`] leaves, which has the sign of b.
+    pub fn remainder() -> Self {
+        Self::of(BinaryFunction::Remainder)
+    }
+
+    /// a to the power b. A negative power of an integer is 0, unless that is 1 or −1.
+    pub fn pow() -> Self {
+        Self::of(BinaryFunction::Pow)
+    }
+
+    /// a where it is positive, and a · b elsewhere: PReLU. For a slope in each channel of images, b is `[channels, 1, 1]`.
+    pub fn prelu() -> Self {
+        Self::of(BinaryFunction::Prelu)
+    }
+
+    /// Whether neither is 0.
+    pub fn logical_and() -> Self {
+        Self::of(BinaryFunction::LogicalAnd)
+    }
+
+    /// Whether either is not 0.
+    pub fn logical_or() -> Self {
+        Self::of(BinaryFunction::LogicalOr)
+    }
+
+    /// Whether just one is 0.
+    pub fn logical_xor() -> Self {
+        Self::of(BinaryFunction::LogicalXor)
+    }
+
+    /// a & b, of integers or bools.
+    pub fn bitwise_and() -> Self {
+        Self::of(BinaryFunction::BitwiseAnd)
+    }
+
+    /// a | b, of integers or bools.
+    pub fn bitwise_or() -> Self {
+        Self::of(BinaryFunction::BitwiseOr)
+    }
+
+    /// a ^ b, of integers or bools.
+    pub fn bitwise_xor() -> Self {
+        Self::of(BinaryFunction::BitwiseXor)
+    }
+
+    /// a << b, of integers. A count that is negative, or too large, gives 0.
+    pub fn shift_left() -> Self {
+        Self::of(BinaryFunction::ShiftLeft)
+    }
+
+    /// a >> b, of integers, keeping the sign. A count that is negative, or too large, gives 0 or −1.
+    pub fn shift_right() -> Self {
+        Self::of(BinaryFunction::ShiftRight)
+    }
+
+    /// `alpha`·a + `beta`·b. If a, b or the result is a float, a run may give other weights.
     pub fn weighted_sum(alpha: f64, beta: f64) -> Self {
         Self { function: BinaryFunction::WeightedSum, weights: [Some(Number(alpha)), Some(Number(beta))] }
     }
@@ -201,15 +196,6 @@ impl Select {
     }
 }
 
-args! {
-    /// The tensors of one run of [`Unary`]. `y` may be `x`.
-    UnaryArgs(x, y)
-}
-args! {
-    /// The tensors of [`Unary`]'s backward pass. For ReLU, the forward pass's result serves as `x` too.
-    /// `dx` may be `dy`.
-    UnaryBackwardArgs(x, dy, dx)
-}
 args! {
     /// The tensors and scalars of one run of [`Binary`].
     BinaryArgs(a, b, y)
@@ -251,20 +237,15 @@ args! {
     }
 }
 
-family!(Unary, UnaryArgs, backward UnaryBackwardArgs, inputs(x));
 family!(Binary, BinaryArgs, backward BinaryBackwardArgs, inputs(a, b));
 family!(Select, SelectArgs, backward SelectBackwardArgs, inputs(condition, a, b));
 
-impl Describe for Unary {
-    fn interface(&self) -> &'static Interface {
-        Interface::of::<UnaryFields>()
-    }
-
-    fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
-        let (x, [alpha, beta]) = (specs.shape("x")?, self.constants.map(|constant| constant.map(|number| number.0)));
-        let settings = following_layout(specs, settings, &x)?;
-        ops::problem(UnaryFields { x, function: self.function, alpha, beta }, settings)
-    }
+/// Names each operand's dtype. That of a `y` that the caller did not give is `result` of the inputs' common one.
+fn with_dtypes(specs: Specs<'_>, mut settings: Settings, result: impl Fn(DType) -> DType) -> Result<Settings> {
+    let (a, b) = (specs.get("a")?.dtype(), specs.get("b")?.dtype());
+    let y = specs.optional("y").map_or(result(a.promoted(b)), |y| y.dtype());
+    settings.dtypes.extend([("b".into(), b), ("y".into(), y)]);
+    Ok(settings)
 }
 
 impl Describe for Binary {
@@ -276,7 +257,12 @@ impl Describe for Binary {
         let (a, b) = (specs.shape("a")?, specs.shape("b")?);
         let [alpha, beta] = self.weights.map(|weight| weight.map(|number| number.0));
         let settings = following_layout(specs, settings, &broadcast_shapes(&a, &b)?)?;
-        let settings = if self.function.is_comparison() { settings } else { promoting(specs, settings) };
+        let has_fraction = [alpha, beta].into_iter().flatten().any(|weight| weight.fract() != 0.0);
+        let settings = with_dtypes(specs, settings, |common| match self.function {
+            function if function.gives_bool() => DType::Bool,
+            function if (function == BinaryFunction::Div || has_fraction) && !common.is_float() => DType::F32,
+            _ => common,
+        })?;
         ops::problem(BinaryFields { a, b, function: self.function, alpha, beta }, settings)
     }
 }
@@ -290,6 +276,6 @@ impl Describe for Select {
         let (condition, a, b) = (specs.shape("condition")?, specs.shape("a")?, specs.shape("b")?);
         let y = broadcast_shapes(&condition, &broadcast_shapes(&a, &b)?)?;
         let settings = following_layout(specs, settings, &y)?;
-        ops::problem(SelectFields { condition, a, b }, promoting(specs, settings))
+        ops::problem(SelectFields { condition, a, b }, with_dtypes(specs, settings, |common| common)?)
     }
 }

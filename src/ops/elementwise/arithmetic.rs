@@ -1,0 +1,61 @@
+//! What `unary`, `binary` and `expression` share: the type that they compute in, and their kernels' functions.
+
+use crate::dtype::DType;
+use crate::engines::map::{Formula, Number};
+use crate::error::{Result, ensure};
+use crate::plan::{PlanBuilder, Settings, cl_source};
+
+/// The dtype of the operand `name`, where it would otherwise be the problem's.
+pub fn dtype_of(settings: &Settings, name: &str) -> DType {
+    settings.dtypes.get(name).copied().unwrap_or(settings.dtype)
+}
+
+/// The narrowest arithmetic that holds all of `dtypes`.
+pub fn number_for(dtypes: impl IntoIterator<Item = DType>) -> Number {
+    dtypes.into_iter().map(Number::of).max().unwrap_or(Number::Real)
+}
+
+/// A formula that can call the functions on reals, or on integers, or both. Each file that it does without saves
+/// some of the driver's time.
+pub fn with_functions(numbers: impl IntoIterator<Item = Number>) -> Formula {
+    numbers.into_iter().fold(Formula::default(), |formula, number| match number {
+        Number::Real => {
+            formula.using(cl_source!("elementwise/transcendental.cl")).using(cl_source!("elementwise/reals.cl"))
+        }
+        Number::Int | Number::Long => formula.using(cl_source!("elementwise/integers.cl")),
+    })
+}
+
+/// No statements yet; the problem's scalars, and each of its operands that `source` names, as vectors of `number`.
+pub fn reading_as(plan: &PlanBuilder<'_>, source: &str, number: Number) -> Result<Formula> {
+    let words: Vec<_> = source.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_').collect();
+    let mut formula = with_functions([number]).scalars_of(plan)?;
+    for operand in plan.problem.signature().operands.iter().filter(|operand| words.contains(&operand.name.as_str())) {
+        formula = formula.input_as(&operand.name, &plan.operand(&operand.name)?, number);
+    }
+    Ok(formula)
+}
+
+/// The fields `alpha` and `beta` of integer arithmetic. Past an i64's range they stand for its ends.
+pub fn whole_constants(constants: [Option<f64>; 2], dtype: DType) -> Result<[i64; 2]> {
+    for (name, value) in ["alpha", "beta"].into_iter().zip(constants) {
+        let value = value.unwrap_or(0.0);
+        ensure!(value.fract() == 0.0, "{name} must be a whole number for a result in {dtype}, not {value}");
+    }
+    Ok(constants.map(|value| value.unwrap_or(0.0) as i64))
+}
+
+/// `formula` with the vectors `alpha` and `beta` of `number`, an integer type, which are held to its range.
+pub fn with_constants(formula: Formula, number: Number, [alpha, beta]: [i64; 2]) -> Formula {
+    let held = |value: i64| if number == Number::Int { value.clamp(i32::MIN.into(), i32::MAX.into()) } else { value };
+    let lane = number.name();
+    formula
+        .whole("whole_alpha", held(alpha))
+        .whole("whole_beta", held(beta))
+        .then(&format!("const {lane}v alpha = ({lane})whole_alpha, beta = ({lane})whole_beta;"))
+}
+
+/// `source` for one type of arithmetic: `add_#` becomes `add_int`, say.
+pub fn for_number(source: &str, number: Number) -> String {
+    source.replace('#', number.name())
+}
