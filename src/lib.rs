@@ -43,6 +43,7 @@
 //! | Module | Has |
 //! |---|---|
 //! | [`matrix`] | Matrix products and convolutions |
+//! | [`quantized`] | Weights in 8 or 4 bits, and their product and embedding |
 //! | [`attention`] | Fused attention |
 //! | [`layers`] | Elementwise functions, reductions, pooling, norms, losses and optimisers |
 //! | [`indexing`] | Concatenation, padding, interpolation and lookup |
@@ -73,9 +74,9 @@ mod runtime;
 mod shape;
 mod tune;
 
-pub use api::{attention, by_name, fft, framework, indexing, layers, matrix, random, tuning};
+pub use api::{attention, by_name, fft, framework, indexing, layers, matrix, quantized, random, tuning};
 #[doc(no_inline)]
-pub use {attention::*, fft::*, framework::*, indexing::*, layers::*, matrix::*, random::*, tuning::*};
+pub use {attention::*, fft::*, framework::*, indexing::*, layers::*, matrix::*, quantized::*, random::*, tuning::*};
 
 pub use api::{Backward, Differentiable, Family, Plan};
 pub use device_info::{DeviceInfo, DeviceKind, MatrixUnit};

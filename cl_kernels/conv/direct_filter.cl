@@ -20,6 +20,15 @@
     UNROLL for (int r = 0; r < TAP_ROWS; r++) UNROLL for (int c = 0; c < TAP_COLUMNS; c++) \
         UNROLL for (int k = 0; k < ITEM_CHANNELS; k++)
 
+// With LONG_SUMS, this follows each term. A CPU has no registers to spare for the totals, and seldom needs them.
+#define COUNT_TERM \
+    if (LONG_SUMS && ++terms % CARRY_TERMS == 0) FOR_EACH_SUM CARRY(realv, totals[r][c][k], sums[r][c][k])
+#if LONG_SUMS && FOR_CPU
+#define Total volatile realv
+#else
+#define Total realv
+#endif
+
 // Adds the pixel, or the vector of pixels, at `column` of the output row `dy`.
 FUNCTION void add_pixels(realv (*sums)[TAP_COLUMNS][ITEM_CHANNELS], const global DATA* x, const global GRADIENT* dy,
                          const Sizes* s, const index_t plane, const index_t top, const index_t left, const index_t column,
@@ -108,7 +117,9 @@ KERNEL conv_direct_filter(INPUT(DATA, x), INPUT(GRADIENT, dy), OUTPUT(real, part
     const index_t dy_start = group * s->dy_stride[GROUP] + in_group * s->dy_stride[CHANNEL];
 
     realv sums[TAP_ROWS][TAP_COLUMNS][ITEM_CHANNELS];
-    FOR_EACH_SUM sums[r][c][k] = 0;
+    Total totals[TAP_ROWS][TAP_COLUMNS][ITEM_CHANNELS];
+    FOR_EACH_SUM totals[r][c][k] = sums[r][c][k] = 0;
+    uint terms = 0;
     const index_t end_row = min((part + 1) * s->part_rows, s->rows);
     const index_t first_left = s->corner[2] + tap_x * DILATION_X, reach = (TAP_COLUMNS - 1) * DILATION_X;
     index_t rows;
@@ -131,22 +142,33 @@ KERNEL conv_direct_filter(INPUT(DATA, x), INPUT(GRADIENT, dy), OUTPUT(real, part
         if (all_fit) rows = rows_left;
         ROLLED for (index_t column = pixel_item % COLUMN_ITEMS * WIDTH; column < s->dy_shape[X]; column += COLUMN_ITEMS * WIDTH) {
             const index_t left = first_left + column * STRIDE_X;
-            if (!quick) add_pixels(sums, x, dy + dy_row, s, plane, top, left, column, false);
-            else ROLLED for (index_t down = 0; down < rows; down++)
+            if (!quick) {
+                add_pixels(sums, x, dy + dy_row, s, plane, top, left, column, false);
+                COUNT_TERM;
+            } else ROLLED for (index_t down = 0; down < rows; down++) {
                 add_pixels(sums, x, dy + dy_row + down * s->dy_stride[Y], s, plane, top + down * s->stride[1], left, column, true);
+                COUNT_TERM;
+            }
         }
 #elif BY_INPUT
-        ROLLED for (index_t step = pixel_item % COLUMN_ITEMS; step * STRIDE_X < s->x_shape[X]; step += COLUMN_ITEMS)
+        ROLLED for (index_t step = pixel_item % COLUMN_ITEMS; step * STRIDE_X < s->x_shape[X]; step += COLUMN_ITEMS) {
             add_inputs(sums, x, dy + dy_row, s, plane, top, first_left, step);
+            COUNT_TERM;
+        }
 #else
         const index_t clear_end = min(s->dy_shape[X], (s->x_shape[X] - first_left - reach + STRIDE_X - 1) / STRIDE_X);
         ROLLED for (index_t column = pixel_item % COLUMN_ITEMS; column < s->dy_shape[X]; column += COLUMN_ITEMS) {
-            ROLLED for (; FOR_CPU && first_left + column * STRIDE_X >= 0 && column < clear_end; column += COLUMN_ITEMS)
+            ROLLED for (; FOR_CPU && first_left + column * STRIDE_X >= 0 && column < clear_end; column += COLUMN_ITEMS) {
                 add_pixels(sums, x, dy + dy_row, s, plane, top, first_left + column * STRIDE_X, column, true);
+                COUNT_TERM;
+            }
             if (column < s->dy_shape[X]) add_pixels(sums, x, dy + dy_row, s, plane, top, first_left + column * STRIDE_X, column, false);
+            COUNT_TERM;
         }
 #endif
     }
+
+    if (LONG_SUMS) FOR_EACH_SUM sums[r][c][k] += totals[r][c][k];
 
     const int block_channels = CHANNEL_ITEMS * CHANNEL_LANES * ITEM_CHANNELS;
     FOR_EACH_SUM {

@@ -23,6 +23,8 @@
 // PHASES                  1, or the 2 or 4 outermost batches whose depths differ, as a strided gradient's taps do.
 //                         Where a bit of the phase is set, its SHORTENED_DIGIT(bit) of the depth, if any, is one shorter
 // WINDOWED                the factor that has the window, A or B
+// QUANTIZED               whether one factor is the codes of quantized.cl: `a` in the thin core, and `b` in the others
+// LONG_SUMS               whether an item's sums have so many terms that it must CARRY them
 
 #define BATCH 0
 #define ROWS 1
@@ -31,7 +33,11 @@
 #define A 0
 #define B 1
 
+#if QUANTIZED
+#define FACTOR_PARAMETERS INPUT(A_TYPE, a), INPUT(B_TYPE, b), SCALE_PARAMETERS
+#else
 #define FACTOR_PARAMETERS INPUT(A_TYPE, a), INPUT(B_TYPE, b)
+#endif
 #define OUTER(factor) ((factor) == A ? ROWS : COLUMNS)
 #define HAS_WINDOW(factor) (WINDOW_AXES > 0 && (factor) == WINDOWED)
 #define MOVES_WINDOW(axis, digit) (((ulong)WINDOW_DIGITS >> ((axis) * DIGITS + (digit))) & 1)

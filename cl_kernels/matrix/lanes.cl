@@ -104,6 +104,17 @@ FUNCTION void transpose(realv* rows) {
 #endif
 }
 
+// A running sum loses more of each term as it grows. Where there are LONG_SUMS, a kernel therefore moves each sum into a
+// total after about CARRY_TERMS terms. What that addition rounds away stays in the sum, so the error does not grow with the
+// length. The result is the total plus the sum.
+#define CARRY_TERMS 256
+#define CARRY(type, total, sum)                                  \
+    do {                                                         \
+        const type before = total, after = before + sum;         \
+        sum = after - after == 0 ? sum - (after - before) : 0;   \
+        total = after;                                           \
+    } while (0)
+
 // A hint that the cache line at `pointer` will be read soon. It may point anywhere.
 #if FOR_CPU && defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
 #define PREFETCH(pointer) __builtin_prefetch((const void*)(size_t)(pointer), 0, 2)

@@ -79,6 +79,9 @@ typedef struct {
     Place places[MOST_PLACES];
     const local Entry* outer_table;
     Word loaded[MOST_LOADS][4];
+#if QUANTIZED
+    Weights weights;
+#endif
 } Loader;
 
 // Runs a statement for each of the item's loads, which is its `o`th along the outer index and its `d`th along the depth.
@@ -125,13 +128,17 @@ typedef struct {
     int depths;
 } Slice;
 
+FUNCTION Place place_of_load(const Loader* loader, const int f, const int o) {
+    return OF(f, OUTER_TABLE) ? place_of(loader->outer_table[outer_step(f, o)]) : loader->places[o];
+}
+
 // Finds where load (o, d) comes from, and says whether it is read at all. An unsigned offset in bytes is one that AMD's
 // loads can add for themselves.
 FUNCTION bool find_source(const global uchar** source, const Loader* loader, const Sizes* s, const int f,
                           const global void* factor, const Slice* slice, const int o, const int d) {
     const int in_slice = loader->depth + depth_step(f, d);
     const Place depth = depth_place(slice->table, s, f, slice->first_depth, in_slice);
-    const Place outer = OF(f, OUTER_TABLE) ? place_of(loader->outer_table[outer_step(f, o)]) : loader->places[o];
+    const Place outer = place_of_load(loader, f, o);
     *source = (const global uchar*)factor + (uindex_t)(outer.offset + depth.offset) * ELEMENT_BYTES(f);
     return loader->active & ((slice->depths == TILE_DEPTH) | (in_slice < slice->depths)) & is_inside(s, f, outer, depth);
 }
@@ -148,19 +155,51 @@ FUNCTION void fetch(Word* words, const uint bytes, const global uchar* source) {
     }
 }
 
+#if QUANTIZED
+// A load of quantised weights is B_LANES depths of one column: one or two words of codes, and then their block's numbers.
+#define SCALE_WORD 2
+#define ZERO_POINT_WORD 3
+#define scale_from_f32 as_float
+#define scale_from_f16(bits) from_f16_1((ushort)(bits))
+#define scale_from_bf16(bits) as_float((bits) << 16)
+
+FUNCTION void fetch_quantized(Word* words, const Weights* weights, const Sizes* s, const index_t column, const index_t depth) {
+    const index_t block = block_at(s, column, depth);
+    UNROLL for (int word = 0; word < B_LANES / WORD_CODES; word++) words[word] = load_codes(weights, word_at(s, column, depth) + word * PANEL_ROWS);
+    fetch(words + SCALE_WORD, sizeof(SCALE_TYPE), (const global uchar*)(weights->scales + block));
+    if (HAS_ZERO_POINTS) words[ZERO_POINT_WORD] = weights->zero_points[block];
+}
+
+FUNCTION float dequantized(const Word* words, const int depth) {
+    const float zero_point = HAS_ZERO_POINTS ? words[ZERO_POINT_WORD] : MIDDLE_CODE;
+    return centred(words[depth / WORD_CODES], depth % WORD_CODES, zero_point) * JOIN(scale_from_, SCALE_TYPE)(words[SCALE_WORD]);
+}
+#endif
+
 // Starts a slice on its way to the item's registers.
 FUNCTION void load(Loader* loader, const Sizes* s, const int f, const global void* factor, const Slice* slice) {
     FOR_EACH_LOAD(f) {
         const global uchar* source;
         const bool is_read = find_source(&source, loader, s, f, factor, slice, o, d);
         UNROLL for (int word = 0; word < 4; word++) LOADED(loader, f, o, d)[word] = 0;
+#if QUANTIZED
+        const index_t depth = slice->first_depth + loader->depth + depth_step(f, d);
+        if (f == B && is_read) fetch_quantized(LOADED(loader, f, o, d), &loader->weights, s, place_of_load(loader, f, o).offset, depth);
+        if (f == B) continue;
+#endif
         if (is_read) fetch(LOADED(loader, f, o, d), OF(f, LANES) * ELEMENT_BYTES(f), source);
     }
 }
 
 // The slice that is not whole comes first, so that the main loop loads only whole ones. An empty depth is one slice of
 // zeros, so that no barrier is conditional.
-FUNCTION int first_slice_depths(const Share* share) {
-    const index_t depths = share->end_depth - share->first_depth;
-    return depths ? (uindex_t)(depths - 1) % TILE_DEPTH + 1 : 0;
+//
+// The whole slices start `depths` after the share does. Codes must start on a word, so their first slice is the depth's
+// end, and the share is moved back by as much.
+FUNCTION Slice take_first_slice(Share* share, const local Entry* table) {
+    const index_t all = share->end_depth - share->first_depth;
+    const int depths = all ? (uindex_t)(all - 1) % TILE_DEPTH + 1 : 0;
+    if (!QUANTIZED) return (Slice){table, share->first_depth, depths};
+    share->first_depth -= depths, share->end_depth -= depths;
+    return (Slice){table, share->end_depth, depths};
 }

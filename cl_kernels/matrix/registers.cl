@@ -36,6 +36,9 @@ typedef real4 Quad;
 typedef struct {
     const global A_TYPE* a;
     const global B_TYPE* b;
+#if QUANTIZED
+    Weights weights;
+#endif
 } Factors;
 
 // Past the edge, the last row is read again: its results are never stored, and the loop needs no check.
@@ -43,11 +46,23 @@ FUNCTION void find_places(Place* places, const Sizes* s, const int f, const inde
     const int lanes = OF(f, QUADS) && !OF(f, ALONG_DEPTH) ? 4 : 1;
     UNROLL for (int i = 0; i < 4; i++)
         places[i] = advanced(batch_place(s, f, batch), s, f, OUTER(f), min(first + i, s->count[OUTER(f)] - lanes));
+#if QUANTIZED
+    if (f == B) places[0].offset = padded_row(s, first);
+#endif
 }
 
 // Gives `square[depth]`, with a lane for each of the 4 `places`. Depths from `end` on are zeros.
 FUNCTION void load_square(Quad* square, const Factors* from, const Sizes* s, const int f, const Place* places,
                           const index_t depth, const index_t end) {
+#if QUANTIZED
+    if (f == B) {
+        const index_t block = block_at(s, places[0].offset, depth);
+        const uint4 words = load_codes(&from->weights, word_at(s, places[0].offset, depth)) >> ((uint)depth % WORD_CODES * CODE_BITS);
+        const float4 scales = load_scales(&from->weights, block), zero_points = load_zero_points(&from->weights, block);
+        UNROLL for (int i = 0; i < 4; i++) square[i] = centred(words, i, zero_points) * scales;
+        return;
+    }
+#endif
     const bool along_depth = OF(f, QUADS) && OF(f, ALONG_DEPTH);
     Quad lines[4];
     UNROLL for (int i = 0; i < 4; i++) {
@@ -96,7 +111,11 @@ FUNCTION void multiply(Quad (*sums)[COLUMN_SQUARES], const Factors* from, const 
 
 KERNEL matrix_registers(FACTOR_PARAMETERS, RESULT_PARAMETERS, const Sizes given) {
     const Sizes sizes = in_own_phase(known(given)), *s = &sizes;
-    const Factors from = {OPEN(a), OPEN(b)};
+    Factors from;
+    from.a = OPEN(a), from.b = OPEN(b);
+#if QUANTIZED
+    from.weights = OPEN_WEIGHTS(b);
+#endif
     const Share share = share_of(s, DOWN * ITEM_ROWS, ACROSS * ITEM_COLUMNS);
     const index_t first_row = share.row + local_index() / ACROSS * 4, first_column = share.column + local_index() % ACROSS * 4;
     if (first_row >= s->count[ROWS] || first_column >= s->count[COLUMNS]) return;
@@ -104,18 +123,25 @@ KERNEL matrix_registers(FACTOR_PARAMETERS, RESULT_PARAMETERS, const Sizes given)
     UNROLL for (int r = 0; r < ROW_SQUARES; r++) find_places(places.rows[r], s, A, share.batch, first_row + r * DOWN * 4);
     UNROLL for (int c = 0; c < COLUMN_SQUARES; c++) find_places(places.columns[c], s, B, share.batch, first_column + c * ACROSS * 4);
 
-    real4 sums[ITEM_ROWS][COLUMN_SQUARES];
-    FOR_EACH_SUM sums[r][c] = 0;
+    real4 sums[ITEM_ROWS][COLUMN_SQUARES], totals[ITEM_ROWS][COLUMN_SQUARES];
+    FOR_EACH_SUM sums[r][c] = totals[r][c] = 0;
 #if IN_HALF
     for (index_t depth = share.first_depth; depth < share.end_depth; depth += HALF_DEPTH) {
         Quad partial[ITEM_ROWS][COLUMN_SQUARES];
         FOR_EACH_SUM partial[r][c] = 0;
         multiply(partial, &from, s, &places, depth, min(depth + HALF_DEPTH, share.end_depth));
         FOR_EACH_SUM sums[r][c] += convert_float4(partial[r][c]);
+        if (LONG_SUMS) FOR_EACH_SUM CARRY(real4, totals[r][c], sums[r][c]);
+    }
+#elif LONG_SUMS
+    ROLLED for (index_t depth = share.first_depth; depth < share.end_depth; depth += CARRY_TERMS) {
+        multiply(sums, &from, s, &places, depth, min(depth + CARRY_TERMS, share.end_depth));
+        FOR_EACH_SUM CARRY(real4, totals[r][c], sums[r][c]);
     }
 #else
     multiply(sums, &from, s, &places, share.first_depth, share.end_depth);
 #endif
+    if (LONG_SUMS) FOR_EACH_SUM sums[r][c] += totals[r][c];
 
     const Results results = OPEN_RESULTS;
     ROLLED for (int turn = 0; turn < ITEM_ROWS; turn++) {

@@ -27,6 +27,7 @@
 #define SUMS (THIN_COLUMNS * OWN_ROWS)
 #define STEP_DEPTH (DEPTH_ITEMS * DEPTH_LANES)
 #define SLICE_DEPTH (SLICE_STEPS * STEP_DEPTH)
+#define FOR_EACH_SUM UNROLL for (int c = 0; c < THIN_COLUMNS; c++) UNROLL for (int r = 0; r < OWN_ROWS; r++)
 
 #if A_ALIGNED
 #define LOAD_A(pointer) LOAD_ALIGNED(A_TYPE, A_LANES, pointer)
@@ -42,6 +43,9 @@ FUNCTION int row_in_group(const int row_item, const int own) {
 
 // Past the edge, the last row or column is read again, and its results are never stored.
 FUNCTION index_t offset_of(const Sizes* s, const Share* share, const int factor, const index_t outer) {
+#if QUANTIZED
+    if (factor == A) return padded_row(s, outer);
+#endif
     const index_t last = s->count[OUTER(factor)] - (factor == A ? ROW_LANES : 1);
     return advanced(batch_place(s, factor, share->batch), s, factor, OUTER(factor), min(outer, last)).offset;
 }
@@ -57,9 +61,10 @@ FUNCTION void copy_slice(local real* slice, const global B_TYPE* b, const Sizes*
         const uint column = B_ALONG_DEPTH ? at / SLICE_DEPTH : at % THIN_COLUMNS;
         const uint in_slice = B_ALONG_DEPTH ? at % SLICE_DEPTH : at / THIN_COLUMNS;
         const index_t depth = first_depth + (index_t)in_slice;
-        if (depth >= share->end_depth) continue;
+        // Codes are multiplied a whole step at a time, so the last step ends in zeros.
+        if (depth >= share->end_depth + (QUANTIZED ? DEPTH_LANES : 0)) continue;
         const index_t offset = offset_of(s, share, B, share->column + (index_t)column) + depth * stride_of(s, B, FIRST_DEPTH_DIGIT);
-        slice[slice_row(column, in_slice % DEPTH_LANES) + in_slice / DEPTH_LANES] = LOAD(B_TYPE, 1, b + offset);
+        slice[slice_row(column, in_slice % DEPTH_LANES) + in_slice / DEPTH_LANES] = depth < share->end_depth ? LOAD(B_TYPE, 1, b + offset) : 0;
     }
 }
 #endif
@@ -70,6 +75,20 @@ typedef struct {
 } Offsets;
 
 // Adds DEPTH_LANES depths. `slice` points at this item's vector in it.
+#if QUANTIZED
+// The offset of a row of codes is its number.
+FUNCTION void add_step(real (*sums)[OWN_ROWS], const Weights* a, const global B_TYPE* b, const local real* slice, const Sizes* s,
+                       const Offsets* offsets, const index_t depth) {
+    real factors[THIN_COLUMNS][DEPTH_LANES];
+    UNROLL for (int c = 0; c < THIN_COLUMNS; c++) UNROLL for (int d = 0; d < DEPTH_LANES; d++) factors[c][d] = slice[slice_row(c, d)];
+    UNROLL for (int r = 0; r < ITEM_ROWS; r++) {
+        weightv own[THIN_COLUMNS];
+        UNROLL for (int c = 0; c < THIN_COLUMNS; c++) own[c] = read_lanes(A_LANES, sums[c] + r * A_LANES);
+        add_quantized(own, a, s, offsets->rows[r], depth, factors);
+        UNROLL for (int c = 0; c < THIN_COLUMNS; c++) write_lanes(A_LANES, sums[c] + r * A_LANES, own[c]);
+    }
+}
+#else
 FUNCTION void add_step(real (*sums)[OWN_ROWS], const global A_TYPE* a, const global B_TYPE* b, const local real* slice,
                        const Sizes* s, const Offsets* offsets, const index_t depth) {
     real block[OWN_ROWS * DEPTH_LANES];
@@ -105,6 +124,7 @@ FUNCTION void add_one_depth(real (*sums)[OWN_ROWS], const global A_TYPE* a, cons
         UNROLL for (int c = 0; c < THIN_COLUMNS; c++) sums[c][r] += element * LOAD(B_TYPE, 1, b + offsets->columns[c]);
     }
 }
+#endif
 
 // One member's part in adding up one result, whose shares start at `first` and are SHARE_STEP apart.
 typedef struct {
@@ -131,17 +151,22 @@ KERNEL matrix_thin(FACTOR_PARAMETERS, RESULT_PARAMETERS, const Sizes given) {
     const Sizes sizes = known(given), *s = &sizes;
     OPEN(a);
     OPEN(b);
+#if QUANTIZED
+    const Weights weights = OPEN_WEIGHTS(a), *large = &weights;
+#else
+    const global A_TYPE* large = a;
+#endif
     const Share share = share_of(s, GROUP_ROWS, THIN_COLUMNS);
     const uint item = local_index();
     const int row_item = A_ALONG_DEPTH ? item / DEPTH_ITEMS : item % ROW_ITEMS;
     const int depth_item = A_ALONG_DEPTH ? item % DEPTH_ITEMS : item / ROW_ITEMS;
 
     Offsets offsets;
-    real sums[THIN_COLUMNS][OWN_ROWS];
+    real sums[THIN_COLUMNS][OWN_ROWS], totals[THIN_COLUMNS][OWN_ROWS];
     UNROLL for (int r = 0; r < ITEM_ROWS; r++) offsets.rows[r] = offset_of(s, &share, A, share.row + row_in_group(row_item, r * ROW_LANES));
     UNROLL for (int c = 0; c < THIN_COLUMNS; c++) {
         offsets.columns[c] = offset_of(s, &share, B, share.column + c);
-        UNROLL for (int r = 0; r < OWN_ROWS; r++) sums[c][r] = 0;
+        UNROLL for (int r = 0; r < OWN_ROWS; r++) sums[c][r] = totals[c][r] = 0;
     }
 
     index_t depth = share.first_depth + depth_item * DEPTH_LANES;
@@ -153,17 +178,24 @@ KERNEL matrix_thin(FACTOR_PARAMETERS, RESULT_PARAMETERS, const Sizes given) {
         barrier(CLK_LOCAL_MEM_FENCE);
         first_depth += SLICE_DEPTH;
         const index_t end_depth = min(first_depth, share.end_depth);
-        UNROLL_STEPS for (int vector = depth_item; depth + DEPTH_LANES <= end_depth; depth += STEP_DEPTH, vector += DEPTH_ITEMS)
-            add_step(sums, a, b, shared + vector, s, &offsets, depth);
+        UNROLL_STEPS for (int vector = depth_item; depth + (QUANTIZED ? 1 : DEPTH_LANES) <= end_depth; depth += STEP_DEPTH, vector += DEPTH_ITEMS)
+            add_step(sums, large, b, shared + vector, s, &offsets, depth);
+        if (LONG_SUMS) FOR_EACH_SUM CARRY(real, totals[c][r], sums[c][r]);
         barrier(CLK_LOCAL_MEM_FENCE);
     } while (first_depth < share.end_depth);
+#if !QUANTIZED
     // At most one depth item is left inside the depth, with less than a vector to go. An aligned `b` leaves none.
     ROLLED for (; DEPTH_LANES > 1 && depth < share.end_depth; depth++) add_one_depth(sums, a, b, s, &offsets, depth);
+#endif
 #else
     // With a plain count of steps, NVIDIA's compiler keeps all the unrolled loads in flight.
     const index_t steps = (uindex_t)max(share.end_depth - DEPTH_LANES - depth + STEP_DEPTH, (index_t)0) / STEP_DEPTH;
-    UNROLL_STEPS for (index_t step = 0; step < steps; step++, depth += STEP_DEPTH) add_step(sums, a, b, shared, s, &offsets, depth);
+    UNROLL_STEPS for (index_t step = 0; step < steps; step++, depth += STEP_DEPTH) {
+        add_step(sums, large, b, shared, s, &offsets, depth);
+        if (LONG_SUMS && (step + 1) % (CARRY_TERMS / DEPTH_LANES) == 0) FOR_EACH_SUM CARRY(real, totals[c][r], sums[c][r]);
+    }
 #endif
+    if (LONG_SUMS) FOR_EACH_SUM sums[c][r] += totals[c][r];
 
     UNROLL for (int sum = 0; sum < SUMS; sum++) shared[sum * SUM_PITCH + item] = sums[sum / OWN_ROWS][sum % OWN_ROWS];
     barrier(CLK_LOCAL_MEM_FENCE);

@@ -20,6 +20,7 @@
 #define real4 VECTOR(real, 4)
 #define ITEMS_DOWN (TILE_ROWS / ITEM_ROWS)
 #define ITEMS_ACROSS (TILE_COLUMNS / ITEM_COLUMNS)
+#define FOR_EACH_SUM UNROLL for (int r = 0; r < ITEM_ROWS; r++) UNROLL for (int c = 0; c < ITEM_COLUMNS / 4; c++)
 
 // Where a depth's line starts among one factor's, in `real`s.
 #define LINE(f, depth) ((depth) * OF(f, PITCH) + (depth) / 8 * OF(f, SKEW))
@@ -45,6 +46,12 @@ FUNCTION void stage(const Loader* loader, const int f, local real4* slice) {
         const uint depth = loader->depth + depth_step(f, d);
         local real* to = (local real*)slice + FIRST_LINE(f) + LINE(f, depth) + loader->outer + outer_step(f, o);
         const Word* words = LOADED(loader, f, o, d);
+#if QUANTIZED
+        if (f == B) {
+            UNROLL for (int lane = 0; lane < B_LANES; lane++) to[lane * B_PITCH] = dequantized(words, lane);
+            continue;
+        }
+#endif
         const real4 value = f == A ? WIDENED(A_TYPE, A, words) : WIDENED(B_TYPE, B, words);
         if (OUTER_LANES(f) == 4) {
             *(local real4*)to = value;
@@ -95,20 +102,21 @@ KERNEL matrix_tiled(FACTOR_PARAMETERS, RESULT_PARAMETERS, const Sizes given) {
 #else
     const int across = item % ITEMS_ACROSS, down = item / ITEMS_ACROSS;
 #endif
-    real4 sums[ITEM_ROWS][ITEM_COLUMNS / 4];
-    UNROLL for (int r = 0; r < ITEM_ROWS; r++)
-        UNROLL for (int c = 0; c < ITEM_COLUMNS / 4; c++) sums[r][c] = 0;
+    real4 sums[ITEM_ROWS][ITEM_COLUMNS / 4], totals[ITEM_ROWS][ITEM_COLUMNS / 4];
+    FOR_EACH_SUM sums[r][c] = totals[r][c] = 0;
 
     Loader a_loader, b_loader;
+#if QUANTIZED
+    b_loader.weights = OPEN_WEIGHTS(b);
+#endif
     start(&a_loader, s, A, tables, share.batch, share.row);
     start(&b_loader, s, B, tables, share.batch, share.column);
-    const int first_depths = first_slice_depths(&share);
     tabulate_depths(tables + DEPTH_ENTRIES, s, share.first_depth);
     if (DEPTH_ENTRIES) barrier(CLK_LOCAL_MEM_FENCE);
-    const Slice first = {tables + DEPTH_ENTRIES, share.first_depth, first_depths};
+    const Slice first = take_first_slice(&share, tables + DEPTH_ENTRIES);
     load(&a_loader, s, A, a, &first);
     load(&b_loader, s, B, b, &first);
-    index_t depth = share.first_depth + first_depths - TILE_DEPTH;
+    index_t depth = share.first_depth + first.depths - TILE_DEPTH;
     int buffer = 0, table = 0;
     do {
         local Entry* entries = tables + table;
@@ -125,11 +133,13 @@ KERNEL matrix_tiled(FACTOR_PARAMETERS, RESULT_PARAMETERS, const Sizes given) {
                 load(&b_loader, s, B, b, &next);
             }
             multiply(sums, tiles + buffer, down, across);
+            if (LONG_SUMS && (uindex_t)depth % CARRY_TERMS < TILE_DEPTH) FOR_EACH_SUM CARRY(real4, totals[r][c], sums[r][c]);
             buffer = SLICE_QUADS - buffer;
             if (DEPTH_ENTRIES) entries += TILE_DEPTH;
         } while (depth < end_of_table);
         table = DEPTH_ENTRIES - table;
     } while (DEPTH_ENTRIES && depth < share.end_depth);
+    if (LONG_SUMS) FOR_EACH_SUM sums[r][c] += totals[r][c];
 
     const Results results = OPEN_RESULTS;
     ROLLED for (int turn = 0; turn < ITEM_ROWS; turn++) {

@@ -18,6 +18,7 @@
 #define WAVES_DOWN (TILE_ROWS / (BLOCK_ROWS * DOWN))
 #define FACTOR_CHUNKS(f) (TILE(f) * TILE_DEPTH / CHUNK_DEPTH)
 #define SLICE_CHUNKS (FACTOR_CHUNKS(A) + FACTOR_CHUNKS(B))
+#define FOR_EACH_SUM EACH(i, DOWN) EACH(j, ACROSS) EACH(r, LANE_SUMS)
 #define IS_TRANSPOSED(f) (OF(f, COPIED) && !OF(f, ALONG_DEPTH))
 
 #define STAGE_OF(f, buffer) \
@@ -39,10 +40,25 @@ FUNCTION uint turned_word(const Word (*run)[4], const int w, const int lane) {
     return as_uint(lane % 2 ? (ushort2)(lower.y, upper.y) : (ushort2)(lower.x, upper.x));
 }
 
+#if QUANTIZED
+// Word `w` of a load's weights, rounded to the other factor's type.
+FUNCTION uint dequantized_word(const Word* words, const int w) {
+    const float2 pair = (float2)(dequantized(words, 2 * w), dequantized(words, 2 * w + 1));
+    return as_uint(JOIN(JOIN(to_, A_TYPE), _2)(pair));
+}
+#endif
+
 FUNCTION void stage(const Loader* loader, const int f, local uint4* buffer) {
     if (OF(f, COPIED) || !loader->active) return;
     FOR_EACH_LOAD(f) {
         const Word (*run)[4] = &LOADED(loader, f, o, d);
+#if QUANTIZED
+        if (f == B) {
+            *chunk_for(loader, f, buffer, o, d, 0) = (uint4)(dequantized_word(run[0], 0), dequantized_word(run[0], 1),
+                                                             dequantized_word(run[0], 2), dequantized_word(run[0], 3));
+            continue;
+        }
+#endif
         if (OF(f, ALONG_DEPTH)) {
             local uchar* to = (local uchar*)chunk_for(loader, f, buffer, o, d, 0) + loader->depth % CHUNK_DEPTH * ELEMENT_BYTES(f);
             const uint bytes = OF(f, LANES) * ELEMENT_BYTES(f);
@@ -100,20 +116,24 @@ UNIT_KERNEL matrix_units(FACTOR_PARAMETERS, RESULT_PARAMETERS, const Sizes given
     const Sizes sizes = in_own_phase(known(given)), *s = &sizes;
     OPEN(a);
     OPEN(b);
-    const Share share = share_of(s, TILE_ROWS, TILE_COLUMNS);
+    Share share = share_of(s, TILE_ROWS, TILE_COLUMNS);
     const uint wave_row = (uint)local_index() / LANES / WAVES_ACROSS, wave_column = (uint)local_index() / LANES % WAVES_ACROSS;
-    float sums[DOWN][ACROSS][LANE_SUMS];
-    EACH(i, DOWN) EACH(j, ACROSS) EACH(r, LANE_SUMS) sums[i][j][r] = 0;
+    float sums[DOWN][ACROSS][LANE_SUMS], totals[DOWN][ACROSS][LANE_SUMS];
+    FOR_EACH_SUM sums[i][j][r] = totals[i][j][r] = 0;
 
     Loader a_loader, b_loader;
+#if QUANTIZED
+    b_loader.weights = OPEN_WEIGHTS(b);
+#endif
     start(&a_loader, s, A, tables + 2 * DEPTH_ENTRIES, share.batch, share.row);
     start(&b_loader, s, B, tables + 2 * DEPTH_ENTRIES, share.batch, share.column);
     tabulate_depths(tables + DEPTH_ENTRIES, s, share.first_depth);
     if (DEPTH_ENTRIES + OUTER_ENTRIES) barrier(CLK_LOCAL_MEM_FENCE);
+    const Slice first = take_first_slice(&share, tables + DEPTH_ENTRIES);
     // The depth of the next slice to be requested.
     index_t next = share.first_depth;
     EACH(ahead, STAGES - 1) {
-        const Slice slice = {tables + DEPTH_ENTRIES, next, ahead == 0 ? first_slice_depths(&share) : TILE_DEPTH};
+        const Slice slice = {first.table, ahead == 0 ? first.first_depth : next, ahead == 0 ? first.depths : TILE_DEPTH};
         if (ahead == 0 || next < share.end_depth) {
             request(&wave, &a_loader, s, A, a, &slice, buffers + ahead * SLICE_CHUNKS);
             request(&wave, &b_loader, s, B, b, &slice, buffers + ahead * SLICE_CHUNKS);
@@ -136,11 +156,13 @@ UNIT_KERNEL matrix_units(FACTOR_PARAMETERS, RESULT_PARAMETERS, const Sizes given
         }
         END_BATCH;
         multiply(&wave, sums, buffers + current, wave_row * DOWN * BLOCK_ROWS, wave_column * ACROSS * BLOCK);
+        if (LONG_SUMS && (uindex_t)next % (4 * CARRY_TERMS) < TILE_DEPTH) FOR_EACH_SUM CARRY(float, totals[i][j][r], sums[i][j][r]);
         vacant = current;
         current = current == (STAGES - 1) * SLICE_CHUNKS ? 0 : current + SLICE_CHUNKS;
         table = DEPTH_ENTRIES - table;
         next += TILE_DEPTH;
     } while (next - (STAGES - 1) * TILE_DEPTH < share.end_depth);
+    if (LONG_SUMS) FOR_EACH_SUM sums[i][j][r] += totals[i][j][r];
 
     const Results results = OPEN_RESULTS;
     local float* band = (local float*)buffers;

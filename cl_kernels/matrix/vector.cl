@@ -35,17 +35,44 @@
 #define LINE_REALS (64 / (int)sizeof(real))
 #define FOR_EACH_SUM UNROLL for (int r = 0; r < TILE_ROWS; r++) UNROLL for (int v = 0; v < TILE_VECTORS; v++)
 
-// Each slice is summed from zero and then added, which rounds less than one long sum.
-FUNCTION void multiply(local realv* sums, const int pitch, const bool is_first, const A_SPACE real** rows,
+// Each slice is summed from zero and then added, which rounds less than one long sum. With LONG_SUMS, what those additions
+// round away is kept `carried` vectors further on, and goes into the next.
+FUNCTION void multiply(local realv* sums, const int pitch, const int carried, const bool is_first, const A_SPACE real** rows,
                        const index_t a_step, const B_SPACE realv* panel, const int depths) {
     realv tile[TILE_ROWS][TILE_VECTORS];
     FOR_EACH_SUM tile[r][v] = 0;
     _Pragma("unroll 4") for (long depth = 0; depth < depths; depth++) {
         FOR_EACH_SUM tile[r][v] += rows[r][depth * a_step] * panel[depth * TILE_VECTORS + v];
     }
+#if LONG_SUMS
+    FOR_EACH_SUM {
+        local realv* total = sums + r * pitch + v;
+        if (is_first) total[0] = total[carried] = 0;
+        total[carried] += tile[r][v];
+        CARRY(realv, total[0], total[carried]);
+    }
+#else
     if (!is_first) FOR_EACH_SUM tile[r][v] += sums[r * pitch + v];
     FOR_EACH_SUM sums[r * pitch + v] = tile[r][v];
+#endif
 }
+
+#if QUANTIZED
+// Lanes along the columns are how the codes lie, so nothing is transposed. It writes whole words and whole panels.
+FUNCTION void pack_quantized(const Block to, const Weights* weights, const Sizes* s, const index_t first_column, const int columns,
+                             const index_t first_depth, const int depths) {
+    ROLLED for (int vector = 0; vector * WIDTH < columns || vector % TILE_VECTORS != 0; vector++) {
+        const index_t column = padded_row(s, first_column + vector * WIDTH);
+        ROLLED for (int line = 0; line < depths; line += WORD_CODES) {
+            const index_t block = block_at(s, column, first_depth + line), word = word_at(s, column, first_depth + line);
+            PREFETCH(weights->words + word + s->row_words * PANEL_ROWS);
+            const weightv scales = load_scales(weights, block), zero_points = load_zero_points(weights, block);
+            const wordv words = load_codes(weights, word);
+            UNROLL for (int code = 0; code < WORD_CODES; code++) *slot(to, B, line + code, vector) = centred(words, code, zero_points) * scales;
+        }
+    }
+}
+#endif
 
 // Notes each column's spot, and for each vector whether its lanes are a whole run.
 FUNCTION void locate_columns(local Spot* spots, local index_t* is_run, const Sizes* s, const Share* share, const int columns) {
@@ -83,6 +110,9 @@ FUNCTION void finish_row(const Results* results, const Spot row, const local Spo
 KERNEL matrix_vector(FACTOR_PARAMETERS, RESULT_PARAMETERS, local realv* workspace, const Sizes given) {
     const Sizes sizes = known(given), *s = &sizes;
     const Factors factors = {OPEN(a), OPEN(b)};
+#if QUANTIZED
+    const Weights weights = OPEN_WEIGHTS(b);
+#endif
     const Results results = OPEN_RESULTS;
     const Share share = share_of(s, s->block_rows, s->block_columns);
     const int rows = min(s->block_rows, s->count[ROWS] - share.row);
@@ -100,7 +130,7 @@ KERNEL matrix_vector(FACTOR_PARAMETERS, RESULT_PARAMETERS, local realv* workspac
     local Spot* spots = (local Spot*)(spare + pitch);
 
     tabulate(row_table, s, A, ROWS, batch_place(s, A, share.batch), share.row, rows);
-    if (!B_IN_PANELS) tabulate(column_table, s, B, COLUMNS, batch_place(s, B, share.batch), share.column, columns);
+    if (!B_IN_PANELS && !QUANTIZED) tabulate(column_table, s, B, COLUMNS, batch_place(s, B, share.batch), share.column, columns);
     locate_columns(spots, is_run, s, &share, columns);
     const index_t a_step = A_IN_PLACE && !(A_ALONG_DEPTH && A_STEP == 1) ? stride_of(s, A, FIRST_DEPTH_DIGIT) : 1;
 
@@ -116,8 +146,12 @@ KERNEL matrix_vector(FACTOR_PARAMETERS, RESULT_PARAMETERS, local realv* workspac
 #else
         const index_t panel_pitch = b_block.panel_pitch;
         const local realv* panels = b_block.vectors;
+#if QUANTIZED
+        pack_quantized(b_block, &weights, s, share.column, columns, depth, depths);
+#else
         if (depths > 0) tabulate(b_depth_table, s, B, DEPTH, NOWHERE, depth, depths);
         pack(b_block, &factors, s, B, column_table, columns, b_depth_table, 0, depths);
+#endif
 #endif
         ROLLED for (int row = 0; row < rows; row += TILE_ROWS) {
             // Past the edge, the last row is read again, and its results are never stored.
@@ -143,7 +177,8 @@ KERNEL matrix_vector(FACTOR_PARAMETERS, RESULT_PARAMETERS, local realv* workspac
                 ROLLED for (; A_IN_PLACE && A_ALONG_DEPTH && fetched * panel_count < depths * (panel + 1); fetched += LINE_REALS)
                     UNROLL for (int r = 0; r < TILE_ROWS; r++)
                         PREFETCH(a + OFFSETS(row_table)[min(row + TILE_ROWS + r, rows - 1)] + depth + fetched);
-                multiply(row_sums + panel * TILE_VECTORS, pitch, is_first, tile_rows, a_step, panels + panel * panel_pitch, depths);
+                multiply(row_sums + panel * TILE_VECTORS, pitch, s->summed_vectors / 2, is_first, tile_rows, a_step,
+                         panels + panel * panel_pitch, depths);
             }
             ROLLED for (int r = 0; is_last && r <= last; r++)
                 finish_row(&results, row_spots[r], spots, is_run, row_sums + r * pitch, columns);

@@ -15,6 +15,7 @@ pub mod framework;
 pub mod indexing;
 pub mod layers;
 pub mod matrix;
+pub mod quantized;
 pub mod random;
 pub mod tuning;
 

@@ -10,6 +10,7 @@ pub mod loss;
 pub mod norm;
 pub mod optimizer;
 pub mod pool;
+pub mod quantized;
 pub mod random;
 pub mod reduce;
 mod shared;
@@ -39,6 +40,7 @@ const FAMILIES: &[&[Entry]] = &[
     optimizer::OPERATIONS,
     indexing::OPERATIONS,
     random::OPERATIONS,
+    quantized::OPERATIONS,
 ];
 
 pub fn entries() -> impl Iterator<Item = &'static Entry> {

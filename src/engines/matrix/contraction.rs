@@ -1,8 +1,10 @@
 //! A batched matrix product whose indices are mixed-radix numbers. `cl_kernels/matrix/contraction.cl` is its other half.
 
 use super::epilogue::Strides;
-use super::{Epilogue, Strided};
-use crate::plan::{Kernel, Precision, View};
+use super::{Epilogue, PANEL_ROWS, QUANTIZED_SOURCE, Quantized, Strided};
+use crate::plan::{Kernel, Precision, View, cl_source};
+
+pub const CONTRACTION_SOURCE: &str = cl_source!("matrix/contraction.cl");
 
 pub const MAX_WINDOW_AXES: usize = 3;
 
@@ -51,6 +53,8 @@ pub struct Factor {
     /// Whether it has been written in the panels of the core that will read it.
     pub in_panels: bool,
     pub windows: Vec<Window>,
+    /// If there is one, `tensor` is words of codes.
+    pub quantized: Option<Quantized>,
 }
 
 /// A factor is zero wherever its position, counted from `origin`, is outside `0..extent`.
@@ -117,11 +121,11 @@ impl Side {
 
 impl Factor {
     pub fn new(tensor: Strided) -> Self {
-        Self { tensor, is_packed_once: false, in_panels: false, windows: Vec::new() }
+        Self { tensor, is_packed_once: false, in_panels: false, windows: Vec::new(), quantized: None }
     }
 
     pub(super) fn element_bytes(&self) -> f64 {
-        self.tensor.dtype.size() as f64
+        self.quantized.as_ref().map_or(self.tensor.dtype.size() as f64, Quantized::weight_bytes)
     }
 }
 
@@ -241,6 +245,9 @@ impl Contraction {
     }
 
     pub(super) fn grain(&self, side: Side) -> Grain {
+        if self.factor(side).quantized.is_some() {
+            return Grain { along_depth: false, step: 1, run: PANEL_ROWS, unbroken_run: PANEL_ROWS };
+        }
         let along = |index: Index| {
             let digits = self.even_digits(side, index);
             let run = digits.iter().map(|axis| axis.size).product();
@@ -258,6 +265,9 @@ impl Contraction {
 
     /// Whether a factor can be read along its grain in aligned vectors of `lanes` that never straddle an edge.
     pub(super) fn has_aligned_vectors(&self, side: Side, lanes: usize) -> bool {
+        if self.factor(side).quantized.is_some() {
+            return lanes <= 4;
+        }
         let grain = self.grain(side);
         let index = if grain.along_depth { Index::Depth } else { side.outer() };
         let unbroken = if self.factor(side).windows.is_empty() { self.even_digits(side, index).len() } else { 1 };
@@ -289,9 +299,34 @@ impl Contraction {
         self.axes().take(self.first_digit(Index::Depth)).map(|axis| axis.results).collect()
     }
 
+    pub(super) fn quantized(&self) -> Option<&Quantized> {
+        self.a.quantized.as_ref().or(self.b.quantized.as_ref())
+    }
+
+    /// A core's kernel, up to its `FACTOR_PARAMETERS`. It finishes `width` results together, and reads `code_lanes`
+    /// rows of quantised weights together.
+    pub(super) fn kernel(
+        &self,
+        entry: &'static str,
+        parts: &[&'static str],
+        width: usize,
+        code_lanes: usize,
+    ) -> Kernel {
+        let first = [CONTRACTION_SOURCE].into_iter().chain(self.quantized().map(|_| QUANTIZED_SOURCE));
+        let kernel = (self.epilogue.kernel(entry, width, &Vec::from_iter(first.chain(parts.iter().copied()))))
+            .buffer(self.a.tensor.buffer)
+            .buffer(self.b.tensor.buffer);
+        self.quantized().into_iter().fold(kernel, |kernel, quantized| quantized.bind(kernel, code_lanes))
+    }
+
     /// Adds `RESULT_PARAMETERS`.
     pub(super) fn bind_results(&self, kernel: Kernel, runs_aligned: bool) -> Kernel {
-        self.epilogue.bind(kernel, &self.result_strides(), self.first_digit(Index::Columns), runs_aligned)
+        self.bind_results_along(kernel, Index::Columns, runs_aligned)
+    }
+
+    /// The same, for runs that lie along `index`.
+    pub(super) fn bind_results_along(&self, kernel: Kernel, index: Index, runs_aligned: bool) -> Kernel {
+        self.epilogue.bind(kernel, &self.result_strides(), self.first_digit(index), runs_aligned)
     }
 
     fn describe_phases(&self, kernel: Kernel) -> Kernel {
@@ -318,6 +353,7 @@ impl Contraction {
             .reaches(if windows.is_empty() { 0 } else { self.axes().map(reach).fold(0, usize::saturating_add) / 2 })
             .dtype("A_TYPE", self.a.tensor.dtype)
             .dtype("B_TYPE", self.b.tensor.dtype)
+            .define("QUANTIZED", self.quantized().is_some())
             .define("FIRST_ROW_DIGIT", self.first_digit(Index::Rows))
             .define("FIRST_COLUMN_DIGIT", self.first_digit(Index::Columns))
             .define("FIRST_DEPTH_DIGIT", self.first_digit(Index::Depth))

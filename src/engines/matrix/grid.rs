@@ -1,11 +1,10 @@
 //! Divides a contraction among work-groups, splitting the depth when there are too few results to fill the device.
 
-use super::{Contraction, Index};
+use super::contraction::CONTRACTION_SOURCE;
+use super::{Contraction, Index, is_long_sum};
 use crate::error::{Result, ensure_fits};
 use crate::machine::Machine;
 use crate::plan::{Kernel, PlanBuilder, View, cl_source};
-
-pub const CONTRACTION_SOURCE: &str = cl_source!("matrix/contraction.cl");
 
 /// As in the kernel.
 const BAND: usize = 8;
@@ -46,9 +45,14 @@ impl Grid {
         (self.batch * self.row_blocks * self.column_blocks).saturating_mul(self.parts)
     }
 
+    /// Whether an item must carry its sums, if it adds to each once for every `depths` of its part.
+    pub fn has_long_sums(&self, contraction: &Contraction, depths: usize) -> bool {
+        is_long_sum(contraction.count(Index::Depth), self.part_depth / depths, contraction.epilogue.y().dtype)
+    }
+
     /// The cycles of the whole product, whose groups `compute` for so many, and together load `loaded` bytes.
     pub fn cycles(&self, contraction: &Contraction, machine: &Machine, compute: f64, loaded: f64) -> f64 {
-        let factors = contraction.line_bytes(contraction.a.tensor.span, contraction.b.tensor.span);
+        let factors = (contraction.a.tensor.span_bytes() + contraction.b.tensor.span_bytes()) as f64;
         // Tiles come mostly from the second-level cache, at about three times the speed of memory.
         let traffic = factors + (contraction.results() * contraction.epilogue.y().dtype.size()) as f64 + loaded / 3.0;
         let around = machine.launch_cycles + self.combining_cycles(contraction, machine);

@@ -28,6 +28,11 @@ pub struct Access {
     pub neighbours: usize,
 }
 
+impl Access {
+    /// Each item takes eight depths of one column of quantised weights. Their words lie along the columns, and so do the items.
+    pub const QUANTIZED: Self = Self { along_depth: true, lanes: 8, run: 1, neighbours: 1 };
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Loading {
     pub access: Access,
@@ -90,13 +95,11 @@ impl Contraction {
     /// The start of a kernel that is made of the loader, `product` and the writer, up to its last argument.
     pub(super) fn staged_kernel(&self, entry: &'static str, product: &[&'static str]) -> Kernel {
         let quads = self.has_aligned_result_runs(4);
-        let parts = [&[super::grid::CONTRACTION_SOURCE, LOADER_SOURCE, WRITER_SOURCE], product].concat();
+        let parts = [&[LOADER_SOURCE, WRITER_SOURCE], product].concat();
         let (a, b) = (&self.a.tensor, &self.b.tensor);
-        let kernel = (self.epilogue.kernel(entry, if quads { 4 } else { 1 }, &parts))
+        let kernel = (self.kernel(entry, &parts, if quads { 4 } else { 1 }, 1))
             // It counts offsets in bytes, with 32 bits for up to 2³⁰ words.
-            .reaches(a.span_bytes().max(b.span_bytes()) / 4)
-            .buffer(a.buffer)
-            .buffer(b.buffer);
+            .reaches(a.span_bytes().max(b.span_bytes()) / 4);
         self.bind_results(kernel, quads)
     }
 }

@@ -6,6 +6,8 @@ mod contraction;
 mod epilogue;
 mod grid;
 mod loading;
+mod long_sums;
+mod quantized;
 mod registers;
 mod strided;
 mod thin;
@@ -15,6 +17,8 @@ mod vector;
 
 pub use contraction::{Axis, Contraction, Factor, Index, Phasing, Window};
 pub use epilogue::{Epilogue, bias_along};
+pub use long_sums::is_long_sum;
+pub use quantized::{LEAST_BLOCK, PANEL_ROWS, QUANTIZED_SOURCE, Quantized};
 pub use strided::Strided;
 pub use vector::panel_shape;
 
@@ -24,7 +28,7 @@ use crate::device_info::DeviceInfo;
 use crate::engines::units::ON_UNITS;
 use crate::error::{Result, ensure_fits};
 use crate::machine::{Estimate, Machine, ranked};
-use crate::plan::PlanBuilder;
+use crate::plan::{PlanBuilder, Settings};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "algorithm", rename_all = "snake_case")]
@@ -55,6 +59,7 @@ impl Core {
             all.extend(units::candidates(&oriented, device, transposed));
             all.extend(registers::candidates(&oriented, device, transposed));
         }
+        all.retain(|each| each.choice.can_read(contraction));
         // On a GPU the estimates of such a product differ by less than their error, and only `thin` wastes no work.
         let least =
             all.iter().filter(|each| each.choice.suits(device)).map(|each| each.cycles).fold(f64::MAX, f64::min);
@@ -80,6 +85,24 @@ impl Core {
         candidates
     }
 
+    /// The candidates for a problem that is this one product, likeliest first.
+    pub fn space(contraction: &Contraction, device: &DeviceInfo, settings: &Settings) -> Vec<Core> {
+        let wanted = |core: &Core| settings.algorithm.as_ref().is_none_or(|name| name == core.name());
+        Self::candidates(contraction, device).into_iter().map(|estimate| estimate.choice).filter(wanted).collect()
+    }
+
+    /// The thin core takes quantised weights as its first factor, and the others as their second.
+    fn can_read(&self, contraction: &Contraction) -> bool {
+        contraction.b.quantized.is_none()
+            || match self {
+                Core::Tiled(tiled) => !tiled.transposed,
+                Core::Vector(vector) => !vector.transposed && !vector.shared_panels,
+                Core::Thin(thin) => thin.transposed,
+                Core::Units(units) => !units.transposed,
+                Core::Registers(registers) => !registers.transposed,
+            }
+    }
+
     fn suits(&self, device: &DeviceInfo) -> bool {
         match self {
             Core::Tiled(_) => !device.is_cpu() && device.has_local_memory,
@@ -98,6 +121,7 @@ impl Core {
             "the {} core takes no phases",
             self.name()
         );
+        ensure_fits!(self.can_read(contraction), "{self:?} cannot read quantised weights");
         plan.scope(|plan| match self {
             Core::Tiled(tiled) => tiled.plan(plan, &contraction.oriented(tiled.transposed)),
             Core::Vector(vector) => vector.plan(plan, &contraction.oriented(vector.transposed)),

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::contraction::Side;
-use super::grid::{CONTRACTION_SOURCE, Grid, splits};
+use super::grid::{Grid, splits};
 use super::{Contraction, Core, Index};
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
@@ -59,18 +59,18 @@ impl Registers {
         }
         self.grid(contraction).launch(plan, contraction, self.group_size(), |product| {
             let quads = product.has_aligned_result_runs(4);
-            let parts = [CONTRACTION_SOURCE, cl_source!("matrix/registers.cl")];
-            let mut kernel = (product.epilogue.kernel("matrix_registers", if quads { 4 } else { 1 }, &parts))
+            let parts = [cl_source!("matrix/registers.cl")];
+            let mut kernel = (product.kernel("matrix_registers", &parts, if quads { 4 } else { 1 }, 4))
+                .define("LONG_SUMS", self.grid(contraction).has_long_sums(contraction, 1))
                 .define("ACROSS", self.across)
                 .define("ITEM_ROWS", self.item_rows)
                 .define("ITEM_COLUMNS", self.item_columns)
                 .define("IN_HALF", in_half)
-                .declares_private(2 * self.item_rows * self.item_columns);
+                .declares_private(3 * self.item_rows * self.item_columns);
             for side in [Side::A, Side::B] {
                 kernel = kernel
                     .define(&side.define("ALONG_DEPTH"), product.grain(side).along_depth)
-                    .define(&side.define("QUADS"), product.has_aligned_vectors(side, 4))
-                    .buffer(product.factor(side).tensor.buffer);
+                    .define(&side.define("QUADS"), product.has_aligned_vectors(side, 4));
             }
             product.bind_results(kernel, quads)
         })
@@ -85,6 +85,10 @@ impl Registers {
             let (side_loads, depths) =
                 if quads { (outers, if along_depth { 1 } else { STEP }) } else { (STEP * outers, STEP) };
             let digits = if contraction.has_flat_depth(side) { 0 } else { contraction.digits(Index::Depth).len() };
+            if contraction.factor(side).quantized.is_some() {
+                (loads, instructions) = (loads + outers / 2, instructions + 4 * STEP * outers);
+                continue;
+            }
             loads += side_loads;
             instructions += side_loads * (2 + 3 * windows) + 6 * digits * depths;
             places += side_loads / depths * (1 + windows);
@@ -111,7 +115,7 @@ pub fn candidates(contraction: &Contraction, device: &DeviceInfo, transposed: bo
             let (sums, (loads, instructions, places)) = (item_rows * item_columns, whole.effort(contraction));
             // All of the second factor's step is held, and one quad of rows of the first's.
             let registers = (sums + STEP * (item_columns + 1)) * machine.real_bytes / 4 + places;
-            if whole.group_size() > machine.max_group_size || (registers > machine.gpu.tile_registers && sums > 16) {
+            if whole.group_size() > machine.max_group_size {
                 continue;
             }
             let step = ((STEP * sums) as f64 / speed + instructions as f64).hypot(LOAD_COST * loads as f64);
@@ -119,6 +123,10 @@ pub fn candidates(contraction: &Contraction, device: &DeviceInfo, transposed: bo
             for split in splits(groups, 4.0 * machine.cores, depth, 128) {
                 let choice = Registers { split, ..whole };
                 let grid = choice.grid(contraction);
+                let totals = if grid.has_long_sums(contraction, 1) { sums * machine.real_bytes / 4 } else { 0 };
+                if registers + totals > machine.gpu.tile_registers && sums > 16 {
+                    continue;
+                }
                 let store_instructions = grid.store_instructions(contraction);
                 let item = (grid.part_depth / STEP) as f64 * step + (sums * store_instructions + 100) as f64;
                 let items = machine.waves(grid.groups()) * choice.group_size() as f64;

@@ -89,14 +89,28 @@ impl Tiled {
         self.teams * self.team_size()
     }
 
-    /// Teams share barriers, so all must have the same depth, and in whole quads.
+    /// Teams share barriers, so all must have the same depth, and in whole loads.
+    fn depth_unit(&self, contraction: &Contraction) -> usize {
+        self.teams * if contraction.quantized().is_some() { Access::QUANTIZED.lanes } else { 4 }
+    }
+
     fn suits_teams(&self, contraction: &Contraction) -> bool {
-        self.teams == 1 || contraction.phase_depths.iter().all(|depth| depth.is_multiple_of(4 * self.teams))
+        self.teams == 1
+            || contraction.phase_depths.iter().all(|depth| depth.is_multiple_of(self.depth_unit(contraction)))
+    }
+
+    fn has_long_sums(&self, contraction: &Contraction) -> bool {
+        self.grid(contraction).has_long_sums(contraction, self.teams)
     }
 
     /// The pitch and the skew put the stores of 32 neighbouring items on 32 different banks.
     fn route(&self, contraction: &Contraction, side: Side) -> Route {
         let outers = if side == Side::A { self.tile_rows } else { self.tile_columns };
+        let slice = Slice { outers, depth: self.tile_depth, group_size: self.team_size() };
+        if contraction.factor(side).quantized.is_some() {
+            let loading = Loading::new(contraction, side, slice, Access::QUANTIZED);
+            return Route { loading, pitch: outers, skew: outers % 32 };
+        }
         let (grain, size) = (contraction.grain(side), contraction.factor(side).tensor.dtype.size());
         let lanes = if contraction.has_aligned_vectors(side, 4) { 4 } else { 1 };
         let (neighbours, padding, skew) = match (grain.along_depth, lanes) {
@@ -110,7 +124,6 @@ impl Tiled {
             }
             _ => (1, 4, 0),
         };
-        let slice = Slice { outers, depth: self.tile_depth, group_size: self.team_size() };
         let access = Access { along_depth: grain.along_depth, lanes, run: 1, neighbours };
         Route { loading: Loading::new(contraction, side, slice, access), pitch: outers + padding, skew }
     }
@@ -126,7 +139,13 @@ impl Tiled {
     }
 
     fn grid(&self, contraction: &Contraction) -> Grid {
-        Grid::new(contraction, self.tile_rows, self.tile_columns, self.split, self.tile_depth.max(4 * self.teams))
+        Grid::new(
+            contraction,
+            self.tile_rows,
+            self.tile_columns,
+            self.split,
+            self.tile_depth.max(self.depth_unit(contraction)),
+        )
     }
 
     pub fn plan(&self, plan: &mut PlanBuilder<'_>, contraction: &Contraction) -> Result<()> {
@@ -148,6 +167,7 @@ impl Tiled {
         plan.set_schedule(Schedule::Tiled);
         self.grid(contraction).launch(plan, contraction, self.group_size(), |product| {
             let mut kernel = (product.staged_kernel("matrix_tiled", &[cl_source!("matrix/tiled.cl")]))
+                .define("LONG_SUMS", self.has_long_sums(contraction))
                 .define("TEAMS", self.teams)
                 .define("TILE_ROWS", self.tile_rows)
                 .define("TILE_COLUMNS", self.tile_columns)
@@ -163,7 +183,7 @@ impl Tiled {
                     .define(&side.define("SKEW"), skew)
                     .declares_private(4 * loading.loads());
             }
-            kernel.declares_private(self.item_rows * self.item_columns)
+            kernel.declares_private(2 * self.item_rows * self.item_columns)
         })
     }
 }
@@ -180,6 +200,9 @@ impl Effort {
     fn of_loading(tiled: &Tiled, contraction: &Contraction, side: Side, words: usize) -> Self {
         let loading = tiled.route(contraction, side).loading;
         let (lanes, loads) = (loading.access.lanes, loading.loads());
+        if contraction.factor(side).quantized.is_some() {
+            return Self { instructions: loads * (12 + 4 * lanes), registers: 5 * loads };
+        }
         let (windows, grain) = (contraction.factor(side).windows.len(), contraction.grain(side));
         // Along the depth, an item's loads differ in their row; otherwise in their depth, which it may have to look up.
         let looks_up = !grain.along_depth && loading.has_depth_table;
@@ -228,6 +251,11 @@ pub fn candidates(contraction: &Contraction, machine: &Machine, transposed: bool
             let alone = splits.into_iter().map(|split| Tiled { split, ..whole }).filter(|_| SHAPES.contains(shape));
             let in_teams = (1..=MOST_TEAMS.ilog2()).map(|power| Tiled { teams: 1 << power, ..whole });
             for tiled in alone.chain(in_teams.filter(|tiled| is_worth_teams(tiled, slice, contraction, machine))) {
+                let totals = if tiled.has_long_sums(contraction) { sums * machine.real_bytes / 4 } else { 0 };
+                let slice = Effort { registers: slice.registers + totals, ..slice };
+                if slice.registers > machine.gpu.tile_registers && !is_last_resort {
+                    continue;
+                }
                 estimates
                     .push(Estimate { cycles: cycles(&tiled, slice, contraction, machine), choice: Core::Tiled(tiled) });
             }

@@ -7,7 +7,7 @@ use super::grid::{Grid, splits};
 use super::loading::{Access, Loading, Slice, table_bytes};
 use super::{Contraction, Core, Index};
 use crate::device_info::DeviceInfo;
-use crate::engines::units::{BLOCK, CHUNK_BYTES, PLANE_BYTES, TF32_ERROR, UNIT_SOURCES, Unit};
+use crate::engines::units::{BLOCK, CHUNK_BYTES, PLANE_BYTES, UNIT_SOURCES, Unit};
 use crate::error::{Result, ensure_fits, unsupported};
 use crate::machine::{Estimate, Machine};
 use crate::plan::{PlanBuilder, Schedule, cl_source};
@@ -58,6 +58,7 @@ const MOST_COPIES: usize = 48;
 struct Route {
     loading: Loading,
     is_copied: bool,
+    is_quantized: bool,
 }
 
 /// The parameters, with all that follows from them for one product.
@@ -69,7 +70,9 @@ struct Layout {
 
 fn unit_for(contraction: &Contraction, device: &DeviceInfo) -> Option<Unit> {
     let (a, b) = (&contraction.a, &contraction.b);
-    let suits = a.tensor.dtype == b.tensor.dtype && !a.in_panels && !b.in_panels;
+    // Quantised weights are rounded to the other factor's 16 bits.
+    let alike = if b.quantized.is_some() { a.tensor.dtype.size() == 2 } else { a.tensor.dtype == b.tensor.dtype };
+    let suits = alike && !a.in_panels && !b.in_panels;
     Unit::of(device, a.tensor.dtype, contraction.precision).filter(|_| suits)
 }
 
@@ -79,8 +82,11 @@ impl Route {
         let chunk = CHUNK_BYTES / size;
         let widest = [8, 4, 2].into_iter().find(|&lanes| contraction.has_aligned_vectors(side, lanes)).unwrap_or(1);
         // Only 16-bit numbers can be read from the stage transposed.
-        let is_copied = unit.model.has_copies && widest == chunk && (along_depth || !unit.is_tf32());
-        let access = if along_depth {
+        let is_quantized = contraction.factor(side).quantized.is_some();
+        let is_copied = !is_quantized && unit.model.has_copies && widest == chunk && (along_depth || !unit.is_tf32());
+        let access = if is_quantized {
+            Access::QUANTIZED
+        } else if along_depth {
             Access { along_depth, lanes: widest, run: 1, neighbours: slice.depth / widest }
         } else if is_copied {
             Access { along_depth, lanes: widest, run: 1, neighbours: 1 }
@@ -92,7 +98,7 @@ impl Route {
         let loading = Loading::new(contraction, side, slice, access);
         let has_depth_table = loading.has_depth_table && loading.depths > 2;
         let has_outer_table = loading.outers > MOST_PLACES;
-        Self { loading: Loading { has_depth_table, has_outer_table, ..loading }, is_copied }
+        Self { loading: Loading { has_depth_table, has_outer_table, ..loading }, is_copied, is_quantized }
     }
 
     fn order(&self, side: Side, unit: &Unit) -> &'static str {
@@ -116,7 +122,8 @@ impl Route {
         let Loading { access, has_depth_table, has_outer_table, .. } = self.loading;
         let looks_up = usize::from(has_depth_table) + usize::from(has_outer_table);
         let staging = if self.is_copied { 0 } else { 1 + usize::from(access.run > 1) * access.lanes / 2 };
-        self.loading.loads() * (4 + 3 * windows + looks_up + staging)
+        let decoding = if self.is_quantized { 8 + 4 * access.lanes } else { 0 };
+        self.loading.loads() * (4 + 3 * windows + looks_up + staging + decoding)
     }
 }
 
@@ -165,12 +172,13 @@ impl Units {
             .ok_or_else(|| unsupported!("{name} has no matrix unit in use for these {dtype} factors"))?;
         let layout = self.layout(contraction, unit)?;
         plan.set_schedule(Schedule::Tiled);
-        if unit.is_tf32() {
-            plan.allow_error(TF32_ERROR);
+        if unit.is_tf32() || contraction.quantized().is_some() {
+            plan.allow_error(unit.rounding_error());
         }
         self.grid(contraction).launch(plan, contraction, layout.group_size(), |product| {
             let parts = [&UNIT_SOURCES[..], &[cl_source!("matrix/units.cl")]].concat();
             let mut kernel = (unit.describe(product.staged_kernel("matrix_units", &parts)))
+                .define("LONG_SUMS", layout.has_long_sums(contraction))
                 .define("TILE_ROWS", self.tile_rows)
                 .define("TILE_COLUMNS", self.tile_columns)
                 .define("TILE_DEPTH", self.tile_depth)
@@ -180,7 +188,7 @@ impl Units {
                 .define("STAGES", layout.units.stages)
                 .define("BAND_PITCH", layout.band_pitch())
                 .declares_local(layout.local_bytes())
-                .declares_private(layout.registers(product));
+                .declares_private(layout.registers(contraction));
             for (side, route) in [Side::A, Side::B].into_iter().zip(layout.routes) {
                 kernel = (route.loading.describe(kernel, side))
                     .define(&side.define("COPIED"), route.is_copied)
@@ -198,6 +206,11 @@ impl Layout {
 
     fn sums(&self) -> usize {
         self.units.wave_rows * self.units.wave_columns / self.unit.model.lanes
+    }
+
+    /// An instruction adds 16 products at once, but some units round its sum toward zero.
+    fn has_long_sums(&self, contraction: &Contraction) -> bool {
+        self.units.grid(contraction).has_long_sums(contraction, 4)
     }
 
     fn band_pitch(&self) -> usize {
@@ -228,7 +241,7 @@ impl Layout {
         let blocks = self.units.wave_rows / model.rows * model.left_words + model.right_words;
         let loaders = self.with_windows(contraction).map(|(route, windows)| route.registers(windows, size));
         let addresses: usize = self.routes.iter().map(|route| route.loading.loads() * model.address_words).sum();
-        self.sums() + blocks + loaders.sum::<usize>() + addresses
+        self.sums() * (1 + usize::from(self.has_long_sums(contraction))) + blocks + loaders.sum::<usize>() + addresses
     }
 
     /// The cycles that one slice of one group keeps a core busy: its units, its local memory or its issue slots.
@@ -279,14 +292,16 @@ pub fn candidates(contraction: &Contraction, device: &DeviceInfo, transposed: bo
             let fits = whole.waves() >= 4
                 && layout.units == whole
                 && layout.group_size() <= machine.max_group_size.min(512)
-                && layout.local_bytes() < machine.local_bytes
-                && layout.registers(contraction) <= unit.model.registers;
+                && layout.local_bytes() < machine.local_bytes;
             if !fits {
                 continue;
             }
             let (groups, depth) = (whole.grid(contraction).groups(), contraction.count(Index::Depth));
             for split in splits(groups, 2.0 * machine.cores, depth, 8 * plane_depth) {
                 let layout = Layout { units: Units { split, ..whole }, ..layout };
+                if layout.registers(contraction) > unit.model.registers {
+                    continue;
+                }
                 estimates
                     .push(Estimate { cycles: layout.cycles(contraction, &machine), choice: Core::Units(layout.units) });
             }

@@ -21,9 +21,6 @@ pub const CHUNK_BYTES: usize = 16;
 /// The bytes of one line in a plane of a stage.
 pub const PLANE_BYTES: usize = 64;
 
-/// What rounding both factors to tf32 may cost, as a share of the largest result. They keep as many bits as f16.
-pub const TF32_ERROR: f64 = 2e-3;
-
 /// What a kernel includes to use a unit.
 pub const UNIT_SOURCES: [&str; 4] = [
     cl_source!("units/layout.cl"),
@@ -52,6 +49,11 @@ impl Unit {
 
     pub fn is_tf32(&self) -> bool {
         self.dtype == DType::F32
+    }
+
+    /// What rounding factors to the unit's type may cost, as a share of the largest result. tf32 has as many bits as f16.
+    pub fn rounding_error(&self) -> f64 {
+        if self.dtype == DType::BF16 { 1.6e-2 } else { 2e-3 }
     }
 
     /// The multiply-adds that one core starts in a cycle.

@@ -222,9 +222,7 @@ impl Operation for Gemm {
 
     fn space(&self, problem: &Problem, device: &DeviceInfo) -> Vec<Parameters> {
         let Ok(contraction) = self.contraction(problem) else { return Vec::new() };
-        let wanted = |core: &Core| problem.settings().algorithm.as_ref().is_none_or(|name| name == core.name());
-        let cores = Core::candidates(&contraction, device).into_iter().map(|estimate| estimate.choice);
-        cores.filter(wanted).map(Parameters::Product).collect()
+        Core::space(&contraction, device, problem.settings()).into_iter().map(Parameters::Product).collect()
     }
 
     fn plan(&self, plan: &mut PlanBuilder<'_>, parameters: &Parameters) -> Result<()> {

@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::contraction::Side;
 use super::grid::Grid;
-use super::{Contraction, Core, Index};
+use super::{Contraction, Core, Index, LEAST_BLOCK};
 use crate::error::{Result, ensure_fits};
 use crate::machine::{Estimate, Machine};
-use crate::plan::{PlanBuilder, Schedule};
+use crate::plan::{Kernel, PlanBuilder, Schedule, cl_source};
 
 const MOST_COLUMNS: usize = 8;
 
@@ -54,6 +54,29 @@ impl Thin {
         self.row_items * self.item_rows * if contraction.grain(Side::A).along_depth { 1 } else { self.width }
     }
 
+    /// The depths that an item takes in a step.
+    fn depth_lanes(&self, product: &Contraction) -> usize {
+        match product.grain(Side::A).along_depth {
+            _ if product.a.quantized.is_some() => LEAST_BLOCK,
+            true => self.width,
+            false if self.group_size() == 1 => 1,
+            // A vector of the second factor.
+            false => tiled::VECTOR_BYTES / product.a.tensor.dtype.accumulator().size(),
+        }
+    }
+
+    fn has_long_sums(&self, contraction: &Contraction) -> bool {
+        // On a CPU, each lane of a vector along the depth is a sum of its own.
+        let in_lanes = self.group_size() == 1 && contraction.grain(Side::A).along_depth;
+        self.grid(contraction).has_long_sums(contraction, if in_lanes { self.width } else { self.depth_items })
+    }
+
+    /// The start of either schedule's kernel, which finishes `width` results together.
+    fn kernel(&self, product: &Contraction, entry: &'static str, source: &'static str, width: usize) -> Kernel {
+        let step = product.a.quantized.as_ref().map(|_| cl_source!("matrix/thin_quantized.cl"));
+        product.kernel(entry, &Vec::from_iter(step.into_iter().chain([source])), width, self.width)
+    }
+
     fn grid(&self, contraction: &Contraction) -> Grid {
         let grid = Grid::new(contraction, self.group_rows(contraction), self.columns, self.split, 16);
         Grid { stores_along_rows: self.group_size() > 1, ..grid }
@@ -75,14 +98,14 @@ impl Thin {
             let kernel =
                 if group_size == 1 { vector::kernel(self, product) } else { tiled::kernel(self, product, local_bytes) };
             let kernel = kernel
+                .define("LONG_SUMS", self.has_long_sums(contraction))
+                .define("DEPTH_LANES", self.depth_lanes(product))
                 .define("ITEM_ROWS", self.item_rows)
                 .define("THIN_COLUMNS", self.columns)
                 .define("A_ALONG_DEPTH", product.grain(Side::A).along_depth)
                 .define("A_ALIGNED", product.has_aligned_vectors(Side::A, self.width))
-                .declares_private(self.item_rows * self.width * (self.columns + tiled::MOST_DEPTH_LANES))
-                .buffer(product.a.tensor.buffer)
-                .buffer(product.b.tensor.buffer);
-            product.bind_results(kernel, false)
+                .declares_private(self.item_rows * self.width * (2 * self.columns + 4) + self.columns * LEAST_BLOCK);
+            product.bind_results_along(kernel, Index::Rows, false)
         })
     }
 }

@@ -2,17 +2,15 @@
 
 use super::Thin;
 use crate::engines::matrix::contraction::Side;
-use crate::engines::matrix::grid::{CONTRACTION_SOURCE, splits};
-use crate::engines::matrix::{Contraction, Index};
+use crate::engines::matrix::grid::splits;
+use crate::engines::matrix::{Contraction, Index, Quantized};
 use crate::machine::{Estimate, Machine};
 use crate::plan::{Kernel, cl_source};
 
 /// What local memory delivers at once: 32 banks of 4 bytes.
 const BANK_ROW_BYTES: usize = 128;
 /// The widest load.
-const VECTOR_BYTES: usize = 16;
-/// The depths that an item takes in a step, where its vectors lie along the rows.
-pub const MOST_DEPTH_LANES: usize = 4;
+pub const VECTOR_BYTES: usize = 16;
 /// What memory delivers at once. Shorter runs waste its bandwidth.
 const SEGMENT_BYTES: usize = 64;
 /// About the local memory that a slice of `b` takes.
@@ -40,9 +38,10 @@ struct Shape {
 impl Shape {
     fn new(thin: &Thin, product: &Contraction, local_bytes: usize) -> Self {
         let (along_depth, real_bytes) = (product.grain(Side::A).along_depth, real_bytes(product));
-        let depth_lanes = if along_depth { thin.width } else { MOST_DEPTH_LANES.min(VECTOR_BYTES / real_bytes) };
+        let depth_lanes = thin.depth_lanes(product);
         let sums = thin.columns * thin.group_rows(product) / thin.row_items;
-        let loads = thin.item_rows * if along_depth { 1 } else { depth_lanes };
+        let word_codes = product.quantized().map_or(1, Quantized::word_codes);
+        let loads = thin.item_rows * if along_depth { 1 } else { depth_lanes / word_codes };
         let team = 1 << (thin.depth_items / sums).clamp(1, LARGEST_TEAM).ilog2();
 
         let banks = BANK_ROW_BYTES / real_bytes;
@@ -78,12 +77,11 @@ fn real_bytes(product: &Contraction) -> usize {
 
 pub fn kernel(thin: &Thin, product: &Contraction, local_bytes: usize) -> Kernel {
     let shape = Shape::new(thin, product, local_bytes);
-    product
-        .epilogue
-        .kernel("matrix_thin", 1, &[CONTRACTION_SOURCE, cl_source!("matrix/thin.cl")])
+    thin.kernel(product, "matrix_thin", cl_source!("matrix/thin.cl"), 1)
+        .size("words_ahead", 0)
+        .fix(&["words_ahead"])
         .define("A_LANES", thin.width)
         .define("DEPTH_ITEMS", thin.depth_items)
-        .define("DEPTH_LANES", shape.depth_lanes)
         .define("B_ALONG_DEPTH", product.grain(Side::B).along_depth)
         .text("UNROLL_STEPS", &format!("_Pragma(\"unroll {}\")", shape.steps_together))
         .define("TEAM", shape.team)
@@ -123,6 +121,9 @@ pub fn candidates(product: &Contraction, machine: &Machine, transposed: bool) ->
                 for split in splits(whole.grid(product).groups(), 4.0 * machine.cores, product.count(Index::Depth), 256)
                 {
                     let thin = Thin { split, ..whole };
+                    if item_rows > 1 && thin.has_long_sums(product) && 2 * shape.sums > most_sums {
+                        continue;
+                    }
                     estimates.push(Estimate { cycles: cycles(&thin, &shape, product, machine), choice: thin });
                 }
             }
@@ -136,7 +137,11 @@ fn cycles(thin: &Thin, shape: &Shape, product: &Contraction, machine: &Machine) 
     let steps = grid.part_depth.div_ceil(thin.depth_items * shape.depth_lanes);
     let (b_reals, is_sliced) = (thin.columns * shape.depth_lanes, shape.slice_steps > 0);
     let b_instructions = if is_sliced { 4 * b_reals + 16 * b_reals / thin.row_items } else { 8 * thin.columns };
-    let widening = if element_bytes == 2 { shape.loads * thin.width + b_reals } else { 0 };
+    let widening = match product.quantized() {
+        Some(_) => 2 * thin.item_rows * thin.width * shape.depth_lanes,
+        None if element_bytes == 2 => shape.loads * thin.width + b_reals,
+        None => 0,
+    };
     let step = shape.sums * shape.depth_lanes + 8 * shape.loads + b_instructions + widening;
     let (items, waves) = (thin.group_size().next_multiple_of(machine.gpu.wave), machine.waves(grid.groups()));
     let compute = waves * (items * (steps * step + 8 * shape.sums + 120)) as f64 / machine.lanes;
@@ -147,8 +152,8 @@ fn cycles(thin: &Thin, shape: &Shape, product: &Contraction, machine: &Machine) 
     let run_bytes = (neighbours * thin.width).min(whole_run.max(1)) * element_bytes;
     let waste = (SEGMENT_BYTES.min(whole_run * element_bytes) as f64 / run_bytes as f64).max(1.0);
     let b_elements = (grid.groups() * grid.part_depth * thin.columns) as f64;
-    let elements = product.factor_elements(Side::A) * waste + b_elements / 6.0;
-    let reading = machine.memory_cycles(elements * element_bytes as f64);
+    let a_bytes = product.factor_elements(Side::A) * waste * product.a.element_bytes();
+    let reading = machine.memory_cycles(a_bytes + b_elements * product.b.element_bytes() / 6.0);
 
     let registers = (shape.sums + shape.loads * shape.steps_together * thin.width) * machine.real_bytes / 4;
     let by_local_memory = machine.gpu.local_bytes / (shape.local_reals * machine.real_bytes);

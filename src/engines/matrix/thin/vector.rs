@@ -2,15 +2,19 @@
 
 use super::{Thin, has_vectors};
 use crate::engines::matrix::contraction::Side;
-use crate::engines::matrix::grid::{CONTRACTION_SOURCE, splits};
-use crate::engines::matrix::{Contraction, Index};
+use crate::engines::matrix::grid::splits;
+use crate::engines::matrix::{Contraction, Index, LEAST_BLOCK};
 use crate::machine::{Estimate, Machine};
 use crate::plan::{Kernel, cl_source};
 
 pub fn kernel(thin: &Thin, product: &Contraction) -> Kernel {
-    product
-        .epilogue
-        .kernel("matrix_thin_vector", thin.width, &[CONTRACTION_SOURCE, cl_source!("matrix/thin_vector.cl")])
+    let (rows, depth) = (product.digits(Index::Rows), product.count(Index::Depth));
+    let has_runs = rows.len() == 1 && product.epilogue.has_runs(&rows[0].results);
+    thin.kernel(product, "matrix_thin_vector", cl_source!("matrix/thin_vector.cl"), thin.width)
+        .define("ROW_RUNS", has_runs && thin.group_rows(product).is_multiple_of(thin.width))
+        .define("HAS_RAGGED_STEP", product.quantized().is_some() && !depth.is_multiple_of(LEAST_BLOCK))
+        .size("elements_ahead", rows[0].a * thin.item_rows as isize)
+        .size("words_ahead", 1024)
         .define("B_CONTIGUOUS", product.digits(Index::Depth)[0].b == 1)
 }
 
@@ -35,10 +39,14 @@ fn cycles(thin: &Thin, product: &Contraction, machine: &Machine) -> f64 {
     let b_loads = thin.columns * if product.digits(Index::Depth)[0].b == 1 { 1 } else { depth_lanes };
     let (sums, loads) = ((thin.item_rows * thin.columns) as f64, (thin.item_rows + b_loads) as f64);
     let results = (thin.group_rows(product) * thin.columns) as f64;
-    let compute = machine.waves(grid.groups()) * (turns * (sums.max(loads) / 2.0).max(4.0) + 15.0 * results + 200.0);
+    let turn = match product.quantized() {
+        Some(_) => (sums + 2.5 * thin.item_rows as f64) / 2.0,
+        None => (sums.max(loads) / 2.0).max(4.0),
+    };
+    let compute = machine.waves(grid.groups()) * (turns * turn + 15.0 * results + 200.0);
     // Short pieces of many rows defeat the processor's prefetcher.
-    let efficiency = if along_depth { 1.0 } else { 0.3 };
-    let bytes = product.factor_elements(Side::A) * (product.a.tensor.dtype.size() * grid.column_blocks) as f64;
+    let efficiency = if along_depth || product.quantized().is_some() { 1.0 } else { 0.3 };
+    let bytes = product.factor_elements(Side::A) * product.a.element_bytes() * grid.column_blocks as f64;
     compute.hypot(machine.memory_cycles(bytes) / efficiency)
         + machine.launch_cycles
         + grid.combining_cycles(product, machine)

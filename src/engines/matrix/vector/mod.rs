@@ -6,11 +6,13 @@ pub use search::candidates;
 
 use serde::{Deserialize, Serialize};
 
-use super::contraction::Side;
-use super::grid::{CONTRACTION_SOURCE, Grid};
+use super::contraction::{CONTRACTION_SOURCE, Side};
+use super::grid::Grid;
 use super::{Axis, Contraction, Factor, Index};
 use crate::error::{Result, ensure_fits};
 use crate::plan::{Arg, Kernel, PlanBuilder, Schedule, View, cl_source};
+
+const PACKING_SOURCES: [&str; 2] = [cl_source!("matrix/fetch.cl"), cl_source!("matrix/pack.cl")];
 
 /// Block depths and panel depths are multiples of this, so that every width divides them.
 const DEPTH_UNIT: usize = 16;
@@ -61,6 +63,7 @@ struct Blocking {
     strip_rows: usize,
     a_pitch: usize,
     summed_vectors: usize,
+    has_long_sums: bool,
     local_bytes: usize,
 }
 
@@ -111,7 +114,9 @@ impl Vector {
                 .unwrap_or(1),
         };
         let a_pitch = deepest_block(local_bytes) + DEPTH_UNIT;
-        let summed = if grid.part_depth <= depth { self.tile_rows } else { rows } * columns;
+        let has_long_sums = grid.has_long_sums(contraction, depth);
+        let summed =
+            if grid.part_depth <= depth { self.tile_rows } else { rows } * columns * (1 + usize::from(has_long_sums));
         let reals = summed
             + if a_in_place { 0 } else { strip_rows * a_pitch }
             + if self.shared_panels { 0 } else { depth * columns };
@@ -126,6 +131,7 @@ impl Vector {
             strip_rows,
             a_pitch,
             summed_vectors: summed / self.width,
+            has_long_sums,
             local_bytes,
         }
     }
@@ -151,8 +157,10 @@ impl Vector {
             contraction.b.tensor = self.pack_panels(plan, &contraction, &blocking)?.into();
         }
         blocking.grid.launch(plan, &contraction, 1, |product| {
+            let parts = [&PACKING_SOURCES[..], &[cl_source!("matrix/vector.cl")]].concat();
             let kernel = self
-                .kernel("matrix_vector", cl_source!("matrix/vector.cl"), product, &blocking)
+                .describe(product.kernel("matrix_vector", &parts, self.width, self.width), product, &blocking)
+                .define("LONG_SUMS", blocking.has_long_sums)
                 .text("PACKED", "local")
                 .define("A_IN_PLACE", blocking.a_in_place)
                 .define("B_IN_PANELS", self.shared_panels)
@@ -160,9 +168,7 @@ impl Vector {
                 .define("RESULT_RUNS", product.has_result_runs())
                 .size("block_rows", blocking.rows)
                 .size("block_depth", blocking.depth)
-                .size("summed_vectors", blocking.summed_vectors)
-                .buffer(product.a.tensor.buffer)
-                .buffer(product.b.tensor.buffer);
+                .size("summed_vectors", blocking.summed_vectors);
             product.bind_results(kernel, false).arg(Arg::Local(blocking.local_bytes))
         })
     }
@@ -174,8 +180,7 @@ impl Vector {
     }
 
     /// What the core and the kernel that packs its panels have in common.
-    fn kernel(&self, entry: &'static str, source: &'static str, product: &Contraction, blocking: &Blocking) -> Kernel {
-        let parts = [CONTRACTION_SOURCE, cl_source!("matrix/fetch.cl"), cl_source!("matrix/pack.cl"), source];
+    fn describe(&self, mut kernel: Kernel, product: &Contraction, blocking: &Blocking) -> Kernel {
         let [_, batch_panels, panel_depth, _] = self.panels(product);
         let patch_extent = |window: usize| {
             1 + product
@@ -184,7 +189,6 @@ impl Vector {
                 .map(|axis| axis.window[window] * (axis.size as isize - 1))
                 .sum::<isize>()
         };
-        let mut kernel = product.epilogue.kernel(entry, self.width, &parts);
         for (side, prefix) in [(Side::A, "A"), (Side::B, "B")] {
             let grain = product.grain(side);
             kernel = kernel
@@ -214,8 +218,9 @@ impl Vector {
             let mut product = contraction.storing_in(panels.clone());
             product.a = Factor::new(panels.clone().into());
             let blocking = Blocking { columns, strip_rows: 1, ..*blocking };
+            let parts = [&[CONTRACTION_SOURCE], &PACKING_SOURCES[..], &[cl_source!("matrix/panels.cl")]].concat();
             let kernel = Vector { tile_rows: 1, ..*self }
-                .kernel("matrix_panels", cl_source!("matrix/panels.cl"), &product, &blocking)
+                .describe(product.epilogue.kernel("matrix_panels", self.width, &parts), &product, &blocking)
                 .text("PACKED", "global")
                 .buffer(product.b.tensor.buffer);
             let words = table_words(&product, &[columns, grid.part_depth]);
@@ -243,5 +248,6 @@ fn can_read_in_place(contraction: &Contraction) -> bool {
 
 /// A convolution's input must not become an im2col buffer.
 fn can_share_panels(contraction: &Contraction) -> bool {
-    contraction.b.windows.is_empty() && contraction.factor_elements(Side::B) <= contraction.b.tensor.span as f64
+    let is_plain = contraction.b.windows.is_empty() && contraction.b.quantized.is_none();
+    is_plain && contraction.factor_elements(Side::B) <= contraction.b.tensor.span as f64
 }

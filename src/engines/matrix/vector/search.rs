@@ -17,7 +17,7 @@ const PANEL_SHARE: f64 = 0.4;
 const BLOCKS_FOR_EACH_KERNEL: usize = 10;
 
 pub fn candidates(contraction: &Contraction, machine: &Machine, transposed: bool) -> Vec<Estimate<Core>> {
-    if contraction.a.in_panels {
+    if contraction.a.in_panels || contraction.a.quantized.is_some() {
         return Vec::new();
     }
     let registers = if machine.is_cpu { machine.sum_registers } else { 8 };
@@ -87,6 +87,9 @@ fn blocks(kernel: Vector, contraction: &Contraction, machine: &Machine) -> Vec<E
 
 /// The cycles to pack one vector of a factor, when each stretch that is read is `stretch` elements long.
 fn packing_cycles(vector: &Vector, contraction: &Contraction, side: Side, stretch: usize) -> f64 {
+    if contraction.factor(side).quantized.is_some() {
+        return 4.0;
+    }
     let grain = contraction.grain(side);
     let has_window = !contraction.factor(side).windows.is_empty();
     let fetching = match grain.step {

@@ -4,6 +4,7 @@ use super::sweep::{WARP, has_aligned_lanes};
 use super::{Direct, PATCH_SOURCE, best_width, has_pairs, lane_axis};
 use crate::dtype::DType;
 use crate::engines::fold;
+use crate::engines::matrix::is_long_sum;
 use crate::error::{Result, ensure_fits};
 use crate::machine::{Estimate, Machine};
 use crate::ops::conv::geometry::{CHANNEL, GROUP, Geometry, IMAGE, X, Y, Z};
@@ -163,9 +164,16 @@ pub fn plan(plan: &mut PlanBuilder<'_>, geometry: &Geometry, job: &FilterGradien
     let strides: Vec<_> = [channels * weights, channel_step].into_iter().chain(weight_strides).collect();
     partial.spec = partial.spec.with_strides(&strides)?;
     let is_aligned = division.lanes != X && has_aligned_lanes(output, division.lanes, direct.width);
+    let sharers = direct.group_size / division.channel_items * if division.lanes == X { direct.width } else { 1 };
+    let [all, own] = [division.rows, part_rows].map(|rows| rows * output.shape[X]);
+    // Where rows are few and long, only the items of one row have work.
+    let own = (own / sharers)
+        .max(output.shape[X] * direct.group_size / (sharers * division.column_items * division.channel_items));
+    let has_long_sums = is_long_sum(all, own, job.gradient.spec.dtype());
     let sources = [cl_source!("matrix/lanes.cl"), PATCH_SOURCE, cl_source!("conv/direct_filter.cl")];
     let kernel = Kernel::new("conv_direct_filter", job.input.dtype, &sources)
         .dtype("GRADIENT", output.dtype)
+        .define("LONG_SUMS", has_long_sums)
         .define("WIDTH", direct.width)
         .define("TAP_ROWS", direct.item_rows)
         .define("TAP_COLUMNS", direct.item_columns)
@@ -194,7 +202,7 @@ pub fn plan(plan: &mut PlanBuilder<'_>, geometry: &Geometry, job: &FilterGradien
         .divisor("out_planes", output.shape[Z])
         .divisors("radix", &division.radix)
         .declares_local(division.local_bytes)
-        .declares_private(direct.item_channels * direct.item_rows * direct.item_columns * direct.width)
+        .declares_private(2 * direct.item_channels * direct.item_rows * direct.item_columns * direct.width)
         .flops(geometry.flops())
         .buffer(job.input.start())
         .buffer(output.start())
