@@ -51,12 +51,12 @@ pub struct Uniform {
 }
 
 impl Uniform {
-    /// From 0 to 1.
+    /// From 0 up to but not including 1.
     pub fn new() -> Self {
         Self { low: Number(0.0), high: Number(1.0) }
     }
 
-    /// From `low` up to `high`, which only rounding to the tensor's dtype can reach.
+    /// From `low` up to but not including `high`, even after rounding, if the dtype has any number there.
     pub fn range(self, low: f64, high: f64) -> Self {
         Self { low: Number(low), high: Number(high) }
     }

@@ -62,12 +62,13 @@ fn check_count(shape: &[usize]) -> Result<()> {
 }
 
 /// Writes `value`, which may use the problem's scalars and the element's position `at`, to the operand `output`.
-fn draw(plan: &mut PlanBuilder<'_>, split: &Split, output: &str, value: &str) -> Result<()> {
+/// The statements `setup` run first.
+fn draw(plan: &mut PlanBuilder<'_>, split: &Split, output: &str, value: &str, setup: &str) -> Result<()> {
     let (split, shape) = (split.begin(plan)?, plan.operand(output)?.spec.shape().to_vec());
     // The generator is long: Intel's compiler will not unroll a batch of it, and then keeps the batch in memory.
     let split = if split.is_tiled() { Split { batch: 1, ..split } } else { split };
     let formula = Formula::reading(plan, value)?.position("at", &shape)?.gradient(plan, output, value);
-    formula.map_with(plan, split, &[cl_source!("random/philox.cl")], |kernel| kernel)
+    formula.setup(setup).using(cl_source!("random/philox.cl")).using(cl_source!("random/range.cl")).map(plan, split)
 }
 
 fn output_only(shape: &[usize], settings: &Settings, seed: u64) -> Result<Signature> {
@@ -122,7 +123,8 @@ impl Operation for UniformFields {
     }
 
     fn plan(&self, plan: &mut PlanBuilder<'_>, split: &Split) -> Result<()> {
-        draw(plan, split, "y", "low + (high - low) * draw_uniform(at, seed)")
+        let setup = format!("const float2 range = range_in_{}(low, high);", plan.problem.dtype());
+        draw(plan, split, "y", "clamp(low + (high - low) * draw_uniform(at, seed), range.s0, range.s1)", &setup)
     }
 
     fn reference<'a>(&'a self, _: &'a Problem, _: &'a HostTensors) -> Reference<'a> {
@@ -163,7 +165,7 @@ impl Operation for NormalFields {
     }
 
     fn plan(&self, plan: &mut PlanBuilder<'_>, split: &Split) -> Result<()> {
-        draw(plan, split, "y", "mean + deviation * draw_normal(at, seed)")
+        draw(plan, split, "y", "mean + deviation * draw_normal(at, seed)", "")
     }
 
     fn reference<'a>(&'a self, _: &'a Problem, _: &'a HostTensors) -> Reference<'a> {
@@ -209,7 +211,13 @@ impl Operation for DropoutFields {
 
     fn plan(&self, plan: &mut PlanBuilder<'_>, split: &Split) -> Result<()> {
         let (input, output) = if plan.problem.settings().is_backward() { ("dy", "dx") } else { ("x", "y") };
-        draw(plan, split, output, &format!("draw_uniform(at, seed) < p ? (realv)0.0f : {input} * (1.0f / (1.0f - p))"))
+        draw(
+            plan,
+            split,
+            output,
+            &format!("draw_uniform(at, seed) < p ? (realv)0.0f : {input} * (1.0f / (1.0f - p))"),
+            "",
+        )
     }
 
     fn reference<'a>(&'a self, _: &'a Problem, inputs: &'a HostTensors) -> Reference<'a> {

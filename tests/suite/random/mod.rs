@@ -63,3 +63,26 @@ fn bad_problems_are_refused_by_name() {
         assert!(refusal(&problem).contains(words), "{}", refusal(&problem));
     }
 }
+
+#[test]
+fn rounding_takes_no_uniform_number_out_of_its_range() {
+    use clprim::{DType, TensorSpec, Uniform};
+
+    let extremes = |dtype, count, low, high| {
+        let spec = TensorSpec::new(dtype, &[count]).unwrap();
+        let drawn = Uniform::new().range(low, high).apply(crate::common::device(), &spec, 1).unwrap();
+        let values = clprim::internal::check::decode(dtype, &drawn.to_bytes().unwrap());
+        values.iter().fold((f64::MAX, f64::MIN), |(least, most), &value| (least.min(value), most.max(value)))
+    };
+    for (dtype, digits) in [(DType::F16, 11), (DType::BF16, 8)] {
+        assert_eq!(extremes(dtype, 10_000_000, 0.0, 1.0).1, 1.0 - 0.5f64.powi(digits), "{dtype}");
+        assert_eq!(extremes(dtype, 100_000, 3.0, 3.0), (3.0, 3.0));
+    }
+    for dtype in [DType::F32, DType::F16, DType::BF16] {
+        for (low, high) in [(0.1f32, 0.3f32), (-0.3, -0.1), (-1e-6, 0.0), (1000.0, 1008.0), (0.0, 70_000.0)] {
+            let (least, most) = extremes(dtype, 100_000, low.into(), high.into());
+            assert!(least >= low.into() && most < high.into(), "{dtype} on [{low}, {high}) has {least} and {most}");
+        }
+    }
+    assert_eq!(extremes(DType::F32, 100_000, 16_777_216.0, 16_777_220.0), (16_777_216.0, 16_777_218.0));
+}
