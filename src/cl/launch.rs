@@ -8,7 +8,7 @@ use opencl3::kernel::{CL_KERNEL_NUM_ARGS, get_kernel_info, set_kernel_arg};
 use opencl3::types::cl_mem;
 
 use super::program::HeldScalars;
-use super::{Kernel, Memory, Queue, failed};
+use super::{BoundKernel, Kernel, Memory, Queue, failed};
 use crate::error::{Error, Result, invalid};
 
 /// Some drivers start nothing until a flush, so a long run of launches with no wait would leave the device idle.
@@ -122,24 +122,49 @@ impl Queue {
         values: impl Iterator<Item = Value<&'a Memory, &'a [u8]>>,
         grid: &Grid,
     ) -> Result<()> {
+        let mut held = kernel.arguments.lock().unwrap_or_else(PoisonError::into_inner);
+        self.set_arguments(kernel, &mut held, values)?;
+        self.enqueue(kernel, grid)
+    }
+
+    /// Gives `kernel` the arguments of all its later launches. The caller keeps their memory alive for those.
+    pub fn bind<'a>(
+        &self,
+        kernel: &mut BoundKernel,
+        values: impl Iterator<Item = Value<&'a Memory, &'a [u8]>>,
+    ) -> Result<()> {
+        self.set_arguments(&kernel.0, &mut HeldScalars::default(), values)
+    }
+
+    /// As [`Queue::launch`], with the arguments that [`Queue::bind`] last gave.
+    pub fn launch_bound(&self, kernel: &BoundKernel, grid: &Grid) -> Result<()> {
+        self.enqueue(&kernel.0, grid)
+    }
+
+    fn set_arguments<'a>(
+        &self,
+        kernel: &Kernel,
+        held: &mut HeldScalars,
+        mut values: impl Iterator<Item = Value<&'a Memory, &'a [u8]>>,
+    ) -> Result<()> {
+        let mut setter = Setter { queue: self, kernel, held, index: 0 };
+        values.try_for_each(|value| match value {
+            Value::Offset(memory, offset) => {
+                setter.memory(memory)?;
+                setter.bytes(&(offset as u64).to_ne_bytes())
+            }
+            Value::Pointer(memory) => setter.memory(memory),
+            Value::Bytes(bytes) => setter.bytes(bytes),
+            Value::Float(real) => setter.bytes(&real.to_ne_bytes()),
+            Value::Bits(bits) => setter.bytes(&bits.to_ne_bytes()),
+            Value::Local(bytes) => setter.set(bytes, null()),
+        })
+    }
+
+    fn enqueue(&self, kernel: &Kernel, grid: &Grid) -> Result<()> {
         // A watchdog times all that was handed over together, so each piece of a split launch goes alone.
         if grid.first[0] > 0 {
             self.flush()?;
-        }
-        let mut held = kernel.arguments.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut setter = Setter { queue: self, kernel, held: &mut held, index: 0 };
-        for value in values {
-            match value {
-                Value::Offset(memory, offset) => {
-                    setter.memory(memory)?;
-                    setter.bytes(&(offset as u64).to_ne_bytes())
-                }
-                Value::Pointer(memory) => setter.memory(memory),
-                Value::Bytes(bytes) => setter.bytes(bytes),
-                Value::Float(real) => setter.bytes(&real.to_ne_bytes()),
-                Value::Bits(bits) => setter.bytes(&bits.to_ne_bytes()),
-                Value::Local(bytes) => setter.set(bytes, null()),
-            }?;
         }
         self.call("clEnqueueNDRangeKernel", || {
             // opencl3's own function always asks for an event, which a GPU's driver must then make and signal.

@@ -19,7 +19,7 @@ pub use discovery::{DeviceId, devices};
 pub use event::Event;
 pub use launch::{Grid, Value};
 pub use memory::Memory;
-pub use program::{Kernel, Program};
+pub use program::{BoundKernel, Kernel, Program};
 pub use progress::Progress;
 pub use queue::Queue;
 pub use transfer::{Access, InFlight};

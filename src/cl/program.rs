@@ -12,7 +12,7 @@ use opencl3::kernel::{
 use opencl3::platform::Platform;
 use opencl3::program::{
     CL_PROGRAM_BINARIES, CL_PROGRAM_BUILD_LOG, CL_PROGRAM_DEVICES, build_program, create_program_with_binary,
-    create_program_with_source, get_program_build_info, get_program_info, release_program,
+    create_program_with_source, get_program_build_info, get_program_info, release_program, retain_program,
 };
 use opencl3::types::{cl_kernel, cl_program};
 
@@ -25,12 +25,26 @@ pub struct Program(cl_program);
 #[derive(Debug)]
 pub struct Kernel {
     pub(super) handle: cl_kernel,
+    /// Intel's driver makes no more kernels from a program that only its kernels hold.
+    program: Program,
+    name: CString,
     /// Locked from a launch's first argument to its enqueue.
     pub(super) arguments: Mutex<HeldScalars>,
     /// This kernel's own limit, which registers can push under the device's.
     pub max_group_size: usize,
     /// The local memory that its source declares.
     pub local_bytes: usize,
+}
+
+/// A kernel object that one launch has to itself, so that its arguments need be set only once.
+#[derive(Debug)]
+pub struct BoundKernel(pub(super) Kernel);
+
+impl BoundKernel {
+    /// Another object for the same compiled code, with no arguments yet.
+    pub fn like(kernel: &Kernel) -> Result<Self> {
+        kernel.program.new_kernel(&kernel.name).map(Self).map_err(failed("clCreateKernel"))
+    }
 }
 
 /// The scalars that a kernel's first parameters hold, each as its size and bits.
@@ -44,7 +58,7 @@ pub struct HeldScalars(pub(super) [Option<(u8, u64)>; 32]);
 unsafe impl Send for Program {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Program {}
-// SAFETY: only `clSetKernelArg` is not thread-safe, and `Queue::launch` calls it under the lock of `arguments`.
+// SAFETY: only `clSetKernelArg` is not thread-safe, and it is called under the lock of `arguments` or by `&mut`.
 unsafe impl Send for Kernel {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Kernel {}
@@ -102,14 +116,23 @@ impl Program {
         get_program_build_info(self.0, queue.device.0, CL_PROGRAM_BUILD_LOG).map(String::from).unwrap_or_default()
     }
 
+    /// A kernel whose limits are yet to be asked for.
+    fn new_kernel(&self, name: &CStr) -> std::result::Result<Kernel, i32> {
+        // SAFETY: the handle is live, and `program` releases this reference.
+        unsafe { retain_program(self.0) }?;
+        let program = Self(self.0);
+        let (handle, name) = (create_kernel(self.0, name)?, name.into());
+        Ok(Kernel { handle, program, name, arguments: Mutex::default(), max_group_size: 0, local_bytes: 0 })
+    }
+
     pub fn kernel(&self, queue: &Queue, entry: &str) -> Result<Kernel> {
         let name = CString::new(entry).map_err(|_| invalid!("kernel name {entry:?} holds a NUL"))?;
-        let handle = create_kernel(self.0, &name).map_err(|code| match failed("clCreateKernel")(code) {
+        let mut kernel = self.new_kernel(&name).map_err(|code| match failed("clCreateKernel")(code) {
             error if matches!(code, CL_INVALID_KERNEL_NAME | CL_OUT_OF_HOST_MEMORY) => error,
             // Apple and Mali finish compiling only here.
             error => Error::Build { kernel: entry.into(), log: format!("{error}\n{}", self.log(queue)) },
         })?;
-        let mut kernel = Kernel { handle, arguments: Mutex::default(), max_group_size: 0, local_bytes: 0 };
+        let handle = kernel.handle;
         let query =
             |name| get_kernel_work_group_info(handle, queue.device.0, name).map_err(failed("clGetKernelWorkGroupInfo"));
         kernel.max_group_size = query(CL_KERNEL_WORK_GROUP_SIZE)?.to_size();

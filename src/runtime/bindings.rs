@@ -11,6 +11,9 @@ use crate::error::{Result, ensure, ensure_fits, invalid};
 use crate::plan::{Buffer, Operand, Place, Problem, Scalar, ScalarSource};
 use crate::shape::TensorSpec;
 
+/// The operands that one weight has in an optimiser's list.
+const LOOK_BACK: usize = 5;
+
 /// A snapshot of constant weights, in the form that one plan reads fastest. Made by that plan's `pack`.
 #[derive(Clone)]
 pub struct PackedWeights {
@@ -77,9 +80,14 @@ impl<'a> Bindings<'a> {
     pub(super) fn check(&self, problem: &Problem, device: &Device) -> Result<Slots<'a>> {
         let signature = problem.signature();
         let mut slots = Slots::from_elem(None, signature.operands.len());
+        let mut index = 0;
         for &(name, tensor) in &self.tensors {
-            let index =
-                signature.position(name).ok_or_else(|| invalid!("this plan was made without operand {name}"))?;
+            // Long lists come roughly in the signature's order, so each search starts near the last one's end.
+            let start = index - index.min(LOOK_BACK);
+            index = (start..slots.len())
+                .chain(0..start)
+                .find(|&index| signature.operands[index].name == name)
+                .ok_or_else(|| invalid!("this plan was made without operand {name}"))?;
             check_tensor(&signature.operands[index], tensor, device)?;
             slots[index] = Some(tensor);
         }
@@ -88,7 +96,8 @@ impl<'a> Bindings<'a> {
             problem.interface().domain(name)?.check(name, value, problem.dtype().accumulator())?;
         }
         let given = || signature.operands.iter().zip(&slots).filter_map(|(operand, slot)| Some((operand, (*slot)?)));
-        for (output, written) in given().filter(|(operand, _)| operand.is_written()) {
+        let are_apart = slots.spilled() && are_far_apart(&slots);
+        for (output, written) in given().filter(|(operand, _)| operand.is_written() && !are_apart) {
             for (other, tensor) in
                 given().filter(|(other, tensor)| !std::ptr::eq(*other, output) && written.may_overlap(tensor))
             {
@@ -107,6 +116,17 @@ impl<'a> Bindings<'a> {
         slots.extend(self.sources.iter().map(|&(_, tensor)| Some(tensor)));
         Ok(slots)
     }
+}
+
+/// Whether no tensor starts within another's span. For long lists, this is faster than comparing every pair.
+fn are_far_apart(slots: &Slots<'_>) -> bool {
+    let span = |tensor: &&Tensor| {
+        let memory = tensor.block.memory();
+        (memory.root, memory.origin + tensor.offset_bytes, tensor.spec().span_bytes())
+    };
+    let mut spans: Vec<_> = slots.iter().flatten().map(span).collect();
+    spans.sort_unstable();
+    spans.windows(2).all(|pair| pair[0].0 != pair[1].0 || pair[0].1 + pair[0].2 <= pair[1].1)
 }
 
 fn scalar_index(problem: &Problem, name: &str) -> Result<usize> {

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use super::bindings::Slots;
+use super::frozen::Effects;
 use super::pool::{Block, Lifetime};
 use super::stage::{Stage, Variant};
 use super::stream::RunInfo;
@@ -113,6 +114,11 @@ impl Executable {
         self.enqueue(stage, launches, &slots, bindings, packed, scratch)
     }
 
+    /// Refuses the tensors and scalars that a run would refuse.
+    pub fn check(&self, bindings: &Bindings<'_>) -> Result<()> {
+        bindings.check(&self.compiled.problem, &self.device).map(drop)
+    }
+
     /// Compiles now what a run would compile in order to read these bindings' scalars from tensors.
     pub fn prepare(&self, bindings: &Bindings<'_>) -> Result<()> {
         self.variant(bindings).map(drop)
@@ -189,6 +195,7 @@ impl Executable {
             None if can_fault != info.can_fault => guard.begin(&RunInfo { can_fault, ..info.clone() }),
             None => guard.begin(info),
         }?;
+        guard.note_effects(|| Some(Effects::of(&self.compiled.problem, slots, bindings)));
         let unused = (Some(&shared.fault), 0);
         for (launch, kernel) in launches.iter().zip(&stage.kernels) {
             let values = launch.args.iter().map(|arg| match *arg {

@@ -4,6 +4,7 @@ mod bindings;
 mod choice;
 mod device;
 mod executor;
+mod frozen;
 mod host_io;
 mod interop;
 mod kernel_cache;

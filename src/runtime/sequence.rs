@@ -1,19 +1,28 @@
 //! Records launches once, and replays them with one call.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, Weak};
 use std::thread;
 
 use super::pool::Block;
-use super::stream::{RecordedLaunch, RecordedRun};
-use super::{Device, lock};
-use crate::cl::Value;
+use super::stream::{QueueGuard, RecordedLaunch, RecordedRun};
+use super::{Device, frozen, lock};
+use crate::cl::{BoundKernel, Value};
 use crate::error::{Result, ensure, invalid};
 
 /// Launches that [`Device::record`] has recorded, such as a whole network. Clones are cheap; threads may share it.
 #[derive(Clone)]
 pub struct Sequence {
     runs: Arc<[RecordedRun]>,
+    bound: Arc<Mutex<Bound>>,
     device: Device,
+}
+
+/// A kernel object for each launch, which keeps its arguments, so that a replay has only to enqueue.
+#[derive(Default)]
+struct Bound {
+    kernels: Vec<BoundKernel>,
+    /// The scratch that their arguments name. The device replaces it when it grows or is trimmed.
+    scratch: Weak<Block>,
 }
 
 /// Ends this thread's recording, even if its steps fail or panic.
@@ -36,32 +45,76 @@ impl Drop for Recorder<'_> {
 impl Device {
     /// Runs `steps` as usual, and records every kernel that this thread launches on this device meanwhile.
     ///
-    /// A replay uses the same tensors, which the sequence keeps alive, and the same scalars. Transfers to and from the
-    /// host are not recorded: refill the inputs with [`Tensor::write`](super::Tensor::write) between replays.
+    /// A replay uses the same tensors, which the sequence keeps alive, and the same scalars, unless `scalar_from` reads
+    /// those from tensors. Transfers to and from the host are not recorded: refill the inputs with
+    /// [`Tensor::write`](super::Tensor::write) between replays.
+    ///
+    /// Once the steps have run, it is an error if they train with a frozen step of Adam or a frozen seed of dropout.
     pub fn record<T>(&self, steps: impl FnOnce() -> Result<T>) -> Result<(Sequence, T)> {
         let mut guard = self.lock_queue([])?;
         ensure!(guard.recording().is_none(), "this thread is already recording on this device");
         guard.stream.recordings.push((thread::current().id(), Vec::new()));
         drop(guard);
         let recorder = Recorder(self);
-        let result = steps()?;
-        Ok((Sequence { runs: recorder.stop().into(), device: self.clone() }, result))
+        let (result, runs) = (steps()?, recorder.stop());
+        frozen::check(&runs)?;
+        let sequence = Sequence { runs: runs.into(), bound: Arc::default(), device: self.clone() };
+        let guard = self.lock_queue([])?;
+        sequence.bind(&mut lock(&sequence.bound), &guard)?;
+        Ok((sequence, result))
     }
 }
 
 impl Sequence {
     /// Enqueues all the launches again, with no checks or look-ups. It neither allocates nor waits.
     pub fn run(&self) -> Result<()> {
-        let arguments = self.runs.iter().flat_map(|run| &run.launches).flat_map(|launch| &launch.arguments);
-        let mut guard = self.device.lock_queue(arguments.filter_map(|argument| argument.memory()?.as_ref()))?;
+        let mut guard = self.device.lock_queue(self.all_launches().flat_map(RecordedLaunch::blocks))?;
+        if guard.stream.trace.is_some() || guard.recording().is_some() {
+            return self.run_observed(&mut guard);
+        }
+        guard.reserve_scratch(self.scratch_bytes())?;
+        let mut bound = lock(&self.bound);
+        if bound.scratch.as_ptr() != Arc::as_ptr(guard.scratch()) {
+            self.bind(&mut bound, &guard)?;
+        }
+        let (shared, mut kernels) = (&*self.device.0, bound.kernels.iter());
         for run in &*self.runs {
             guard.begin(&run.info)?;
-            for RecordedLaunch { entry, kernel, arguments, grid } in &run.launches {
-                let borrowed = arguments.iter().map(|argument| argument.map(Option::as_ref, |bytes| &**bytes));
-                guard.launch(entry, kernel, borrowed, grid)?;
+            for (RecordedLaunch { entry, grid, .. }, kernel) in run.launches.iter().zip(&mut kernels) {
+                let enqueue = || shared.queue.launch_bound(kernel, grid);
+                shared.pool.retrying(&shared.queue, format_args!("the operands of {entry}"), enqueue)?;
             }
         }
         Ok(())
+    }
+
+    /// Replays by the usual way onto the queue, which a trace or another recording sees.
+    fn run_observed(&self, guard: &mut QueueGuard<'_>) -> Result<()> {
+        for run in &*self.runs {
+            guard.begin(&run.info)?;
+            guard.note_effects(|| run.effects.clone());
+            for launch in &run.launches {
+                guard.launch(&launch.entry, &launch.kernel, launch.arguments(), &launch.grid)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn bind(&self, bound: &mut Bound, guard: &QueueGuard<'_>) -> Result<()> {
+        bound.scratch = Weak::new();
+        for (index, launch) in self.all_launches().enumerate() {
+            if index == bound.kernels.len() {
+                bound.kernels.push(BoundKernel::like(&launch.kernel)?);
+            }
+            let arguments = launch.arguments().map(|argument| guard.resolve(argument));
+            self.device.0.queue.bind(&mut bound.kernels[index], arguments)?;
+        }
+        bound.scratch = Arc::downgrade(guard.scratch());
+        Ok(())
+    }
+
+    fn all_launches(&self) -> impl Iterator<Item = &RecordedLaunch> {
+        self.runs.iter().flat_map(|run| &run.launches)
     }
 
     /// The number of kernels that a replay launches.
@@ -81,7 +134,7 @@ impl Sequence {
 /// The sequence's tensors must not be mapped while the result is being called.
 #[allow(unsafe_code)]
 pub unsafe fn bare_launch(sequence: &Sequence) -> Result<impl Fn() -> Result<()>> {
-    let launches: Vec<_> = sequence.runs.iter().flat_map(|run| &run.launches).collect();
+    let launches: Vec<_> = sequence.all_launches().collect();
     let [RecordedLaunch { kernel, arguments: recorded, grid, .. }] = launches[..] else {
         return Err(invalid!("a bare launch needs one kernel, not {}", launches.len()));
     };

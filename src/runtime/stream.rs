@@ -4,9 +4,10 @@ use std::sync::{Arc, MutexGuard};
 use std::thread::{self, ThreadId};
 use std::time::Instant;
 
+use super::frozen::Effects;
 use super::pool::{Block, Lifetime};
 use super::{Device, Trace, lock};
-use crate::cl::{Grid, Kernel, Value};
+use crate::cl::{Grid, Kernel, Memory, Value};
 use crate::error::{Error, Result, ensure};
 use crate::ops;
 use crate::plan::ScalarSource;
@@ -42,6 +43,8 @@ pub(super) struct RunInfo {
 pub(super) struct RecordedRun {
     pub info: RunInfo,
     pub launches: Vec<RecordedLaunch>,
+    /// Unknown for a user's kernel.
+    pub effects: Option<Effects>,
 }
 
 pub(super) struct RecordedLaunch {
@@ -52,6 +55,16 @@ pub(super) struct RecordedLaunch {
 }
 
 type RecordedArgument = Value<Option<Arc<Block>>, Box<[u8]>>;
+
+impl RecordedLaunch {
+    pub fn arguments(&self) -> impl Iterator<Item = Argument<'_>> + Clone {
+        self.arguments.iter().map(|argument| argument.map(Option::as_ref, |bytes| &**bytes))
+    }
+
+    pub fn blocks(&self) -> impl Iterator<Item = &Arc<Block>> {
+        self.arguments.iter().filter_map(|argument| argument.memory()?.as_ref())
+    }
+}
 
 /// The sole right to queue work on a device.
 pub(super) struct QueueGuard<'a> {
@@ -115,7 +128,7 @@ impl QueueGuard<'_> {
             calls.count();
         }
         if let Some(runs) = self.recording() {
-            runs.push(RecordedRun { info: info.clone(), launches: Vec::new() });
+            runs.push(RecordedRun { info: info.clone(), launches: Vec::new(), effects: None });
         }
         if let Some(trace) = &mut self.stream.trace {
             self.device.0.queue.finish()?;
@@ -133,9 +146,7 @@ impl QueueGuard<'_> {
     ) -> Result<()> {
         let shared = &*self.device.0;
         let start = self.stream.trace.is_some().then(Instant::now);
-        let scratch = self.stream.scratch.as_ref().unwrap_or(&shared.fault);
-        let resolve = |argument: Argument<'a>| argument.map(|block| block.unwrap_or(scratch).memory(), |bytes| *bytes);
-        let enqueue = || shared.queue.launch(kernel, arguments.clone().map(resolve), grid);
+        let enqueue = || shared.queue.launch(kernel, arguments.clone().map(|argument| self.resolve(argument)), grid);
         shared.pool.retrying(&shared.queue, format_args!("the operands of {entry}"), enqueue)?;
 
         if let (Some(trace), Some(start)) = (&mut self.stream.trace, start) {
@@ -148,6 +159,22 @@ impl QueueGuard<'_> {
             run.launches.push(RecordedLaunch { entry, kernel, arguments: arguments.collect(), grid });
         }
         Ok(())
+    }
+
+    /// What an argument with no block of its own points to.
+    pub fn scratch(&self) -> &Arc<Block> {
+        self.stream.scratch.as_ref().unwrap_or(&self.device.0.fault)
+    }
+
+    pub fn resolve<'a>(&'a self, argument: Argument<'a>) -> Value<&'a Memory, &'a [u8]> {
+        argument.map(|block| block.unwrap_or(self.scratch()).memory(), |bytes| *bytes)
+    }
+
+    /// If this thread is recording, notes what the run that it has begun means for a replay.
+    pub fn note_effects(&mut self, effects: impl FnOnce() -> Option<Effects>) {
+        if let Some(run) = self.recording().and_then(|runs| runs.last_mut()) {
+            run.effects = effects();
+        }
     }
 
     /// What this thread has recorded, if it is recording.

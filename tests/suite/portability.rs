@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use clprim::DeviceInfo;
 use clprim::internal::check::random_problem;
 use clprim::internal::ops;
-use clprim::internal::plan::Planner;
+use clprim::internal::plan::{Buffer, Launch, Planner, Problem, ScalarSource};
+use clprim::{DType, DeviceInfo};
 
 /// The names that OpenCL C keeps for itself, though clang lets a kernel use them.
 const RESERVED: [&str; 5] = ["quad", "complex", "imaginary", "ulonglong", "pipe"];
@@ -69,6 +69,16 @@ const RARE: [&str; 7] = [
     r#"{"op": "fft", "x": [100003]}"#,
 ];
 
+/// The source of `launch` when tensors hold all of its scalars, if it has any.
+fn reading_scalars(problem: &Problem, launch: &Launch) -> Option<String> {
+    let source = |(index, &(name, _)): (usize, &(&'static str, _))| {
+        let domain = problem.interface().domain(name).unwrap();
+        ScalarSource { index, name, domain, dtype: DType::I32, buffer: Buffer::NONE }
+    };
+    let sources: Vec<_> = problem.signature().scalars.iter().enumerate().map(source).collect();
+    Some(launch.reading(&sources).unwrap().source.to_string()).filter(|source| **source != *launch.source)
+}
+
 /// A few variants of each set of files that default plans put together.
 static SOURCES: LazyLock<Vec<String>> = LazyLock::new(|| {
     let (mut sources, mut seen) = (Vec::new(), BTreeSet::new());
@@ -81,6 +91,7 @@ static SOURCES: LazyLock<Vec<String>> = LazyLock::new(|| {
                 let kind: String = launch.source.lines().filter(tells_apart).collect();
                 if seen.insert((kind, launch.source.contains("#define WIDTH 1\n#define"))) {
                     sources.push(launch.source.to_string());
+                    sources.extend(reading_scalars(&problem, launch));
                 }
             }
         }
