@@ -22,7 +22,7 @@ test:
 	cargo test --locked
 	target/debug/examples/interop
 
-# The tests that compile too many kernels for `make test`: training on the digits, and every function of the fixtures.
+# The tests that compile too many kernels for `make test`: training whole networks, and every function of the fixtures.
 test-long:
 	cargo test --locked --no-run
 	scripts/setup device
@@ -39,10 +39,11 @@ test-pytorch:
 	$(SETUP_TORCH)
 	$(TORCH_PYTHON) scripts/compare_pytorch.py $(ARGS)
 
-# Writes PyTorch's results for tests/fixtures/problems again.
+# Writes PyTorch's results for tests/fixtures/problems again, and its training of a small transformer.
 fixtures:
 	$(SETUP_TORCH)
 	$(TORCH_PYTHON) tests/fixtures/make_references.py
+	$(TORCH_PYTHON) tests/fixtures/make_training.py
 
 # ResNet-18's logits against PyTorch's. It downloads the weights, 47 MB.
 test-resnet:

@@ -64,6 +64,8 @@ pub enum Domain {
     Real,
     /// From 0 to 1.
     Share,
+    /// Above 0, even infinity.
+    Positive,
     /// Any 64 bits.
     Bits,
     /// A whole number from 1.
@@ -188,6 +190,7 @@ impl Domain {
                 Self::NotNan => !number.is_nan(),
                 Self::Real => true,
                 Self::Share => (0.0..=1.0).contains(&number),
+                Self::Positive => number as f32 > 0.0,
                 Self::Bits | Self::Count => false,
             },
         };
@@ -199,6 +202,7 @@ impl Domain {
             Self::NotNan => "a real number or an infinity",
             Self::Real => "a real number",
             Self::Share => "a real number from 0 to 1",
+            Self::Positive => "a real number above 0",
             Self::Bits => "an integer",
             Self::Count => "an integer from 1",
         };

@@ -42,6 +42,7 @@ impl ScalarSource {
             Domain::Finite => ("scalar_is_finite", 0),
             Domain::NotNan => ("scalar_is_not_nan", 0),
             Domain::Share => ("scalar_is_share", 0),
+            Domain::Positive => ("scalar_is_positive", 1),
             Domain::Count => ("scalar_is_count", 1),
         };
         let code = Self::fault_code(name);

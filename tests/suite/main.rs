@@ -22,5 +22,6 @@ mod random;
 mod refusals;
 mod sources;
 mod tolerance;
+mod training;
 mod tuning;
 mod units;

@@ -6,7 +6,7 @@
 //! | Along axes | [`Reduce`], [`Softmax`] |
 //! | Windows | [`MaxPool`], [`AvgPool`], [`AdaptiveAvgPool`] |
 //! | Normalising | [`BatchNorm`], [`LayerNorm`], [`RmsNorm`], [`GroupNorm`] |
-//! | Training | [`CrossEntropy`], [`Nll`], [`Mse`]; [`Sgd`], [`Adam`] |
+//! | Training | [`CrossEntropy`], [`Nll`], [`Mse`]; [`Sgd`], [`Adam`], and [`Optimizer`] for a whole network |
 
 mod counter;
 mod elementwise;
@@ -16,6 +16,7 @@ mod norm;
 mod optimizer;
 mod pool;
 mod reduce;
+mod training;
 mod transfer;
 
 pub use elementwise::*;
@@ -25,6 +26,7 @@ pub use norm::*;
 pub use optimizer::*;
 pub use pool::*;
 pub use reduce::*;
+pub use training::*;
 
 pub use crate::engines::activation::Activation;
 pub use crate::engines::fold::Reduction;

@@ -47,10 +47,23 @@ impl Sgd {
         /// Whether the momentum is Nesterov's.
         nesterov: bool => identity;
     }
+
+    pub(super) fn fields<W>(&self, w: W, master: bool) -> SgdFields<W> {
+        let Self { learning_rate: Number(learning_rate), momentum, weight_decay: Number(weight_decay), nesterov } =
+            *self;
+        SgdFields { w, learning_rate, momentum: momentum.map(|number| number.0), weight_decay, nesterov, master }
+    }
+
+    /// The learning rate, and the names of the state that each weight has.
+    pub(super) fn rate_and_state(&self) -> (f64, &'static [&'static str]) {
+        (self.learning_rate.0, if self.momentum.is_some() { &["velocity"] } else { &[] })
+    }
 }
 
 args! {
     /// The tensors and scalars of one step of [`Sgd`]. All the tensors have one shape, and any strides.
+    ///
+    /// The gradient may be f32 beside 16-bit weights.
     SgdArgs(w, gradient)
     optional {
         /// The momentum's state: f32, and zero before the first step.
@@ -65,6 +78,10 @@ args! {
         momentum: f64,
         /// The weight decay of this step.
         weight_decay: f64,
+        /// What the gradient is divided by, such as a loss scale; 1 by default.
+        gradient_scale: f64,
+        /// Anything but 0 makes the step change nothing. It is meant for `scalar_from`, with a flag for overflow.
+        skip: f64,
     }
 }
 
@@ -111,10 +128,23 @@ impl Adam {
         /// Whether the decay shrinks the weights directly, as in AdamW, rather than joining the gradient.
         decoupled: bool => identity;
     }
+
+    pub(super) fn fields<W>(&self, w: W, master: bool) -> AdamFields<W> {
+        let [learning_rate, beta1, beta2, eps, weight_decay] =
+            [self.learning_rate, self.beta1, self.beta2, self.eps, self.weight_decay].map(|number| number.0);
+        AdamFields { w, learning_rate, beta1, beta2, eps, step: 1, weight_decay, decoupled: self.decoupled, master }
+    }
+
+    /// The learning rate, and the names of the state that each weight has.
+    pub(super) fn rate_and_state(&self) -> (f64, &'static [&'static str]) {
+        (self.learning_rate.0, &["first_moment", "second_moment"])
+    }
 }
 
 args! {
     /// The tensors and scalars of one step of [`Adam`]. All the tensors have one shape, and any strides.
+    ///
+    /// The gradient may be f32 beside 16-bit weights. In a recording, make these with `with_counter`.
     AdamArgs(
         w, gradient, first_moment, second_moment;
         /// The moments are f32, and zero before the first step. `step` counts from 1.
@@ -129,6 +159,10 @@ args! {
         learning_rate: f64,
         /// The weight decay of this step.
         weight_decay: f64,
+        /// What the gradient is divided by, such as a loss scale; 1 by default.
+        gradient_scale: f64,
+        /// Anything but 0 makes the step change nothing. It is meant for `scalar_from`, with a flag for overflow.
+        skip: f64,
     }
 }
 
@@ -141,10 +175,7 @@ impl Describe for Sgd {
     }
 
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
-        let Self { learning_rate: Number(learning_rate), momentum, weight_decay: Number(weight_decay), nesterov } =
-            *self;
-        let (w, momentum, master) = (specs.shape("w")?, momentum.map(|number| number.0), specs.has("master"));
-        ops::problem(SgdFields { w, learning_rate, momentum, weight_decay, nesterov, master }, settings)
+        ops::problem(self.fields(specs.shape("w")?, specs.has("master")), settings)
     }
 }
 
@@ -154,12 +185,6 @@ impl Describe for Adam {
     }
 
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
-        let [learning_rate, beta1, beta2, eps, weight_decay] =
-            [self.learning_rate, self.beta1, self.beta2, self.eps, self.weight_decay].map(|number| number.0);
-        let (w, decoupled, master) = (specs.shape("w")?, self.decoupled, specs.has("master"));
-        ops::problem(
-            AdamFields { w, learning_rate, beta1, beta2, eps, step: 1, weight_decay, decoupled, master },
-            settings,
-        )
+        ops::problem(self.fields(specs.shape("w")?, specs.has("master")), settings)
     }
 }

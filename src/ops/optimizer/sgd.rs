@@ -1,8 +1,9 @@
-//! The operation `sgd`.
+//! The operations `sgd` and `sgd_many`.
 
 use serde::{Deserialize, Serialize};
 
-use super::{old_weights, state, update, weights};
+use super::list::{self, Shapes};
+use super::rule::{Rule, old_weights};
 use crate::engines::map::{Split, tuned_by_split};
 use crate::error::{Result, ensure};
 use crate::ops::shared::samples;
@@ -11,10 +12,11 @@ use crate::plan::{
     cl_source,
 };
 
+/// `W` is one shape, or a list of them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct SgdFields {
-    pub w: Vec<usize>,
+pub struct SgdFields<W = Vec<usize>> {
+    pub w: W,
     pub learning_rate: f64,
     /// With a momentum there is a `velocity` operand.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -27,6 +29,56 @@ pub struct SgdFields {
     pub master: bool,
 }
 
+const SCALARS: &[(&str, Domain)] = &[
+    ("learning_rate", Domain::Finite),
+    ("weight_decay", Domain::Finite),
+    ("momentum", Domain::Finite),
+    ("gradient_scale", Domain::Positive),
+    ("skip", Domain::Real),
+];
+
+impl<W: Clone> SgdFields<W> {
+    fn rates(&self) -> impl Iterator<Item = (&'static str, f64)> {
+        let rates = [("learning_rate", self.learning_rate), ("weight_decay", self.weight_decay)];
+        rates.into_iter().chain(self.momentum.map(|momentum| ("momentum", momentum)))
+    }
+
+    fn checked(&self) -> Result<Self> {
+        for (name, value) in self.rates() {
+            ensure!(value >= 0.0 && value.is_finite(), "{name} must be finite and not negative, not {value}");
+        }
+        ensure!(self.momentum.is_some() || !self.nesterov, "nesterov needs a momentum");
+        Ok(self.clone())
+    }
+
+    fn sampled(w: W, random: &mut Random) -> Self {
+        let momentum = (random.u8(..4) > 0).then_some(0.9);
+        Self { w, learning_rate: 0.3, momentum, weight_decay: 0.2, nesterov: random.bool(), master: random.bool() }
+    }
+
+    fn rule(&self) -> Rule {
+        let (function, state, rates): (_, &[_], _) = match (self.momentum, self.nesterov) {
+            (None, _) => ("sgd_step", &[], "learning_rate, weight_decay"),
+            (Some(_), false) => ("momentum_step", &["velocity"], "learning_rate, weight_decay, momentum"),
+            (Some(_), true) => ("nesterov_step", &["velocity"], "learning_rate, weight_decay, momentum"),
+        };
+        let scalars = self.rates().map(|(name, value)| (name, value.into())).collect();
+        Rule { source: cl_source!("optimizer/sgd.cl"), function, state, rates, setup: "", scalars, constants: vec![] }
+    }
+
+    /// Adds the results for the operands that have `number` after their names.
+    fn expect<'a>(&'a self, reference: Reference<'a>, inputs: &'a HostTensors, number: &str) -> Reference<'a> {
+        let named = |name| format!("{name}{number}");
+        let [gradient, old_velocity] = ["gradient", "velocity"].map(|name| inputs.get(&named(name)));
+        let (w, momentum) = (old_weights(inputs, number), self.momentum.unwrap_or(0.0));
+        let slope = move |at: usize| gradient[at] + self.weight_decay * w[at];
+        let velocity = move |at: usize| momentum * old_velocity.get(at).unwrap_or(&0.0) + slope(at);
+        let direction = move |at| if self.nesterov { slope(at) + momentum * velocity(at) } else { velocity(at) };
+        let stepped = move |at: usize| w[at] - self.learning_rate * direction(at);
+        reference.each(&named("w"), stepped).each(&named("master"), stepped).each(&named("velocity"), velocity)
+    }
+}
+
 impl Fields for SgdFields {
     const OP: &'static str = "sgd";
     const OPERANDS: &'static [Declared] = &[
@@ -35,24 +87,17 @@ impl Fields for SgdFields {
         Declared::updated("velocity").fixed_dtype().optional(),
         Declared::updated("master").fixed_dtype().optional(),
     ];
-    const SCALARS: &'static [(&'static str, Domain)] =
-        &[("learning_rate", Domain::Finite), ("weight_decay", Domain::Finite), ("momentum", Domain::Finite)];
+    const SCALARS: &'static [(&'static str, Domain)] = SCALARS;
     const MIXES_DTYPES: bool = true;
     const HAS_BACKWARD: bool = false;
     type Operation = Self;
 
     fn validate(&mut self, _: &Settings) -> Result<Self> {
-        let rates = [("learning_rate", self.learning_rate), ("weight_decay", self.weight_decay)];
-        for (name, value) in rates.into_iter().chain(self.momentum.map(|momentum| ("momentum", momentum))) {
-            ensure!(value >= 0.0 && value.is_finite(), "{name} must be finite and not negative, not {value}");
-        }
-        ensure!(self.momentum.is_some() || !self.nesterov, "nesterov needs a momentum");
-        Ok(self.clone())
+        self.checked()
     }
 
     fn sample(random: &mut Random) -> Self {
-        let (w, momentum) = (samples::shape(random, 1..=3), (random.u8(..4) > 0).then_some(0.9));
-        Self { w, learning_rate: 0.3, momentum, weight_decay: 0.2, nesterov: random.bool(), master: random.bool() }
+        Self::sampled(samples::shape(random, 1..=3), random)
     }
 
     fn ragged(&self) -> Self {
@@ -64,32 +109,51 @@ impl Operation for SgdFields {
     tuned_by_split!();
 
     fn signature(&self, settings: &Settings) -> Result<Signature> {
-        let mut signature = Signature::new(weights(settings, &self.w, self.master)?)
-            .scalar("learning_rate", self.learning_rate.into())
-            .scalar("weight_decay", self.weight_decay.into());
-        if let Some(momentum) = self.momentum {
-            signature = signature.scalar("momentum", momentum.into());
-            signature.operands.push(state("velocity", &self.w)?);
-        }
-        Ok(signature)
+        self.rule().signature(settings, &self.w, self.master)
     }
 
     fn plan(&self, plan: &mut PlanBuilder<'_>, split: &Split) -> Result<()> {
-        let split = split.begin(plan)?;
-        let formula = match (self.momentum, self.nesterov) {
-            (None, _) => update(plan, "sgd_step", &[], "learning_rate, weight_decay"),
-            (Some(_), false) => update(plan, "momentum_step", &["velocity"], "learning_rate, weight_decay, momentum"),
-            (Some(_), true) => update(plan, "nesterov_step", &["velocity"], "learning_rate, weight_decay, momentum"),
-        };
-        formula?.using(cl_source!("optimizer/sgd.cl")).map(plan, split)
+        self.rule().plan(plan, split)
     }
 
     fn reference<'a>(&'a self, _: &'a Problem, inputs: &'a HostTensors) -> Reference<'a> {
-        let (w, momentum) = (old_weights(inputs, self.master), self.momentum.unwrap_or(0.0));
-        let slope = move |at: usize| inputs.get("gradient")[at] + self.weight_decay * w[at];
-        let velocity = move |at: usize| momentum * inputs.get("velocity").get(at).unwrap_or(&0.0) + slope(at);
-        let direction = move |at| if self.nesterov { slope(at) + momentum * velocity(at) } else { velocity(at) };
-        let stepped = move |at: usize| w[at] - self.learning_rate * direction(at);
-        Reference::default().each("w", stepped).each("master", stepped).each("velocity", velocity)
+        self.expect(Reference::default(), inputs, "")
+    }
+}
+
+impl Fields for SgdFields<Shapes> {
+    const OP: &'static str = "sgd_many";
+    const OPERANDS: &'static [Declared] = &list::numbered::<4>(<SgdFields>::OPERANDS);
+    const SCALARS: &'static [(&'static str, Domain)] = SCALARS;
+    const MIXES_DTYPES: bool = true;
+    const HAS_BACKWARD: bool = false;
+    type Operation = Self;
+
+    fn validate(&mut self, _: &Settings) -> Result<Self> {
+        list::check_count("w", &self.w).and_then(|()| self.checked())
+    }
+
+    fn sample(random: &mut Random) -> Self {
+        Self::sampled(list::sample(random), random)
+    }
+
+    fn ragged(&self) -> Self {
+        Self { w: list::ragged(&self.w), ..*self }
+    }
+}
+
+impl Operation for SgdFields<Shapes> {
+    tuned_by_split!();
+
+    fn signature(&self, settings: &Settings) -> Result<Signature> {
+        self.rule().list_signature(settings, &self.w, self.master)
+    }
+
+    fn plan(&self, plan: &mut PlanBuilder<'_>, split: &Split) -> Result<()> {
+        self.rule().plan_list(plan, split, self.w.len())
+    }
+
+    fn reference<'a>(&'a self, _: &'a Problem, inputs: &'a HostTensors) -> Reference<'a> {
+        (0..self.w.len()).fold(Reference::default(), |all, number| self.expect(all, inputs, &number.to_string()))
     }
 }

@@ -65,6 +65,28 @@ fn adam() -> Result<()> {
 }
 
 #[test]
+fn an_optimiser_divides_by_its_scale_and_may_skip() -> Result<()> {
+    let (s, a, step) = (Tensors::of("sgd"), Tensors::of("adam"), NonZeroU64::new(3).unwrap());
+    let doubled = |t: &Tensors| Binary::add().apply(&t["gradient"], &t["gradient"]);
+    let (ds, da) = (doubled(&s)?, doubled(&a)?);
+    for skip in [1.0, 0.0] {
+        let sgd = Sgd::new(0.25).momentum(0.75).weight_decay(0.125);
+        sgd.run(
+            SgdArgs::new(&s["w"], &ds).velocity(&s["velocity"]).master(&s["master"]).gradient_scale(2.0).skip(skip),
+        )?;
+        Adam::new(0.25).beta1(0.75).beta2(0.875).eps(0.0625).weight_decay(0.125).run(
+            AdamArgs::new(&a["w"], &da, &a["first_moment"], &a["second_moment"], step)
+                .master(&a["master"])
+                .gradient_scale(2.0)
+                .skip(skip),
+        )?;
+    }
+    s.assert_right();
+    a.assert_right();
+    Ok(())
+}
+
+#[test]
 fn uniform() -> Result<()> {
     let t = Tensors::of("uniform");
     Uniform::new().range(-1.0, 3.0).run(RandomArgs::new(&t["y"], SEED))?;

@@ -27,6 +27,7 @@ macro_rules! random_problems {
 random_problems! {
     copy: 2, fill: 1, unary: 1, binary: 2, select: 1, expression: 2, reduce: 2, softmax: 2,
     batch_norm: 2, layer_norm: 2, rms_norm: 1, group_norm: 1, cross_entropy: 1, nll: 1, mse: 1, sgd: 1, adam: 1,
+    sgd_many: 1, adam_many: 1, gradient_norm: 1, increment: 1,
     max_pool: 4, avg_pool: 3, adaptive_avg_pool: 2,
 }
 
