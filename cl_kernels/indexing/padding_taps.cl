@@ -1,7 +1,7 @@
-// The taps of resample.cl for padding, by arithmetic alone. A tap outside the source is skipped.
+// The taps of resample.cl for the gradient of padding, which sums over all copies of an element. They follow by
+// arithmetic alone. A tap outside the source is skipped.
 //
 // MODE        CONSTANT, REFLECT, REPLICATE or CIRCULAR
-// BACKWARD    whether the target is the gradient of the unpadded tensor, which sums over all copies of an element
 
 #define CONSTANT 1
 #define REFLECT 2
@@ -11,27 +11,22 @@
 #error "unknown MODE"
 #endif
 #define MAY_MISS 1
-#define TAPS (!BACKWARD || MODE == CONSTANT)
+#define TAPS (MODE == CONSTANT)
 
+// The copies are made of the `kept` elements that follow the `dropped` ones.
 FUNCTION Taps taps_of(const global int* table, const Sizes* s, const int level, const index_t at) {
-    const index_t before = s->before[level], last = s->unpadded[level] - 1;
-#if !BACKWARD
-    const index_t i = at - before;
-    if (MODE == REFLECT) return (Taps){i < 0 ? -i : i > last ? 2 * last - i : i, 1};
-    if (MODE == CIRCULAR) return (Taps){i < 0 ? i + last + 1 : i > last ? i - last - 1 : i, 1};
-    return (Taps){MODE == REPLICATE ? clamp(i, (index_t)0, last) : i, 1};
-#elif MODE == REPLICATE
-    const index_t first = at == 0 ? 0 : at + before;
-    return (Taps){first, (at == last ? s->source_size[level] : at + before + 1) - first};
-#else
-    return (Taps){at + before, MODE == CONSTANT ? 1 : 3};
-#endif
+    const index_t own = at + s->before[level], last = s->kept[level] - 1;
+    if (MODE == REPLICATE) {
+        const index_t first = at == 0 ? 0 : own;
+        return (Taps){first, (at == last ? s->source_size[level] : own + 1) - first};
+    }
+    return (Taps){own, MODE == CONSTANT ? 1 : (uindex_t)(at - s->dropped[level]) < (uindex_t)s->kept[level] ? 3 : 0};
 }
 
 FUNCTION Tap tap_of(const global int* table, const Sizes* s, const int level, const Taps taps, const index_t number) {
-    const index_t before = s->before[level], size = s->unpadded[level];
-    if (BACKWARD && MODE == CIRCULAR) return (Tap){taps.first + (number - 1) * size, 1};
-    if (BACKWARD && MODE == REFLECT && number > 0) {
+    const index_t before = s->before[level], size = s->kept[level];
+    if (MODE == CIRCULAR) return (Tap){taps.first + (number - 1) * size, 1};
+    if (MODE == REFLECT && number > 0) {
         // Reflection does not repeat the edge element, so that has no mirrored copy.
         const index_t edge = number == 1 ? before : before + size - 1;
         return (Tap){taps.first == edge ? -1 : 2 * edge - taps.first, 1};

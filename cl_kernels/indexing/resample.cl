@@ -1,24 +1,18 @@
 // Makes each element of `target` a weighted sum of elements of `source`, found along up to three axes one at a time.
-// Padding and interpolation are such sums, and so are their gradients, which therefore need no atomics.
+// Interpolation is such a sum. So are its gradient and that of padding, which therefore need no atomics.
 //
 // RANK                    the axes of the target, innermost in memory first
 // AXIS_0, AXIS_1, AXIS_2  which of them are resampled, outermost first, or -1
 // TAPS                    how many each position has along an axis, or 0 if that varies
 // WIDTH                   the lanes along the innermost axis; over 1 only if that is not resampled and is contiguous
 // ACCUMULATE              whether the sum is added to the target
-// ALIGNED                 whether those vectors are aligned
+// COMPENSATED             whether sums are long enough to need it
+// ELEMENT                 the storage type
 //
 // A file before this one says which `taps` an output position has along an axis.
-// `extent[0]` work-items share an innermost row: one on a CPU, and on a GPU enough for a few vectors each. Neighbours
-// take neighbouring vectors, so stores coalesce and loads fall in a few rows of the source. There is no local memory.
-
-#if ALIGNED
-#define READ(pointer) LOAD_ALIGNED(DATA, WIDTH, pointer)
-#define WRITE(pointer, value) STORE_ALIGNED(DATA, WIDTH, pointer, value)
-#else
-#define READ(pointer) LOAD(DATA, WIDTH, pointer)
-#define WRITE(pointer, value) STORE(DATA, WIDTH, pointer, value)
-#endif
+// `extent[0]` work-items share an innermost row: on a GPU enough for a few vectors each, while one of a CPU's takes `run`
+// rows. Neighbours take neighbouring vectors, so stores coalesce and loads fall in a few rows of the source. There is no
+// local memory.
 
 #define AXIS(level) ((level) == 0 ? AXIS_0 : (level) == 1 ? AXIS_1 : AXIS_2)
 
@@ -49,13 +43,11 @@ FUNCTION Level level_at(const global int* table, const Sizes* s, const int level
     FOR_EACH_NUMBER(level) {                                                                 \
         const Tap tap = AXIS(level) < 0 ? (Tap){0, 1} : TAP(level);                          \
         if (MAY_MISS && (uindex_t)tap.index >= (uindex_t)s.source_size[level]) continue;     \
-        const global DATA* pointer = outer_pointer + tap.index * s.tap_stride[level];        \
+        const global ELEMENT* pointer = outer_pointer + tap.index * s.tap_stride[level];     \
         const real share = outer_share * tap.weight;
 
-KERNEL resample(INPUT(DATA, source), OUTPUT(DATA, target), INPUT(int, table), const real fill, const Sizes s) {
-    OPEN(source), OPEN(target), OPEN(table);
-    index_t number = global_index();
-    if (number >= s.items) return;
+FUNCTION void resample_row(const global ELEMENT* source, global ELEMENT* target, const global int* table, index_t number,
+                           const Sizes s) {
     const index_t first = take_digit(&number, s.extent[0]);
     Level levels[3] = {{{0}}};
     UNROLL for (int axis = 1; axis < RANK; axis++) {
@@ -69,18 +61,25 @@ KERNEL resample(INPUT(DATA, source), OUTPUT(DATA, target), INPUT(int, table), co
         UNROLL for (int level = 0; level < 3; level++)
             if (AXIS(level) == 0) levels[level] = level_at(table, &s, level, at);
         // The sum starts at -0, not 0, so that a single term comes out unchanged even if it is -0.
-        realv sum = -0.0f;
+        realv sum = -0.0f, excess = 0.0f;
         bool found = false;
         FOR_EACH_TAP(0, plane, plane_weight, source + (AXIS_0 && AXIS_1 && AXIS_2 ? at * s.source_stride[0] : 0), 1)
             FOR_EACH_TAP(1, row, row_weight, plane, plane_weight)
                 FOR_EACH_TAP(2, element, weight, row, row_weight)
-                    sum += weight * READ(element);
+                    if (COMPENSATED) add_compensated(&sum, &excess, weight * READ(ELEMENT, element));
+                    else sum += weight * READ(ELEMENT, element);
                     found = true;
                 }
             }
         }
-        global DATA* place = target + at * s.target_stride[0];
-        sum = found ? sum : (realv)fill;
-        WRITE(place, ACCUMULATE ? sum + READ(place) : sum);
+        global ELEMENT* place = target + at * s.target_stride[0];
+        sum = found ? sum : (realv)0.0f;
+        WRITE(ELEMENT, place, ACCUMULATE ? sum + READ(ELEMENT, place) : sum);
     }
+}
+
+KERNEL resample(INPUT(ELEMENT, source), OUTPUT(ELEMENT, target), INPUT(int, table), const Sizes s) {
+    OPEN(source), OPEN(target), OPEN(table);
+    const index_t first = global_index() * s.run, end = min(first + (GROUP_SIZE == 1 ? s.run : 1), s.items);
+    for (index_t number = first; number < end; number++) resample_row(source, target, table, number, s);
 }

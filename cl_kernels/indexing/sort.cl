@@ -1,41 +1,39 @@
 // Sorts the picks of a lookup by the row that they pick, so that each row's terms are neighbours, in their own order.
 //
-// Indices are [outer][pick][line], and each line is sorted by itself; an embedding has one line. The entries have the
-// same layout. An index out of range is reported, and sorts last, as row `rows`.
+// Each line of indices is sorted by itself; an embedding has one. An index out of range is reported. It sorts last, as
+// row `row_count`, and so does the row that is `skipped`. See lookup.cl for the geometry.
 //
-// FROM_INDICES    whether `source` is the indices, or the entries that an earlier launch left
+// BY_COUNTING     which of the two kernels this is
+// FROM_INDICES    whether the launch starts from the indices, or from the entries that an earlier one left
 
-FUNCTION ulong entry_at(const global long* line, const Sizes* s, const index_t pick) {
-    const ulong stored = line[pick * s->lines.value];
-    return FROM_INDICES ? entry_of(min(stored, (ulong)s->rows), pick) : stored;
+FUNCTION ulong entry_at(const global INDEX* indices, const global ulong* earlier, const Sizes* s, const index_t pick) {
+    if (!FROM_INDICES) return earlier[pick * s->entry_stride[PICK_AXIS]];
+    const index_t row = row_at(indices + pick * s->index_stride[PICK_AXIS], s);
+    return entry_of(row < 0 || row == s->skipped ? s->row_count : row, pick);
 }
 
-FUNCTION void check_index(global long* fault, const Sizes* s, const long index) {
-    if ((ulong)index >= (ulong)s->rows) fault[0] = 1, fault[1] = index;
-}
-
-#if FOR_CPU
-// A counting sort, with one work-item for each line. `counts` has `rows + 1` places for each.
-KERNEL sort_picks_by_counting(INPUT(long, source), OUTPUT(ulong, entries), OUTPUT(long, fault), OUTPUT(uint, counts), const Sizes sizes) {
-    OPEN(source), OPEN(entries), OPEN(fault), OPEN(counts);
-    const Sizes* s = &sizes;
-    index_t outer = global_index();
-    counts += outer * (s->rows + 1);
-    const index_t line = take_digit(&outer, s->lines), start = outer * s->picks.value * s->lines.value + line;
-    for (index_t row = 0; row <= s->rows; row++) counts[row] = 0;
-    for (index_t pick = 0; pick < s->picks.value; pick++) {
-        check_index(fault, s, source[start + pick * s->lines.value]);
-        counts[row_of(entry_at(source + start, s, pick))]++;
+#if BY_COUNTING
+// For CPUs, with one work-item for each line. `counts` has `row_count + 1` places for each.
+KERNEL sort_picks_by_counting(INPUT(INDEX, indices), OUTPUT(uint, counts), OUTPUT(ulong, entries), OUTPUT(long, fault), const Sizes given) {
+    OPEN(indices), OPEN(counts), OPEN(entries), OPEN(fault);
+    const Sizes sizes = known(given), *s = &sizes;
+    if (global_index() >= s->items) return;
+    const Place place = own_place(s);
+    indices += place.index, entries += place.entry, counts += global_index() * (s->row_count + 1);
+    for (index_t row = 0; row <= s->row_count; row++) counts[row] = 0;
+    for (index_t pick = 0; pick < s->picks; pick++) {
+        report(fault, indices + pick * s->index_stride[PICK_AXIS], s);
+        counts[row_of(entry_at(indices, entries, s, pick))]++;
     }
     uint before = 0;
-    for (index_t row = 0; row <= s->rows; row++) {
+    for (index_t row = 0; row <= s->row_count; row++) {
         const uint count = counts[row];
         counts[row] = before;
         before += count;
     }
-    for (index_t pick = 0; pick < s->picks.value; pick++) {
-        const ulong entry = entry_at(source + start, s, pick);
-        entries[start + (index_t)counts[row_of(entry)]++ * s->lines.value] = entry;
+    for (index_t pick = 0; pick < s->picks; pick++) {
+        const ulong entry = entry_at(indices, entries, s, pick);
+        entries[(index_t)counts[row_of(entry)]++ * s->entry_stride[PICK_AXIS]] = entry;
     }
 }
 #else
@@ -48,29 +46,27 @@ KERNEL sort_picks_by_counting(INPUT(long, source), OUTPUT(ulong, entries), OUTPU
 //
 //     runs      [ 1 4 (6) 9 ] [ 0 2 7 8 ] [ 3 5 10 11 ]
 //     smaller       2       +     2     +     2          = place 6
-KERNEL sort_picks(INPUT(long, source), OUTPUT(ulong, entries), OUTPUT(long, fault), const Sizes given) {
-    OPEN(source), OPEN(entries), OPEN(fault);
+KERNEL sort_picks(INPUT(INDEX, indices), INPUT(ulong, earlier), OUTPUT(ulong, entries), OUTPUT(long, fault), const Sizes given) {
+    OPEN(indices), OPEN(earlier), OPEN(entries), OPEN(fault);
     const Sizes sizes = known(given), *s = &sizes;
-    index_t outer = global_index();
-    if (outer >= s->items) return;
-    const index_t line = take_digit(&outer, s->lines), pick = take_digit(&outer, s->picks);
-    const index_t start = outer * s->picks.value * s->lines.value + line;
-    source += start;
-    if (FROM_INDICES) check_index(fault, s, source[pick * s->lines.value]);
-    const ulong own = entry_at(source, s, pick);
-    const index_t first = pick & -s->merged, end = min(first + s->merged, s->picks.value);
-    index_t place = first;
+    if (global_index() >= s->items) return;
+    const Place place = own_place(s);
+    indices += place.index, earlier += place.entry;
+    if (FROM_INDICES) report(fault, indices + place.task * s->index_stride[PICK_AXIS], s);
+    const ulong own = entry_at(indices, earlier, s, place.task);
+    const index_t first = place.task & -s->merged, end = min(first + s->merged, s->picks);
+    index_t sorted = first;
     ROLLED for (index_t first_run = first; first_run < end; first_run += TOGETHER * s->run) {
         index_t smaller[TOGETHER] = {0};
         // The last step is taken twice, since all of a run may be smaller.
         ROLLED for (index_t step = s->run; step > 0; step /= 2) {
             UNROLL for (int i = 0; i < TOGETHER; i++) {
                 const index_t tried = smaller[i] + (step + 1) / 2, probe = first_run + i * s->run + tried - 1;
-                if ((entry_at(source, s, min(probe, end - 1)) < own) & (probe < end)) smaller[i] = tried;
+                if ((entry_at(indices, earlier, s, min(probe, end - 1)) < own) & (probe < end)) smaller[i] = tried;
             }
         }
-        UNROLL for (int i = 0; i < TOGETHER; i++) place += smaller[i];
+        UNROLL for (int i = 0; i < TOGETHER; i++) sorted += smaller[i];
     }
-    entries[start + place * s->lines.value] = own;
+    entries[place.entry + sorted * s->entry_stride[PICK_AXIS]] = own;
 }
 #endif

@@ -3,7 +3,6 @@
 use crate::api::Plan;
 use crate::api::family;
 use crate::api::macros::family;
-use crate::api::options::promoting;
 use crate::api::specs::{Describe, Specs};
 use crate::error::Result;
 use crate::ops::{
@@ -14,7 +13,8 @@ use crate::plan::{Interface, Problem, Settings};
 use crate::runtime::{Bindings, Device, Tensor};
 use crate::shape::TensorSpec;
 
-/// Joins up to 256 tensors that match on every other axis. The result has the first one's layout.
+/// Joins up to 256 tensors that match on every other axis. The result has the first one's layout, and a dtype that
+/// holds them all.
 ///
 /// ```
 /// # use clprim::{Concatenate, Device, Tensor};
@@ -63,10 +63,12 @@ impl Describe for Concatenate {
         Interface::of::<ConcatenateFields>()
     }
 
-    fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
+    fn problem(&self, specs: Specs<'_>, mut settings: Settings) -> Result<Problem> {
         let inputs = specs.inputs().map(|(_, spec)| spec.shape().into());
         let fields = ConcatenateFields { inputs: inputs.collect(), axis: self.axis as i64 };
-        ops::problem(fields, Settings { layout: specs.layout("x0")?, ..promoting(specs, settings) })
+        let promoted = specs.inputs().fold(settings.dtype, |dtype, (_, spec)| dtype.promoted(spec.dtype()));
+        settings.dtypes.insert("y".into(), specs.optional("y").map_or(promoted, TensorSpec::dtype));
+        ops::problem(fields, Settings { layout: specs.layout("x0")?, ..settings })
     }
 }
 

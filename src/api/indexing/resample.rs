@@ -1,17 +1,16 @@
 //! Padding and interpolation.
 
 use crate::api::macros::{args, family};
-use crate::api::options::Number;
 use crate::api::specs::{Describe, Specs};
 use crate::error::Result;
 use crate::ops::PerAxis;
 use crate::ops::{
     self,
-    indexing::{InterpolateFields, Interpolation, PadFields, PadMode},
+    indexing::{InterpolateFields, Interpolation, Literal, PadFields, PadMode},
 };
 use crate::plan::{Interface, Problem, Settings};
 
-/// Adds elements before and after up to three axes.
+/// Adds elements before and after axes, or takes them away. The backward pass takes up to three such axes.
 ///
 /// ```
 /// # use clprim::{Device, Pad, PadMode, Tensor};
@@ -24,15 +23,23 @@ use crate::plan::{Interface, Problem, Settings};
 #[derive(Clone, Debug, Hash)]
 #[must_use]
 pub struct Pad {
-    padding: Vec<[usize; 2]>,
+    padding: Vec<[i64; 2]>,
     mode: PadMode,
-    value: Number,
+    value: Literal,
 }
 
 impl Pad {
     /// Zeros: `[before, after]` for each of the last axes, in the order of the shape.
     pub fn new(padding: &[[usize; 2]]) -> Self {
-        Self { padding: padding.into(), mode: PadMode::Constant, value: Number(0.0) }
+        Self::signed(&Vec::from_iter(
+            padding.iter().map(|sides| sides.map(|side| side.try_into().unwrap_or(isize::MAX))),
+        ))
+    }
+
+    /// The same, where a negative number takes elements away.
+    pub fn signed(padding: &[[isize; 2]]) -> Self {
+        let padding = padding.iter().map(|sides| sides.map(|side| side as i64)).collect();
+        Self { padding, mode: PadMode::Constant, value: Literal::zero() }
     }
 
     /// What the new elements hold.
@@ -42,7 +49,12 @@ impl Pad {
 
     /// The value of [`PadMode::Constant`]. The other modes do not use it.
     pub fn value(self, value: f64) -> Self {
-        Self { value: Number(value), ..self }
+        Self { value: Literal::Real(value), ..self }
+    }
+
+    /// The same, for an integer that an `f64` would round.
+    pub fn integer_value(self, value: i64) -> Self {
+        Self { value: Literal::Integer(value), ..self }
     }
 }
 
@@ -52,7 +64,7 @@ impl Describe for Pad {
     }
 
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
-        let (padding, value) = (self.padding.clone(), self.value.0);
+        let (padding, value) = (self.padding.clone(), self.value);
         let fields = PadFields { x: specs.shape("x")?, padding, mode: self.mode, value };
         ops::problem(fields, Settings { layout: specs.layout("x")?, ..settings })
     }

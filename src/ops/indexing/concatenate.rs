@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 use crate::device_info::DeviceInfo;
+use crate::dtype::DType;
 use crate::engines::map::{self, Formula, Split};
 use crate::error::{Result, ensure};
 use crate::ops::shared::samples;
@@ -40,11 +41,12 @@ pub struct Concatenate {
 impl Fields for ConcatenateFields {
     const OP: &'static str = "concatenate";
     const OPERANDS: &'static [Declared] = &[Declared::input("x").numbered(), Declared::output("y")];
+    const DTYPES: &'static [DType] = DType::EVERY;
     const MIXES_DTYPES: bool = true;
     const USES_LAYOUT: bool = true;
     type Operation = Concatenate;
 
-    fn validate(&mut self, _: &Settings) -> Result<Concatenate> {
+    fn validate(&mut self, settings: &Settings) -> Result<Concatenate> {
         let inputs = self.inputs.clone();
         ensure!((1..=MOST_INPUTS).contains(&inputs.len()), "inputs must hold from 1 to {MOST_INPUTS} tensors");
         let mut y = inputs[0].clone();
@@ -54,6 +56,11 @@ impl Fields for ConcatenateFields {
             let agree = shape.len() == y.len() && (0..y.len()).all(|other| other == axis || shape[other] == y[other]);
             ensure!(agree, "inputs {:?} and {shape:?} must match on every axis but {axis}", inputs[0]);
             y[axis] += shape[axis];
+        }
+        let dtype_of = |name: &str| settings.dtypes.get(name).copied().unwrap_or(settings.dtype);
+        for name in (0..inputs.len()).map(|number| input_name(number, false)) {
+            let (from, to) = (dtype_of(name), dtype_of("y"));
+            ensure!(to.is_float() || to.promoted(from) == to, "y is {to}, which cannot hold {name}'s {from}");
         }
         Ok(Concatenate { inputs, y, axis })
     }

@@ -1,22 +1,21 @@
-//! Lookup by index: `gather` along an axis, and `embedding`, which takes whole rows.
+//! Reading by index: `gather` takes elements, `index_select` slices, and `embedding` the rows of a table.
+
+use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
 
-use super::lookup::{LOOKUP_SOURCE, Lookup};
-use super::sorted_gradient::SortedGradient;
+use super::lookup::Lookup;
+use super::scattering::add_gradient;
+use super::selection::{Picking, Selection};
 use crate::dtype::DType;
-use crate::engines::map::{self, Formula, Split, tuned_by_split};
+use crate::engines::map::{Split, tuned_by_split};
 use crate::error::{Result, ensure};
 use crate::ops::shared::samples;
 use crate::plan::{
-    Buffer, Declared, Fields, HostTensors, Kernel, Operand, Operation, PlanBuilder, Problem, Random, Reference,
-    Settings, Signature, Values, View, cl_source,
+    Declared, Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature,
 };
-use crate::shape::{element_count, resolve_axis};
 
-/// The most picks for which going through them all can beat sorting them: on a GPU with few lines of indices, on one
-/// that has a line for every work-item, and on a CPU, where sorting is for the sake of accuracy alone.
-const MOST_SCANNED: [usize; 3] = [16, 1024, 1 << 18];
+const X_AND_INDICES: &[Declared] = &[Declared::input("x"), Declared::input("indices").index(), Declared::output("y")];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -24,6 +23,21 @@ pub struct GatherFields {
     pub x: Vec<usize>,
     pub indices: Vec<usize>,
     pub axis: i64,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub negative_indices: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct IndexSelectFields {
+    pub x: Vec<usize>,
+    pub indices: Vec<usize>,
+    #[serde(default)]
+    pub axis: i64,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub coordinates: bool,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub negative_indices: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -31,48 +45,89 @@ pub struct GatherFields {
 pub struct EmbeddingFields {
     pub w: Vec<usize>,
     pub indices: Vec<usize>,
+    /// The row that gets no gradient.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub padding_idx: Option<i64>,
+}
+
+pub struct Reading {
+    /// The operand that is looked into.
+    name: &'static str,
+    selection: Selection,
 }
 
 impl Fields for GatherFields {
     const OP: &'static str = "gather";
-    const OPERANDS: &'static [Declared] =
-        &[Declared::input("x"), Declared::input("indices").fixed_dtype(), Declared::output("y")];
-    type Operation = Lookup;
+    const OPERANDS: &'static [Declared] = X_AND_INDICES;
+    const DTYPES: &'static [DType] = DType::EVERY;
+    type Operation = Reading;
 
-    fn validate(&mut self, _: &Settings) -> Result<Lookup> {
-        let Self { x, indices, axis } = self.clone();
-        let axis = resolve_axis("axis", axis, x.len())?;
-        self.axis = axis as i64;
-        let agree = x.len() == indices.len() && (0..x.len()).all(|other| other == axis || x[other] == indices[other]);
-        ensure!(agree, "indices {indices:?} must match x {x:?} on every axis but {axis}");
-        let (outer, inner) = (element_count(&x[..axis])?, element_count(&x[axis + 1..])?);
-        Lookup { name: "x", outer, rows: x[axis], picks: indices[axis], inner, table: x, y: indices.clone(), indices }
-            .checked()
+    fn validate(&mut self, _: &Settings) -> Result<Reading> {
+        let selection = Selection::new(Picking::Elements, "x", &self.x, &self.indices, &mut self.axis)?;
+        Ok(Reading { name: "x", selection: Selection { negative_indices: self.negative_indices, ..selection } })
     }
 
     fn sample(random: &mut Random) -> Self {
-        let x: Vec<_> = (0..random.usize(1..=3)).map(|_| random.usize(1..20)).collect();
-        let (axis, mut indices) = (random.usize(..x.len()), x.clone());
-        indices[axis] = random.usize(1..30);
-        Self { x, indices, axis: axis as i64 }
+        let (x, indices, axis) = Picking::Elements.sample(random);
+        Self { x, indices, axis, negative_indices: random.bool() }
     }
 
     fn ragged(&self) -> Self {
-        Self { x: samples::ragged(&self.x), indices: samples::ragged(&self.indices), ..*self }
+        let x = samples::ragged(&self.x);
+        Self { indices: Picking::Elements.ragged(&self.indices, &x, self.axis), x, ..*self }
+    }
+}
+
+impl Fields for IndexSelectFields {
+    const OP: &'static str = "index_select";
+    const OPERANDS: &'static [Declared] = X_AND_INDICES;
+    const DTYPES: &'static [DType] = DType::EVERY;
+    type Operation = Reading;
+
+    fn validate(&mut self, _: &Settings) -> Result<Reading> {
+        let selection =
+            Selection::new(Picking::of_slices(self.coordinates), "x", &self.x, &self.indices, &mut self.axis)?;
+        Ok(Reading { name: "x", selection: Selection { negative_indices: self.negative_indices, ..selection } })
+    }
+
+    fn sample(random: &mut Random) -> Self {
+        let coordinates = random.bool();
+        let (x, indices, axis) = Picking::of_slices(coordinates).sample(random);
+        Self { x, indices, axis, coordinates, negative_indices: random.bool() }
+    }
+
+    fn ragged(&self) -> Self {
+        let x = samples::ragged(&self.x);
+        Self { indices: Picking::of_slices(self.coordinates).ragged(&self.indices, &x, self.axis), x, ..*self }
     }
 }
 
 impl Fields for EmbeddingFields {
     const OP: &'static str = "embedding";
     const OPERANDS: &'static [Declared] =
-        &[Declared::input("w"), Declared::input("indices").fixed_dtype(), Declared::output("y")];
-    type Operation = Lookup;
+        &[Declared::input("w"), Declared::input("indices").index(), Declared::output("y")];
+    const DTYPES: &'static [DType] = DType::EVERY;
+    const MIXES_DTYPES: bool = true;
+    type Operation = Reading;
 
-    fn validate(&mut self, _: &Settings) -> Result<Lookup> {
-        let Self { w, indices } = self.clone();
-        ensure!(w.len() == 2, "w must be [rows, depth], not {w:?}");
-        let (picks, y) = (element_count(&indices)?, [&indices[..], &w[1..]].concat());
-        Lookup { name: "w", outer: 1, rows: w[0], picks, inner: w[1], table: w, y, indices }.checked()
+    fn validate(&mut self, settings: &Settings) -> Result<Reading> {
+        ensure!(self.w.len() == 2, "w must be [rows, depth], not {:?}", self.w);
+        let table = settings.dtypes.get("w").copied().unwrap_or(settings.dtype);
+        for name in ["y", "dy", "dw"] {
+            let dtype = settings.dtypes.get(name).copied().unwrap_or(if name == "y" { settings.dtype } else { table });
+            let converts = dtype == table || dtype.is_float() && table.is_float();
+            ensure!(converts, "{name} is {dtype} and w is {table}, but only floats can differ");
+        }
+        let rows = self.w[0] as i64;
+        if let Some(row) = &mut self.padding_idx {
+            ensure!((-rows..rows).contains(row), "padding_idx {row} is out of range for {rows} rows");
+            *row = row.rem_euclid(rows);
+        }
+        let selection = Selection::new(Picking::Slices, "w", &self.w, &self.indices, &mut 0)?;
+        Ok(Reading {
+            name: "w",
+            selection: Selection { skipped: self.padding_idx.map(|row| row as usize), ..selection },
+        })
     }
 
     fn sample(random: &mut Random) -> Self {
@@ -80,87 +135,43 @@ impl Fields for EmbeddingFields {
         // Enough picks are merged in several passes, and summed in blocks.
         let longest = if w[1] < 200 && random.bool() { 600 } else { 14 };
         let axis = |axis| random.usize(1..if axis == 0 { longest } else { 4 });
-        Self { w, indices: (0..2).map(axis).collect::<Vec<_>>()[..random.usize(..=2)].into() }
+        let indices = (0..2).map(axis).collect::<Vec<_>>()[..random.usize(..=2)].into();
+        Self { w, indices, padding_idx: random.bool().then_some(-1) }
     }
 
     fn ragged(&self) -> Self {
-        Self { w: samples::ragged(&self.w), indices: vec![37] }
+        Self { w: samples::ragged(&self.w), indices: vec![37], padding_idx: self.padding_idx.map(|_| 0) }
     }
 }
 
-impl Lookup {
-    fn checked(self) -> Result<Self> {
-        let Self { name, table, indices, .. } = &self;
-        ensure!(self.rows > 0 || indices.contains(&0), "{name} {table:?} has nothing for indices {indices:?} to pick");
-        Ok(self)
-    }
-
-    /// Copies the picked rows or, backward, adds each term to its row.
-    fn gather(&self, plan: &mut PlanBuilder<'_>, split: Split, source: &View, target: &View) -> Result<()> {
-        let (backward, sharing) = (plan.problem.settings().is_backward(), self.sharing(split, &[source, target]));
-        // Every range goes through all the indices, so there are only as many as it takes to fill the device.
-        let ranges = (split.groups(plan.device) * split.group_size / (self.outer * sharing.team)).max(1);
-        let range = self.rows.div_ceil(ranges);
-        let kernel = Kernel::new("gather", source.spec.dtype(), &[LOOKUP_SOURCE, cl_source!("indexing/gather.cl")])
-            .dtype("TARGET", target.spec.dtype())
-            .define("BACKWARD", backward)
-            .buffer(source.buffer)
-            .buffer(plan.operand("indices")?.buffer)
-            .buffer(target.buffer)
-            .buffer(Buffer::FAULT)
-            .size("range", range);
-        self.launch(plan, kernel, split, &sharing, if backward { self.rows.div_ceil(range) } else { self.picks })
-    }
-
-    /// Whether the gradient is better found by sorting the picks than by going through them.
-    fn is_worth_sorting(&self, plan: &PlanBuilder<'_>, split: Split) -> bool {
-        let shared = self.has_one_index_a_row();
-        let lines_fill = !shared && 4 * self.outer * self.inner >= split.groups(plan.device) * split.group_size;
-        let most_scanned = MOST_SCANNED[if plan.device.is_cpu() { 2 } else { usize::from(lines_fill) }];
-        // Going through the picks of a 16-bit table takes a whole copy of it in f32.
-        self.picks > if shared && plan.problem.dtype() != DType::F32 { 0 } else { most_scanned }
-    }
-}
-
-impl Operation for Lookup {
+impl Operation for Reading {
     tuned_by_split!();
 
     fn signature(&self, settings: &Settings) -> Result<Signature> {
         Ok(Signature::new([
-            Operand::input(self.name, settings.dtype, &self.table)?,
-            Operand::input("indices", DType::I64, &self.indices)?.values(Values::Below(self.rows)),
-            Operand::output("y", settings.dtype, &self.y)?,
+            Operand::input(self.name, settings.dtype, &self.selection.table)?.any_strides(),
+            self.selection.indices_operand()?,
+            Operand::output("y", settings.dtype, &self.selection.picked)?.any_strides(),
         ]))
     }
 
     fn plan(&self, plan: &mut PlanBuilder<'_>, split: &Split) -> Result<()> {
-        let split = split.begin(plan)?;
-        let Some(gradient) = plan.optional(&format!("d{}", self.name)) else {
-            return self.gather(plan, split, &plan.operand(self.name)?, &plan.operand("y")?);
-        };
-        if self.is_worth_sorting(plan, split) && SortedGradient(self).fits(plan) {
-            return SortedGradient(self).plan(plan, split, &gradient);
+        let (split, indices) = (split.begin(plan)?, plan.operand("indices")?);
+        match plan.optional(&format!("d{}", self.name)) {
+            Some(gradient) => add_gradient(plan, split, &self.selection, [&gradient, &indices, &plan.operand("dy")?]),
+            None => {
+                Lookup::read(plan, split, &self.selection, [&plan.operand(self.name)?, &indices, &plan.operand("y")?])
+            }
         }
-        // A row may be picked thousands of times, so its sum is kept in f32.
-        let in_place = gradient.spec.dtype() == DType::F32;
-        let sums = if in_place { gradient.clone() } else { plan.scratch(DType::F32, &self.table)? };
-        match (plan.problem.settings().accumulate, in_place) {
-            (true, true) => {}
-            (true, false) => map::copy(plan, &gradient, &sums)?,
-            (false, _) => Formula::default().store("sums", &sums, "0.0f", false).map(plan, split)?,
-        }
-        self.gather(plan, split, &plan.operand("dy")?, &sums)?;
-        if in_place { Ok(()) } else { map::copy(plan, &sums, &gradient) }
     }
 
     fn reference<'a>(&'a self, _: &'a Problem, inputs: &'a HostTensors) -> Reference<'a> {
-        let (table, indices) = (inputs.get(self.name), inputs.get("indices"));
-        let origin = move |at: usize| {
-            let index = indices[if self.has_one_index_a_row() { at / self.inner } else { at }] as usize;
-            (at / self.inner / self.picks * self.rows + index) * self.inner + at % self.inner
-        };
+        let (table, origin) = (inputs.get(self.name), |at| self.selection.origin(at, inputs.get("indices")));
         let mut gradient = vec![0.0; table.len()];
         inputs.get("dy").iter().enumerate().for_each(|(at, dy)| gradient[origin(at)] += dy);
+        if let Some(row) = self.selection.skipped {
+            gradient[row * self.selection.table[1]..][..self.selection.table[1]].fill(0.0);
+        }
         Reference::default().each("y", move |at| table[origin(at)]).all(&format!("d{}", self.name), gradient)
     }
 }

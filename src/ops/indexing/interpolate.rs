@@ -7,8 +7,8 @@ use crate::engines::map::{Split, tuned_by_split};
 use crate::error::{Result, ensure, ensure_fits};
 use crate::ops::shared::PerAxis;
 use crate::plan::{
-    Arg, Declared, Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings,
-    Signature, cl_source,
+    Declared, Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature,
+    cl_source,
 };
 use crate::shape::{ravel, unravel};
 
@@ -173,8 +173,11 @@ impl Operation for Interpolate {
                 (_, pairs) => self.write_taps(axis, pairs),
             }
         }
+        let terms =
+            |axis: usize| self.taps_per_output() * if backward { self.y[axis].div_ceil(self.x[axis]) } else { 1 };
+        let most_terms = (2..self.x.len()).map(terms).product();
         let kernel = resampling
-            .kernel(cl_source!("indexing/table_taps.cl"), plan.keep_table(table), Arg::constant(0.0.into(), false))
+            .kernel(cl_source!("indexing/table_taps.cl"), plan.keep_table(table), most_terms)
             .define("TAPS", if backward { 0 } else { self.taps_per_output() })
             .sizes("starts", &starts)
             .sizes("pairs", &pairs);

@@ -1,12 +1,15 @@
-//! Adds elements before and after the last axes.
+//! Adds elements before and after the last axes, or takes them away.
 
 use serde::{Deserialize, Serialize};
 
+use super::literal::{FILL_SCALARS, Literal};
 use super::resample::{LEVELS, Resampling};
+use super::shift::Shift;
+use crate::dtype::DType;
 use crate::engines::map::{Split, tuned_by_split};
 use crate::error::{Result, ensure};
 use crate::plan::{
-    Arg, Buffer, Declared, Domain, Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference,
+    Buffer, Declared, Domain, Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference,
     Settings, Signature, cl_source,
 };
 use crate::shape::unravel;
@@ -28,7 +31,7 @@ pub enum PadMode {
 }
 
 impl PadMode {
-    /// Its name in `padding_taps.cl`.
+    /// Its name in `shift.cl` and `padding_taps.cl`.
     fn kernel_name(self) -> &'static str {
         match self {
             Self::Constant => "CONSTANT",
@@ -43,42 +46,38 @@ impl PadMode {
 #[serde(deny_unknown_fields)]
 pub struct PadFields {
     pub x: Vec<usize>,
-    /// Before and after, for each of the last axes.
-    pub padding: Vec<[usize; 2]>,
+    /// Before and after, for each of the last axes. A negative number crops.
+    pub padding: Vec<[i64; 2]>,
     #[serde(default)]
     pub mode: PadMode,
-    #[serde(default, serialize_with = "write_value", deserialize_with = "read_value")]
-    pub value: f64,
-}
-
-/// JSON has no infinity, which is a common value to pad with, so that is spelled "inf" or "-inf".
-fn write_value<S: serde::Serializer>(value: &f64, serializer: S) -> Result<S::Ok, S::Error> {
-    if value.is_finite() { serializer.serialize_f64(*value) } else { serializer.collect_str(value) }
-}
-
-fn read_value<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
-    let value = serde_json::Value::deserialize(deserializer)?;
-    let number = value.as_f64().or_else(|| value.as_str()?.parse().ok());
-    number.ok_or_else(|| serde::de::Error::custom(format!("expected a number, not {value}")))
+    #[serde(default = "Literal::zero")]
+    pub value: Literal,
 }
 
 impl Fields for PadFields {
     const OP: &'static str = "pad";
     const OPERANDS: &'static [Declared] = Declared::X_TO_Y;
-    const SCALARS: &'static [(&'static str, Domain)] = &[("value", Domain::Real)];
+    const SCALARS: &'static [(&'static str, Domain)] = FILL_SCALARS;
+    const DTYPES: &'static [DType] = DType::EVERY;
     const USES_LAYOUT: bool = true;
     type Operation = Self;
 
-    fn validate(&mut self, _: &Settings) -> Result<Self> {
-        let Self { x, padding, mode, .. } = self;
+    fn validate(&mut self, settings: &Settings) -> Result<Self> {
+        let Self { x, padding, value, .. } = self;
         ensure!(!x.is_empty() && padding.len() <= x.len(), "padding {padding:?} needs more axes than x {x:?} has");
         padding.splice(..0, vec![[0, 0]; x.len() - padding.len()]);
-        for (&size, sides) in x.iter().zip(&*padding).filter(|(_, sides)| **sides != [0, 0]) {
+        value.resolve_element("value", settings.dtype)?;
+        for axis in self.padded_axes() {
+            let (size, sides, mode) = (self.x[axis] as i64, self.padding[axis], self.mode);
+            ensure!(
+                size + sides[0].min(0) + sides[1].min(0) >= 0,
+                "padding {sides:?} crops more than an axis of {size}"
+            );
             let longest = match mode {
-                PadMode::Reflect => size.saturating_sub(1),
-                PadMode::Circular => size,
+                PadMode::Reflect => size - 1,
+                PadMode::Circular => self.copied(axis).len() as i64,
                 PadMode::Replicate if size == 0 => 0,
-                PadMode::Replicate | PadMode::Constant => usize::MAX,
+                PadMode::Replicate | PadMode::Constant => i64::MAX,
             };
             ensure!(
                 sides[0].max(sides[1]) <= longest,
@@ -86,20 +85,23 @@ impl Fields for PadFields {
             );
         }
         let count = self.padded_axes().len();
-        ensure!(count <= LEVELS, "padding may change at most {LEVELS} axes, not {count}");
+        ensure!(
+            count <= LEVELS || !settings.is_backward(),
+            "in a backward pass, padding may change at most {LEVELS} axes, not {count}"
+        );
         Ok(self.clone())
     }
 
     fn sample(random: &mut Random) -> Self {
         let x: Vec<_> = (0..random.usize(1..=4)).map(|_| [1, 3, 4, 8, 13][random.usize(..5)]).collect();
-        let padding = (0..random.usize(1..=x.len().min(3))).map(|_| [random.usize(..4), random.usize(..3)]).collect();
+        let padding = (0..random.usize(1..=x.len())).map(|_| [random.i64(-1..4), random.i64(-1..3)]).collect();
         let mode = [PadMode::Constant, PadMode::Reflect, PadMode::Replicate, PadMode::Circular][random.usize(..4)];
-        Self { x, padding, mode, value: random.f64() }
+        Self { x, padding, mode, value: Literal::Real(3.0 * random.f64()) }
     }
 
     fn ragged(&self) -> Self {
         let x = self.x.iter().map(|&size| size.min(size % 8 + 8)).collect();
-        Self { x, padding: self.padding.iter().map(|sides| sides.map(|side| side.min(5))).collect(), ..*self }
+        Self { x, padding: self.padding.iter().map(|sides| sides.map(|side| side.clamp(-1, 5))).collect(), ..*self }
     }
 }
 
@@ -109,23 +111,46 @@ impl PadFields {
     }
 
     fn y(&self) -> Vec<usize> {
-        self.x.iter().zip(&self.padding).map(|(size, [before, after])| before + size + after).collect()
+        self.x
+            .iter()
+            .zip(&self.padding)
+            .map(|(&size, [before, after])| (before + size as i64 + after) as usize)
+            .collect()
+    }
+
+    /// The part of an axis that new elements may copy. As in PyTorch, only circular padding is of the cropped axis.
+    fn copied(&self, axis: usize) -> std::ops::Range<usize> {
+        let cropped = self.padding[axis].map(|side| if self.mode == PadMode::Circular { (-side).max(0) } else { 0 });
+        cropped[0] as usize..self.x[axis] - cropped[1] as usize
     }
 
     /// For the reference: the element of x that element `index` of y copies.
     fn origin(&self, index: usize, y: &[usize]) -> Option<usize> {
         let mut origin = 0;
-        for ((at, &size), [before, _]) in unravel(index, y).into_iter().zip(&self.x).zip(&self.padding) {
-            let (at, last) = (at as i64 - *before as i64, size as i64 - 1);
+        for ((at, &size), &[before, after]) in unravel(index, y).into_iter().zip(&self.x).zip(&self.padding) {
+            let (at, last, first_kept) = (at as i64 - before, size as i64 - 1, -before.min(0));
             let inside = match self.mode {
                 PadMode::Constant => (0..=last).contains(&at).then_some(at)?,
                 PadMode::Reflect => last - (last - at.abs()).abs(),
                 PadMode::Replicate => at.clamp(0, last),
-                PadMode::Circular => at.rem_euclid(last + 1),
+                PadMode::Circular => first_kept + (at - first_kept).rem_euclid(last + 1 - first_kept + after.min(0)),
             };
             origin = origin * size + inside as usize;
         }
         Some(origin)
+    }
+
+    fn plan_forward(&self, plan: &mut PlanBuilder<'_>, split: Split) -> Result<()> {
+        let (mut x, mut before) = (plan.operand("x")?, vec![None; self.x.len()]);
+        for axis in self.padded_axes() {
+            let copied = self.copied(axis);
+            x.buffer = x.buffer.advanced(copied.start * x.spec.strides()[axis] * x.spec.dtype().size());
+            x.spec.shape[axis] = copied.len();
+            before[axis] = Some(self.padding[axis][0] + copied.start as i64);
+        }
+        let fill = (self.mode == PadMode::Constant).then(|| plan.scalar(self.value.scalar(FILL_SCALARS).0));
+        let shift = Shift { mode: self.mode.kernel_name(), before: &before, fill: fill.transpose()? };
+        shift.launch(plan, split, &x, &plan.operand("y")?)
     }
 }
 
@@ -135,20 +160,28 @@ impl Operation for PadFields {
     fn signature(&self, settings: &Settings) -> Result<Signature> {
         let operands =
             [Operand::input("x", settings.dtype, &self.x)?, Operand::output("y", settings.dtype, &self.y())?];
-        Ok(Signature::new(operands.map(|operand| operand.layout(settings.layout).any_strides()))
-            .scalar("value", self.value.into()))
+        let (name, value) = self.value.scalar(FILL_SCALARS);
+        Ok(Signature::new(operands.map(|operand| operand.layout(settings.layout).any_strides())).scalar(name, value))
     }
 
     fn plan(&self, plan: &mut PlanBuilder<'_>, split: &Split) -> Result<()> {
-        let (split, backward) = (split.begin(plan)?, plan.problem.settings().is_backward());
+        let split = split.begin(plan)?;
+        if !plan.problem.settings().is_backward() {
+            return self.plan_forward(plan, split);
+        }
         let resampling = Resampling::new(plan, &self.padded_axes())?;
-        let fill = if backward { Arg::constant(0.0.into(), false) } else { plan.scalar("value")? };
+        let replicas = |&axis: &usize| 1 + (self.padding[axis][0].max(0) + self.padding[axis][1].max(0)) as usize;
+        let most_terms = if self.mode == PadMode::Replicate {
+            resampling.axes.iter().map(replicas).fold(1, usize::saturating_mul)
+        } else {
+            27
+        };
         let kernel = resampling
-            .kernel(cl_source!("indexing/padding_taps.cl"), Buffer::NONE, fill)
+            .kernel(cl_source!("indexing/padding_taps.cl"), Buffer::NONE, most_terms)
             .text("MODE", self.mode.kernel_name())
-            .define("BACKWARD", backward)
             .sizes("before", &resampling.by_level(0, |axis| self.padding[axis][0]))
-            .sizes("unpadded", &resampling.by_level(1, |axis| self.x[axis]));
+            .sizes("dropped", &resampling.by_level(0, |axis| self.copied(axis).start))
+            .sizes("kept", &resampling.by_level(1, |axis| self.copied(axis).len()));
         resampling.launch(plan, split, kernel)
     }
 
@@ -157,6 +190,7 @@ impl Operation for PadFields {
         for (index, dy) in inputs.get("dy").iter().enumerate() {
             self.origin(index, &y).into_iter().for_each(|at| dx[at] += dy);
         }
-        Reference::default().each("y", move |index| self.origin(index, &y).map_or(self.value, |at| x[at])).all("dx", dx)
+        let element = move |index| self.origin(index, &y).map_or(self.value.real(), |at| x[at]);
+        Reference::default().each("y", element).all("dx", dx)
     }
 }

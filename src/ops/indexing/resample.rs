@@ -1,13 +1,16 @@
-//! Launches `indexing/resample.cl`, for padding and interpolation.
+//! Launches `indexing/resample.cl`, for interpolation and the gradient of padding.
 
-use super::RowSharing;
+use super::elements::{Lanes, RowSharing};
 use crate::engines::map::Split;
 use crate::error::Result;
 use crate::order::Order;
-use crate::plan::{Arg, Buffer, Kernel, PlanBuilder, View, cl_source};
+use crate::plan::{Buffer, Kernel, PlanBuilder, View, cl_source};
 
 /// The most axes that one launch resamples.
 pub const LEVELS: usize = 3;
+
+/// The most terms that are added one after another with no compensation.
+const LONGEST_RUN: usize = 1024;
 
 pub struct Resampling {
     /// x and y, or dy and dx.
@@ -29,15 +32,18 @@ impl Resampling {
     }
 
     /// A value for each level, and `otherwise` for those not in use.
-    pub fn by_level(&self, otherwise: usize, value: impl Fn(usize) -> usize) -> [usize; LEVELS] {
+    pub fn by_level<T: Copy>(&self, otherwise: T, value: impl Fn(usize) -> T) -> [T; LEVELS] {
         std::array::from_fn(|level| self.axes.get(level).map_or(otherwise, |&axis| value(axis)))
     }
 
-    /// A kernel whose taps come from the file `taps`.
-    pub fn kernel(&self, taps: &'static str, table: Buffer, fill: Arg) -> Kernel {
-        let parts = [cl_source!("indexing/taps.cl"), taps, cl_source!("indexing/resample.cl")];
-        let kernel = Kernel::new("resample", self.target.spec.dtype(), &parts);
-        kernel.buffer(self.source.buffer).buffer(self.target.buffer).buffer(table).arg(fill)
+    /// A kernel whose taps come from the file `taps`, and whose sums have at most `most_terms` terms.
+    pub fn kernel(&self, taps: &'static str, table: Buffer, most_terms: usize) -> Kernel {
+        let parts =
+            [cl_source!("compensated.cl"), cl_source!("indexing/taps.cl"), taps, cl_source!("indexing/resample.cl")];
+        let dtype = self.target.spec.dtype();
+        let kernel = Lanes::real(dtype, dtype).kernel("resample", &parts).dtype("ELEMENT", dtype);
+        let kernel = kernel.define("COMPENSATED", most_terms > LONGEST_RUN);
+        kernel.buffer(self.source.buffer).buffer(self.target.buffer).buffer(table)
     }
 
     pub fn launch(&self, plan: &mut PlanBuilder<'_>, split: Split, mut kernel: Kernel) -> Result<()> {
@@ -53,6 +59,7 @@ impl Resampling {
         let in_order = |value: &dyn Fn(usize) -> usize| self.order.iter().map(|&axis| value(axis)).collect::<Vec<_>>();
         let extents = in_order(&|axis| if axis == inner { team } else { target.shape()[axis] });
         let items: usize = extents.iter().product();
+        let run = if split.is_tiled() { 1 } else { split.run(plan.device, items, source.len().max(target.len())) };
         let kernel = kernel
             .define("RANK", self.order.len())
             .define("WIDTH", width)
@@ -64,10 +71,11 @@ impl Resampling {
             )
             .sizes("target_stride", &in_order(&|axis| target.strides()[axis]))
             .sizes("tap_stride", &self.by_level(0, |axis| source.strides()[axis]))
-            .sizes("source_size", &self.by_level(1, |axis| source.shape()[axis]))
+            .sizes("source_size", &self.by_level(1usize, |axis| source.shape()[axis]))
             .size("length", length)
             .size("items", items)
+            .size("run", run)
             .define("ACCUMULATE", plan.problem.settings().accumulate);
-        plan.launch(kernel, items.div_ceil(split.group_size), split.group_size)
+        plan.launch(kernel, items.div_ceil(run * split.group_size), split.group_size)
     }
 }
