@@ -44,7 +44,7 @@
 //! |---|---|
 //! | [`matrix`] | Matrix products and convolutions |
 //! | [`quantized`] | Weights in 8 or 4 bits, and their product and embedding |
-//! | [`attention`] | Fused attention |
+//! | [`attention`] | Fused attention, and rotary embedding |
 //! | [`layers`] | Elementwise functions, reductions, pooling, norms, losses and optimisers |
 //! | [`indexing`] | Concatenation, padding, interpolation and lookup |
 //! | [`fft`] | Fourier transforms and complex arithmetic |

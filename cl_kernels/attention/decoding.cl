@@ -11,6 +11,8 @@
 //
 // Neighbouring items load neighbouring vectors, so loads coalesce. In local memory, each member of a team has a line of
 // its pieces of the scores, and MEMBER_PITCH puts the teams that store together on different banks.
+//
+// DATA is the type of both the keys and the values.
 
 #define TEAMS (GROUP_SIZE / TEAM)
 #define TILE_KEYS (TEAMS * BATCH)
@@ -32,8 +34,17 @@ FUNCTION Bits piece_of(const Share* share, const int tensor, const index_t row, 
     const index_t depth = share->item % TEAM * WIDTH;
     Bits bits = 0;
     if ((row < end) & (depth < depth_of(share, tensor)))
-        bits = *(const global Bits*)(share->inputs[tensor] + row_offset(share, tensor, row) + depth);
+        bits = *(const global Bits*)element_at(share, tensor, row, depth);
     return bits;
+}
+
+// The same for a query. One of another type may be wider than an aligned vector is.
+FUNCTION realv query_piece(const Share* share, const index_t row) {
+    if (CODE_OF(Q) == CODE_OF(K)) return WIDENED(piece_of(share, Q, row, share->own_end));
+    const index_t depth = share->item % TEAM * WIDTH;
+    realv piece = 0;
+    if ((row < share->own_end) & (depth < share->s->key_depth)) piece = READ(Q, LOAD, WIDTH, element_at(share, Q, row, depth));
+    return piece;
 }
 
 FUNCTION void fetch(Bits* pieces, const Share* share, const int tensor, const index_t first) {
@@ -47,7 +58,7 @@ KERNEL attention_decoding(ATTENTION_PARAMETERS, const Sizes s) {
     claim(share, ROWS);
     const uint item = share->item = local_index(), team = item / TEAM;
     realv queries[ROWS], sums[ROWS];
-    FOR_EACH_ROW queries[r] = WIDENED(piece_of(share, Q, share->own + r, share->own_end)), sums[r] = 0;
+    FOR_EACH_ROW queries[r] = query_piece(share, share->own + r), sums[r] = 0;
 
     // The items that work out a score each follow one query's softmax, for one place in the tile.
     const bool has_score = item < ROWS * TILE_KEYS;
@@ -75,7 +86,9 @@ KERNEL attention_decoding(ATTENTION_PARAMETERS, const Sizes s) {
             float risen = largest;
             _Pragma("unroll 8") for (int key = 0; key < TILE_KEYS; key++) risen = fmax(risen, scores[my_row * TILE_KEYS + key]);
             const float shift = risen == -INFINITY ? 0 : risen, factor = exp(largest - shift);
-            total = total * factor + (weights[item] = exp(scores[item] - shift));
+            const float weight = exp(scores[item] - shift);
+            total = total * factor + weight;
+            weights[item] = if_kept(share, weight, share->own + my_row, start + my_key);
             largest = risen;
             if (my_key == 0) factors[my_row] = factor;
         }
@@ -107,8 +120,8 @@ KERNEL attention_decoding(ATTENTION_PARAMETERS, const Sizes s) {
         ROLLED for (int depth = item; depth < s.value_depth && share->own + turn < share->own_end; depth += GROUP_SIZE) {
             float sum = 0;
             ROLLED for (int other = 0; other < TEAMS; other++) sum += products[depth % WIDTH * LANE_PITCH + other * TEAM + depth / WIDTH];
-            global RESULT* y = share->results[0] + row_offset(share, FIRST, share->own + turn) + depth;
-            STORE(RESULT, 1, y, totals[turn] == 0 ? 0 : sum / totals[turn]);
+            const float y = totals[turn] == 0 ? 0 : sum * share->dropout.gain / totals[turn];
+            WRITE(FIRST, STORE, 1, element_at(share, FIRST, share->own + turn, depth), y);
         }
     }
 }

@@ -13,34 +13,38 @@ FUNCTION void renew_item(Share* share, const index_t row) { share->item = (uint)
 
 // The `count` elements that are left of a row, and then zeros.
 #if ALIGNMENT >= 4
-#define LOAD_QUAD(type, pointer, count) LOAD_ALIGNED(type, 4, pointer)
+#define LOAD_QUAD(tensor, pointer, count) READ(tensor, LOAD_ALIGNED, 4, pointer)
 #else
-#define LOAD_LANE(type, pointer, count, lane) ((count) > lane ? LOAD(type, 1, (pointer) + lane) : 0)
-#define LOAD_QUAD(type, pointer, count)                                  \
-    (float4)(LOAD(type, 1, pointer), LOAD_LANE(type, pointer, count, 1), \
-             LOAD_LANE(type, pointer, count, 2), LOAD_LANE(type, pointer, count, 3))
+FUNCTION float load_lane(const int tensor, global void* pointer, const int lane) {
+    return READ(tensor, LOAD, 1, advanced(tensor, pointer, lane));
+}
+#define LOAD_LANE(tensor, pointer, count, lane) ((count) > lane ? load_lane(tensor, pointer, lane) : 0)
+#define LOAD_QUAD(tensor, pointer, count)                                       \
+    (float4)(load_lane(tensor, pointer, 0), LOAD_LANE(tensor, pointer, count, 1), \
+             LOAD_LANE(tensor, pointer, count, 2), LOAD_LANE(tensor, pointer, count, 3))
 #endif
 
 // Stores 4 elements of an owned row of a result, or as many of them as there are.
 FUNCTION void store_four(const Share* share, const int tensor, const index_t row, const index_t depth, float4 value) {
     const index_t count = depth_of(share, tensor) - depth;
     if (row >= share->own_end || count <= 0) return;
-    global RESULT* target = share->results[tensor - FIRST] + row_offset(share, tensor, row) + depth;
-    if (PASS != FORWARD && share->s->accumulate) value += LOAD_QUAD(RESULT, target, count);
+    global void* target = element_at(share, tensor, row, depth);
+    if (PASS != FORWARD && share->s->accumulate) value += LOAD_QUAD(tensor, target, count);
 #if ALIGNMENT >= 4
-    STORE_ALIGNED(RESULT, 4, target, value);
+    WRITE(tensor, STORE_ALIGNED, 4, target, value);
 #else
-    ROLLED for (int lane = 0; lane < min(count, (index_t)4); lane++, value = value.yzwx) STORE(RESULT, 1, target + lane, value.x);
+    ROLLED for (int lane = 0; lane < min(count, (index_t)4); lane++, value = value.yzwx)
+        WRITE(tensor, STORE, 1, advanced(tensor, target, lane), value.x);
 #endif
 }
 
 // The score of an owned and a streamed row whose product is given, or -INFINITY if the query does not see the key.
 FUNCTION float score_of(const Share* share, const float product, const float scale, const index_t own, const index_t row) {
-    const index_t start = PASS == KEYS ? first_seeing(share->s, own) : 0;
-    const index_t end = PASS == KEYS ? share->stream_end : min(horizon(share->s, own), share->stream_end);
+    const index_t start = first_met(share, own);
+    const index_t end = HAS_END_MET ? min(end_met(share, own), share->stream_end) : share->stream_end;
     const bool seen = (own < share->own_end) & (row >= start) & (row < end);
     float bias = 0;
-    if (MASKED && seen) bias = LOAD(DATA, 1, share->inputs[MASK] + mask_part(share, OWN, own) + mask_part(share, STREAM, row));
+    if (MASKED && seen) bias = bias_at(mask_of(share) + mask_part(share, OWN, own) + mask_part(share, STREAM, row));
     return seen ? product * scale + bias : -INFINITY;
 }
 

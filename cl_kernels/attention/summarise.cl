@@ -9,7 +9,7 @@
 //
 // A team reads neighbouring vectors of one row, so loads coalesce. Each item then writes its own word of local memory.
 
-KERNEL attention_summarise(INPUT(DATA, y), INPUT(DATA, dy), INPUT(float, statistics), OUTPUT(float, summaries),
+KERNEL attention_summarise(INPUT(DATA, y), INPUT(DY_TYPE, dy), INPUT(float, statistics), OUTPUT(float, summaries),
                            const Sizes s) {
     local float partials[GROUP_SIZE];
     OPEN(y), OPEN(dy), OPEN(statistics), OPEN(summaries);
@@ -23,10 +23,10 @@ KERNEL attention_summarise(INPUT(DATA, y), INPUT(DATA, dy), INPUT(float, statist
     realv sums = 0;
     const index_t whole = s.depth / WIDTH * WIDTH;
     for (index_t at = member * WIDTH; at < whole; at += TEAM * WIDTH)
-        sums += LOAD(DATA, WIDTH, y + at) * LOAD(DATA, WIDTH, dy + at);
+        sums += LOAD(DATA, WIDTH, y + at) * LOAD(DY_TYPE, WIDTH, dy + at);
     float delta = sum_lanes(sums);
     ROLLED for (index_t at = whole + member; at < s.depth; at += TEAM)
-        delta += LOAD(DATA, 1, y + at) * LOAD(DATA, 1, dy + at);
+        delta += LOAD(DATA, 1, y + at) * LOAD(DY_TYPE, 1, dy + at);
 #if TEAM > 1
     partials[local_index()] = delta;
     barrier(CLK_LOCAL_MEM_FENCE);

@@ -33,6 +33,7 @@
 #define FOR_EACH_QUAD UNROLL for (int c = 0; c < ITEM_QUADS; c++)
 #define MY_COLUMN(c) (share->item % ACROSS + (c) * ACROSS)
 #define MY_ROW(r) (share->item / ACROSS + (r) * DOWN)
+#define IF_KEPT(value) if_kept(share, value, share->own + MY_ROW(r), start + MY_COLUMN(c))
 
 // `rows` x `quads` of a tensor, with zeros from its `end` row on and past its depth.
 typedef struct {
@@ -45,10 +46,12 @@ typedef struct {
 #define BAND_OF(tensor, first) {tensor, BAND, SLICE_QUADS, first, share->stream_end, share->slice * SLICE_QUADS * 4}
 
 // The loads that an item has in flight. They are held as bits: converting them at once would wait for memory.
-#define HOLDS_PAIRS (ALIGNMENT >= 4 && sizeof(DATA) == 2)
-#define widened_f32(held) (held)
-#define widened_f16(held) from_f16_4(as_ushort4((held).xy))
-#define widened_bf16(held) from_bf16(4, as_ushort4((held).xy))
+#define HOLDS_PAIRS(tensor) (ALIGNMENT >= 4 && !HOLDS(tensor, f32))
+
+FUNCTION float4 widened(const int tensor, const float4 held) {
+    if (!HOLDS_PAIRS(tensor)) return held;
+    return HOLDS(tensor, f16) ? from_f16_4(as_ushort4(held.xy)) : from_bf16(4, as_ushort4(held.xy));
+}
 
 #define FOR_EACH_LOAD(piece)                                                                      \
     UNROLL for (uint i = 0, number = skipped + share->item; i < AHEAD; i++, number += GROUP_SIZE) \
@@ -60,16 +63,16 @@ FUNCTION void fetch(float4* held, const Share* share, const Piece* piece, const 
         const index_t row = piece->first + number / piece->quads;
         held[i] = 0;
         if ((row < piece->end) & (count > 0)) {
-            const global DATA* source = share->inputs[piece->tensor] + row_offset(share, piece->tensor, row) + depth;
-            if (HOLDS_PAIRS) held[i].xy = whole_vector(float, 2, source);
-            else held[i] = LOAD_QUAD(DATA, source, count);
+            global void* source = element_at(share, piece->tensor, row, depth);
+            if (HOLDS_PAIRS(piece->tensor)) held[i].xy = whole_vector(float, 2, source);
+            else held[i] = LOAD_QUAD(piece->tensor, source, count);
         }
     }
 }
 
 FUNCTION void put(local float4* tile, const int pitch, const float4* held, const Share* share, const Piece* piece, const uint skipped) {
     FOR_EACH_LOAD(piece)
-        tile[number / piece->quads * pitch + number % piece->quads] = HOLDS_PAIRS ? JOIN(widened_, DATA)(held[i]) : held[i];
+        tile[number / piece->quads * pitch + number % piece->quads] = widened(piece->tensor, held[i]);
 }
 
 FUNCTION void stage(local float4* tile, const int pitch, const Share* share, const Piece* piece) {
@@ -229,18 +232,21 @@ FUNCTION void attend(Tiles* tiles, Share* share, global float* parts, const floa
             FOR_EACH_COLUMN total[r] += scores[r][c] = exp_nonpositive(scores[r][c] - shift);
         }
         renew_item(share, start + 2);
+        if (DROPS) FOR_EACH_ROW FOR_EACH_COLUMN scores[r][c] = IF_KEPT(scores[r][c]);
         add_weighted(first_sums, scores, tiles, share, V, start, &following);
 #else
         FOR_EACH_ROW FOR_EACH_COLUMN {
             const float2 softmax = summary_for(share, start, r, c).xy;
             scores[r][c] = exp_nonpositive(scores[r][c] - softmax.x) * softmax.y;
         }
-        if (PASS == KEYS) add_weighted(second_sums, scores, tiles, share, DY, start, &value_chunk);
+        float kept[ITEM_ROWS][ITEM_COLUMNS], slopes[ITEM_ROWS][ITEM_COLUMNS];
+        FOR_EACH_ROW FOR_EACH_COLUMN kept[r][c] = IF_KEPT(scores[r][c]);
+        if (PASS == KEYS) add_weighted(second_sums, kept, tiles, share, DY, start, &value_chunk);
         const Piece band = BAND_OF(STREAM, start);
-        float slopes[ITEM_ROWS][ITEM_COLUMNS];
         dot_rows(slopes, tiles, share, OWN_VALUES, STREAM_VALUES, start, &band);
         renew_item(share, start + 2);
-        FOR_EACH_ROW FOR_EACH_COLUMN slopes[r][c] = scores[r][c] * (slopes[r][c] - summary_for(share, start, r, c).z);
+        FOR_EACH_ROW FOR_EACH_COLUMN
+            slopes[r][c] = scores[r][c] * (IF_KEPT(slopes[r][c] * share->dropout.gain) - summary_for(share, start, r, c).z);
         add_weighted(first_sums, slopes, tiles, share, STREAM, start, &following);
         if (MAKES_DQ && share->slice == 0) add_to_part(parts, tiles, share, start, share->own == share->part * OWN_ROWS);
 #endif
@@ -253,9 +259,9 @@ FUNCTION void attend(Tiles* tiles, Share* share, global float* parts, const floa
     combine_across(total, tiles->weights, share, true);
 #endif
     FOR_EACH_ROW {
-        const float factor = PASS == FORWARD ? reciprocal_of(total[r]) : slope_scale(share, scale);
+        const float factor = PASS == FORWARD ? reciprocal_of(total[r]) * share->dropout.gain : slope_scale(share, scale);
         if (share->s->wanted[0]) store_row(share, FIRST, r, first_sums[r], factor);
-        if (PASS == KEYS && share->s->wanted[1]) store_row(share, SECOND, r, second_sums[r], 1);
+        if (PASS == KEYS && share->s->wanted[1]) store_row(share, SECOND, r, second_sums[r], share->dropout.gain);
         const index_t row = share->own + MY_ROW(r);
         if (PASS == FORWARD && share->s->wanted[1] && share->slice == 0 && MY_COLUMN(0) == 0 && row < share->own_end)
             keep_statistics(share, row, shift_for(largest[r]), total[r]);
@@ -271,6 +277,7 @@ KERNEL attention_tiled(ATTENTION_PARAMETERS, const Sizes s) {
     Share share = SHARE(&s);
     OPEN(parts);
     claim(&share, OWN_ROWS);
+    clear_absent_keys(&share, OWN_ROWS);
     do attend(&tiles, &share, parts, scale);
     while (claim_next_keys(&share, OWN_ROWS));
 }

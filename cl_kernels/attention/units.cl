@@ -7,6 +7,7 @@
 //     wave 1  [  .  ]   .    [    .    ]   ->   [ p  p ]    x   [     .     ]   +=   [ result ]
 //     wave 2  [  .  ]                           [ p  p ]                             [ result ]
 //
+// DATA                     the type of q, k, v and dy
 // KEY_STEPS, VALUE_STEPS   the blocks along the depth of a staged key and value. A forward pass stages only its slice
 // SLICE                    the most blocks of a result's depth that one group makes
 // STREAM_ORDER             the layout of a stage that is read as RIGHT
@@ -41,7 +42,7 @@ FUNCTION index_t find_chunk(const global DATA** source, const Share* share, cons
                             const index_t end, const uint number) {
     const index_t row = first + number / chunks_of(tensor);
     const index_t depth = number % chunks_of(tensor) * 8 + (PASS == FORWARD && tensor == V ? share->slice * VALUE_STEPS * BLOCK : 0);
-    *source = share->inputs[tensor] + row_offset(share, tensor, row) + depth;
+    *source = (const global DATA*)element_at(share, tensor, row, depth);
     return row < end ? depth_of(share, tensor) - depth : 0;
 }
 
@@ -129,8 +130,9 @@ FUNCTION index_t own_row(const Wave* wave, const Share* share, const int i, cons
 
 // Turns products into scores. Most tiles are wholly seen, and need no checks.
 FUNCTION void score(const Wave* wave, float (*scores)[ACROSS][LANE_SUMS], const Share* share, const float scale, const index_t first) {
-    const bool is_seen = PASS == KEYS ? first >= first_seeing(share->s, share->own_end - 1) && share->own + OWN_ROWS <= share->own_end
-                                      : first + STREAM_ROWS <= horizon(share->s, share->own);
+    const bool is_seen = (!HAS_FIRST_MET || first >= first_met(share, share->own_end - 1)) &&
+                         (!HAS_END_MET || first + STREAM_ROWS <= end_met(share, share->own)) &&
+                         (PASS != KEYS || share->own + OWN_ROWS <= share->own_end);
     if (!MASKED && is_seen && first + STREAM_ROWS <= share->stream_end) {
         EACH(i, DOWN) EACH(j, ACROSS) EACH(r, LANE_SUMS) scores[i][j][r] *= scale;
         return;
@@ -139,6 +141,12 @@ FUNCTION void score(const Wave* wave, float (*scores)[ACROSS][LANE_SUMS], const 
         const index_t row = first + j * BLOCK + sum_column(wave->lane, r);
         scores[i][j][r] = score_of(share, scores[i][j][r], scale, own_row(wave, share, i, held_row(r)), row);
     }
+}
+
+// `value`, or 0 if the weight at sum `r` of block (i, j) of the tile at `first` is dropped.
+FUNCTION float if_sum_kept(const Wave* wave, const Share* share, const float value, const index_t first, const int i,
+                           const int j, const int r) {
+    return if_kept(share, value, own_row(wave, share, i, held_row(r)), first + j * BLOCK + sum_column(wave->lane, r));
 }
 
 // Weights are rounded to 16 bits, so the hardware's own 2^x is good enough.

@@ -90,7 +90,9 @@ FUNCTION void attend(Wave* wave, local uint4* chunks, local float4* summaries, S
                 const uint own = first_row_of_wave(share) + i * BLOCK_ROWS + sum_row(wave->lane, held_row(r));
                 const float4 summary = summaries[PASS == KEYS ? j * BLOCK + sum_column(wave->lane, r) : own];
                 const float weight = weight_of(weights[i][j][r] - summary.x) * summary.y;
-                weights[i][j][r] = weight * WEIGHT_SCALE, slopes[i][j][r] = weight * (slopes[i][j][r] - summary.z);
+                const float kept = if_sum_kept(wave, share, 1, start, i, j, r);
+                weights[i][j][r] = weight * WEIGHT_SCALE * kept;
+                slopes[i][j][r] = weight * (slopes[i][j][r] * (kept * share->dropout.gain) - summary.z);
             }
             uint left[DOWN][LEFT_WORDS];
             renew(wave, share, start + 5 + j);
@@ -116,7 +118,7 @@ FUNCTION void attend(Wave* wave, local uint4* chunks, local float4* summaries, S
     renew(wave, share, start + 3);
 
     store_sums(wave, share, FIRST, (local float*)chunks, first_sums, FIRST_STEPS, slope_scale(share, scale));
-    if (PASS == KEYS) store_sums(wave, share, SECOND, (local float*)chunks, second_sums, SECOND_STEPS, 1 / WEIGHT_SCALE);
+    if (PASS == KEYS) store_sums(wave, share, SECOND, (local float*)chunks, second_sums, SECOND_STEPS, share->dropout.gain / WEIGHT_SCALE);
 }
 
 UNIT_KERNEL attention_units_backward(ATTENTION_PARAMETERS, const Sizes s) {
@@ -126,6 +128,7 @@ UNIT_KERNEL attention_units_backward(ATTENTION_PARAMETERS, const Sizes s) {
     Share share = SHARE(&s);
     OPEN(parts);
     claim(&share, OWN_ROWS);
+    clear_absent_keys(&share, OWN_ROWS);
     do attend(&wave, chunks, summaries, &share, parts, scale);
     while (claim_next_keys(&share, OWN_ROWS));
 }

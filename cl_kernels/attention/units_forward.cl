@@ -16,7 +16,7 @@ FUNCTION void request_turned(uint (*held)[8], const Share* share, const index_t 
     FOR_EACH_TURN UNROLL for (int r = 0; r < 8; r++) {
         const index_t row = first + number / ROW_PAIRS * 8 + r, depth = (share->slice * ROW_PAIRS + number % ROW_PAIRS) * 2;
         const index_t count = row < share->stream_end ? depth_of(share, V) - depth : 0;
-        held[i][r] = read_pair(share->inputs[V] + row_offset(share, V, row) + depth, count);
+        held[i][r] = read_pair((const global DATA*)element_at(share, V, row, depth), count);
     }
 }
 
@@ -67,7 +67,11 @@ UNIT_KERNEL attention_units_forward(ATTENTION_PARAMETERS, const Sizes s) {
             total[i][held] *= factor;
             EACH(r, LANE_SUMS) if (held_row(r) == held) {
                 EACH(step, VALUE_STEPS) sums[(i * VALUE_STEPS + step) * LANE_SUMS + r] *= factor;
-                EACH(j, ACROSS) total[i][held] += scores[i][j][r] = weight_of(scores[i][j][r] - shift);
+                EACH(j, ACROSS) {
+                    const float weight = weight_of(scores[i][j][r] - shift);
+                    total[i][held] += weight;
+                    scores[i][j][r] = if_sum_kept(&wave, share, weight, start, i, j, r);
+                }
             }
         }
         if (TURNS_VALUES) land_turned(turning, &values, share);
@@ -92,5 +96,5 @@ UNIT_KERNEL attention_units_forward(ATTENTION_PARAMETERS, const Sizes s) {
         if (s.wanted[1] && share->slice == 0 && sum_column(wave.lane, 0) == 0 && row < share->own_end)
             keep_statistics(share, row, shift_for(largest[i][held]), whole_total);
     }
-    store_sums(&wave, share, FIRST, (local float*)chunks, sums, VALUE_STEPS, 1);
+    store_sums(&wave, share, FIRST, (local float*)chunks, sums, VALUE_STEPS, share->dropout.gain);
 }

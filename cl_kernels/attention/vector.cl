@@ -45,13 +45,13 @@ FUNCTION int pitch(const Share* share, const int tensor) { return (padded(share,
 FUNCTION void copy_rows(local real* block, const Share* share, const int tensor, const index_t first, const int count,
                         const int rows) {
     ROLLED for (int row = 0; row < rows; row++, block += pitch(share, tensor)) {
-        const global DATA* source = share->inputs[tensor] + row_offset(share, tensor, first + (row < count ? row : 0));
+        global void* source = element_at(share, tensor, first + (row < count ? row : 0), 0);
         const int depth = row < count ? depth_of(share, tensor) : 0;
         int at = 0;
         _Pragma("unroll 2") for (; at + WIDTH <= depth; at += WIDTH)
-            *(local realv*)(block + at) = LOAD(DATA, WIDTH, source + at);
+            *(local realv*)(block + at) = READ(tensor, LOAD, WIDTH, advanced(tensor, source, at));
         ROLLED for (int zero = at; zero < padded(share, tensor); zero += WIDTH) *(local realv*)(block + zero) = 0;
-        ROLLED for (; at < depth; at++) block[at] = LOAD(DATA, 1, source + at);
+        ROLLED for (; at < depth; at++) block[at] = READ(tensor, LOAD, 1, advanced(tensor, source, at));
     }
 }
 
@@ -81,13 +81,16 @@ FUNCTION void store_rows(const Share* share, const int tensor, const index_t fir
     }
     const bool adds = PASS != FORWARD && share->s->accumulate;
     ROLLED for (index_t row = first; row < min(first + WIDTH, share->own_end); row++, block += pitch(share, tensor)) {
-        global RESULT* target = share->results[tensor - FIRST] + row_offset(share, tensor, row);
+        global void* target = element_at(share, tensor, row, 0);
         int at = 0;
-        ROLLED for (; at + WIDTH <= depth_of(share, tensor); at += WIDTH)
-            STORE(RESULT, WIDTH, target + at,
-                  *(local realv*)(block + at) + (adds ? LOAD(RESULT, WIDTH, target + at) : (realv)0));
-        ROLLED for (; at < depth_of(share, tensor); at++)
-            STORE(RESULT, 1, target + at, block[at] + (adds ? LOAD(RESULT, 1, target + at) : 0));
+        ROLLED for (; at + WIDTH <= depth_of(share, tensor); at += WIDTH) {
+            global void* place = advanced(tensor, target, at);
+            WRITE(tensor, STORE, WIDTH, place, *(local realv*)(block + at) + (adds ? READ(tensor, LOAD, WIDTH, place) : (realv)0));
+        }
+        ROLLED for (; at < depth_of(share, tensor); at++) {
+            global void* place = advanced(tensor, target, at);
+            WRITE(tensor, STORE, 1, place, block[at] + (adds ? READ(tensor, LOAD, 1, place) : 0));
+        }
     }
 }
 
@@ -95,16 +98,19 @@ FUNCTION void store_rows(const Share* share, const int tensor, const index_t fir
 typedef struct {
     // Each row's largest score; its sum of weights (in backward passes, the reciprocal); and delta.
     local realv *largest, *total, *delta;
-    // For a query, its horizon; for a key, the first query row that sees it.
-    local index_t *limits, *mask_parts;
+    // Each row's `word_of`, `first_met`, `end_met` and `mask_part`.
+    local uint* words;
+    local index_t *firsts, *ends, *mask_parts;
     local realv *own, *first_sums, *own_values, *second_sums;
 } Strip;
 
 FUNCTION Strip strip_at(local realv* start, const Share* share) {
     Strip strip = {start, start + VECTORS, start + 2 * VECTORS};
-    strip.limits = (local index_t*)(start + 3 * VECTORS);
-    strip.mask_parts = (local index_t*)(start + 5 * VECTORS);
-    strip.own = start + 7 * VECTORS;
+    strip.words = (local uint*)(start + 3 * VECTORS);
+    strip.firsts = (local index_t*)(start + 4 * VECTORS);
+    strip.ends = (local index_t*)(start + 6 * VECTORS);
+    strip.mask_parts = (local index_t*)(start + 8 * VECTORS);
+    strip.own = start + 10 * VECTORS;
     strip.first_sums = strip.own + padded(share, OWN) * VECTORS;
     strip.own_values = strip.first_sums + padded(share, FIRST) * VECTORS;
     strip.second_sums = strip.own_values + padded(share, OWN_VALUES) * VECTORS;
@@ -114,7 +120,9 @@ FUNCTION Strip strip_at(local realv* start, const Share* share) {
 FUNCTION void start_strip(const Strip strip, local real* block, const Share* share, const index_t first) {
     ROLLED for (int lane = 0; lane < STRIP; lane++) {
         const index_t row = min(first + lane, share->own_end - 1);
-        strip.limits[lane] = PASS == KEYS ? first_seeing(share->s, row) : horizon(share->s, row);
+        if (HAS_FIRST_MET) strip.firsts[lane] = first_met(share, row);
+        if (HAS_END_MET) strip.ends[lane] = end_met(share, row);
+        if (DROPS) strip.words[lane] = word_of(share, OWN, row);
         if (MASKED) strip.mask_parts[lane] = mask_part(share, OWN, row);
         const float4 summary = PASS == QUERIES ? summary_of(share, row) : (float4)(-INFINITY, 0, 0, 0);
         ((local real*)strip.largest)[lane] = summary.x;
@@ -133,17 +141,31 @@ FUNCTION realv score(const realv product, const float scale, const Strip strip, 
                      const index_t row) {
     realv scores = product * scale;
 #if MASKED
-    const global DATA* mask = share->inputs[MASK] + mask_part(share, STREAM, row);
+    const global MASK_TYPE* mask = mask_of(share) + mask_part(share, STREAM, row);
     if (share->s->mask_is_shared) {
-        scores += LOAD(DATA, 1, mask + strip.mask_parts[0]);
+        scores += bias_at(mask + strip.mask_parts[0]);
     } else {
-        DATA elements[WIDTH];
+        MASK_TYPE elements[WIDTH];
         UNROLL for (int lane = 0; lane < WIDTH; lane++) elements[lane] = mask[strip.mask_parts[v * WIDTH + lane]];
-        scores += WIDEN(DATA, elements);
+#if HAS_BOOL_MASK
+        scores = CHOOSE(read_lanes(WIDTH, elements) != (uchar)0, scores, (realv)-INFINITY);
+#else
+        scores += WIDEN(MASK_TYPE, elements);
+#endif
     }
 #endif
-    const indexv limits = read_lanes(WIDTH, strip.limits + v * WIDTH);
-    return CHOOSE(PASS == KEYS ? row >= limits : row < limits, scores, (realv)-INFINITY);
+    if (HAS_FIRST_MET) scores = CHOOSE(row >= read_lanes(WIDTH, strip.firsts + v * WIDTH), scores, (realv)-INFINITY);
+    if (HAS_END_MET) scores = CHOOSE(row < read_lanes(WIDTH, strip.ends + v * WIDTH), scores, (realv)-INFINITY);
+    return scores;
+}
+
+DEFINE_MIX(mixed_lanes, VECTOR(uint, WIDTH))
+
+// As `if_kept`, for a vector of owned rows.
+FUNCTION realv where_kept(const realv value, const Strip strip, const int v, const Share* share, const index_t row) {
+    if (!DROPS) return value;
+    const VECTOR(uint, WIDTH) bits = mixed_lanes(read_lanes(WIDTH, strip.words + v * WIDTH) + word_of(share, STREAM, row));
+    return bits >> 8 >= share->dropout.threshold ? value : (realv)0;
 }
 
 // Turns products into weights against the strip's new maxima, and gives the factor for its earlier sums.
@@ -157,8 +179,11 @@ FUNCTION void weigh(local realv* weights, realv* factor, const float scale, cons
         largest[v] = scores > largest[v] ? scores : largest[v];
     }
     FOR_EACH_VECTOR shift[v] = shift_for(largest[v]);
-    ROLLED for (int row = 0; row < count; row++) FOR_EACH_VECTOR
-        total[v] += weights[row * VECTORS + v] = exp_nonpositive(weights[row * VECTORS + v] - shift[v]);
+    ROLLED for (int row = 0; row < count; row++) FOR_EACH_VECTOR {
+        const realv weight = exp_nonpositive(weights[row * VECTORS + v] - shift[v]);
+        total[v] += weight;
+        weights[row * VECTORS + v] = where_kept(weight, strip, v, share, first + row);
+    }
     FOR_EACH_VECTOR {
         factor[v] = exp_nonpositive(strip.largest[v] - shift[v]);
         strip.total[v] = strip.total[v] * factor[v] + total[v];
@@ -174,9 +199,11 @@ FUNCTION void differentiate(local realv* weights, local realv* slopes, const flo
         FOR_EACH_VECTOR {
             const int at = row * VECTORS + v;
             const realv scores = score(weights[at], scale, strip, v, share, first + row);
-            weights[at] = exp_nonpositive(scores - (PASS == KEYS ? (realv)summary.x : strip.largest[v])) *
-                          (PASS == KEYS ? (realv)summary.y : strip.total[v]);
-            slopes[at] = weights[at] * (slopes[at] - (PASS == KEYS ? (realv)summary.z : strip.delta[v]));
+            const realv weight = exp_nonpositive(scores - (PASS == KEYS ? (realv)summary.x : strip.largest[v])) *
+                                 (PASS == KEYS ? (realv)summary.y : strip.total[v]);
+            const realv gain = where_kept((realv)share->dropout.gain, strip, v, share, first + row);
+            weights[at] = weight * gain;
+            slopes[at] = weight * (slopes[at] * gain - (PASS == KEYS ? (realv)summary.z : strip.delta[v]));
         }
     }
 }
@@ -184,6 +211,7 @@ FUNCTION void differentiate(local realv* weights, local realv* slopes, const flo
 KERNEL attention_vector(ATTENTION_PARAMETERS, local realv* workspace, const Sizes s) {
     Share whole = SHARE(&s), *share = &whole;
     claim(share, s.strips * STRIP);
+    clear_absent_keys(share, s.strips * STRIP);
     const int strips = (share->own_end - share->own + STRIP - 1) / STRIP;
     const int stream_pitch = pitch(share, STREAM), value_pitch = pitch(share, STREAM_VALUES);
     local realv *weights = workspace + s.strips * s.strip_vectors, *slopes = weights + s.block * VECTORS;
@@ -199,16 +227,14 @@ KERNEL attention_vector(ATTENTION_PARAMETERS, local realv* workspace, const Size
         ROLLED for (int number = 0; number < strips; number++) {
             const Strip strip = strip_at(workspace + number * s.strip_vectors, share);
             // Only the rows that some lane of this strip meets.
-            const int skipped =
-                PASS == KEYS ? clamp(strip.limits[0] - start, (index_t)0, (index_t)rows) / TILE * TILE : 0;
-            const int count =
-                PASS == KEYS ? rows - skipped : clamp(strip.limits[STRIP - 1] - start, (index_t)0, (index_t)rows);
-            if (count == 0) continue;
+            const int skipped = HAS_FIRST_MET ? clamp(strip.firsts[0] - start, (index_t)0, (index_t)rows) / TILE * TILE : 0;
+            const int count = (HAS_END_MET ? clamp(strip.ends[STRIP - 1] - start, (index_t)0, (index_t)rows) : rows) - skipped;
+            if (count <= 0) continue;
             const local real *met = stream + skipped * stream_pitch, *met_values = values + skipped * value_pitch;
             realv factor[VECTORS];
             multiply(weights, count, 0, met, stream_pitch, 1, strip.own, s.key_depth);
 #if PASS == FORWARD
-            weigh(weights, factor, scale, strip, share, start, count);
+            weigh(weights, factor, scale, strip, share, start + skipped, count);
             multiply(strip.first_sums, s.value_depth, factor, met_values, 1, value_pitch, weights, count);
 #else
             FOR_EACH_VECTOR factor[v] = 1;
@@ -225,7 +251,7 @@ KERNEL attention_vector(ATTENTION_PARAMETERS, local realv* workspace, const Size
         const Strip strip = strip_at(workspace + vector / VECTORS * s.strip_vectors, share);
         const int v = vector % VECTORS;
         const index_t row = share->own + vector * WIDTH;
-        const realv factor = PASS == FORWARD ? reciprocal_of(strip.total[v]) : (realv)slope_scale(share, scale);
+        const realv factor = PASS == FORWARD ? reciprocal_of(strip.total[v]) * share->dropout.gain : (realv)slope_scale(share, scale);
         if (s.wanted[0]) store_rows(share, FIRST, row, strip.first_sums + v, factor, stream);
         if (PASS == KEYS && s.wanted[1]) store_rows(share, SECOND, row, strip.second_sums + v, 1, stream);
         if (PASS != FORWARD || !s.wanted[1]) continue;

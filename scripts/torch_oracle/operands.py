@@ -37,6 +37,13 @@ def input_shapes(problem: Problem) -> dict[str, list[int]]:
             return {f"x{number}": entry["shape"] for number, entry in enumerate(problem["inputs"])}
         case "complex" | "fft" if problem.get("kind", "c2c") == "c2c":
             return {name: [*shape, 2] for name, shape in shapes.items()}
+        case "attention" if problem.get("lengths"):
+            return shapes | {"lengths": problem["q"][:1]}
+        case "rotary" if "positions" in problem:
+            return shapes | {"positions": problem["positions"]}
+        case "rotary_append":
+            cache = [*problem["k"][:2], problem["capacity"], problem["k"][3]]
+            return shapes | {"v": problem["k"], "lengths": problem["q"][:1], "keys": cache, "values": cache}
         case "fill":
             return {}
     return shapes
@@ -51,6 +58,8 @@ def index_limit(problem: Problem) -> int:
             return problem["x"][problem["axis"]]
         case "embedding":
             return problem["w"][0]
+        case "attention" | "rotary_append":
+            return problem.get("capacity", problem["k"][2]) + 1
     return 100
 
 

@@ -49,6 +49,10 @@ def dtype_name(problem: Problem, operand: str) -> str:
             return "i32" if op == "max_pool" else "i64"
         case "target" if op != "mse":
             return "i64"
+        case "positions":
+            return "i64"
+        case "lengths":
+            return "i32"
         case "condition":
             return "bool"
         case "y" if problem.get("fn") in COMPARISONS:

@@ -13,6 +13,7 @@ pub mod pool;
 pub mod quantized;
 pub mod random;
 pub mod reduce;
+pub mod rotary;
 mod shared;
 pub mod softmax;
 #[cfg(test)]
@@ -36,6 +37,7 @@ const FAMILIES: &[&[Entry]] = &[
     softmax::OPERATIONS,
     norm::OPERATIONS,
     attention::OPERATIONS,
+    rotary::OPERATIONS,
     loss::OPERATIONS,
     optimizer::OPERATIONS,
     indexing::OPERATIONS,

@@ -1,5 +1,8 @@
-//! Fused [`Attention`], which never stores its scores.
+//! Fused [`Attention`], which never stores its scores, and [`Rotary`] position embedding.
 
+mod rotary;
+
+pub use self::rotary::{Rotary, RotaryAppend, RotaryAppendArgs, RotaryArgs, RotaryBackwardArgs};
 use super::macros::{args, family};
 use super::options::Number;
 use super::specs::{Describe, Specs};
@@ -12,6 +15,9 @@ use crate::plan::{Interface, Problem, Settings};
 /// `q`, `k` and `v` are [batch, heads, length, depth]. `k` and `v` may have fewer heads, each shared by neighbouring
 /// heads of `q`, and `v` may have its own depth. Views need no copy if their depth is contiguous, so a permuted
 /// [batch, length, heads, depth] tensor or a slice of a cache is used where it lies. A query that sees no key gives 0.
+///
+/// Each tensor may be f32, f16 or bf16. The backward pass reads `y`, so it is only as exact as `y` is: keep that in f32
+/// if a query's scores are all far from 0.
 ///
 /// ```
 /// use clprim::{Attention, Device, Tensor};
@@ -30,6 +36,8 @@ pub struct Attention {
     scale: Option<Number>,
     causal: bool,
     causal_offset: isize,
+    window: Option<usize>,
+    dropout: Option<Number>,
 }
 
 impl Attention {
@@ -52,6 +60,17 @@ impl Attention {
     pub fn causal_offset(self, causal_offset: isize) -> Self {
         Self { causal_offset, ..self }
     }
+
+    /// With [`Attention::causal`], a query sees only the last `window` keys, its own among them. No time goes on the others.
+    pub fn window(self, window: usize) -> Self {
+        Self { window: Some(window), ..self }
+    }
+
+    /// Drops each weight after the softmax with this chance, and scales up the others. Give each step its own
+    /// [`AttentionArgs::seed`].
+    pub fn dropout(self, chance: f64) -> Self {
+        Self { dropout: Some(Number(chance)), ..self }
+    }
 }
 
 impl Describe for Attention {
@@ -68,6 +87,10 @@ impl Describe for Attention {
             causal: self.causal,
             causal_offset: self.causal_offset as i64,
             mask: specs.optional("mask").map(|mask| mask.shape().into()),
+            lengths: specs.has("lengths"),
+            window: self.window,
+            dropout: self.dropout.map(|chance| chance.0),
+            seed: None,
         };
         ops::problem(fields, settings)
     }
@@ -77,10 +100,19 @@ args! {
     /// The tensors of one run of [`Attention`].
     AttentionArgs(q, k, v, y)
     optional {
-        /// Added to the scores; it broadcasts to [batch, heads, queries, keys]. Negative infinity hides a key.
+        /// Added to the scores; it broadcasts to [batch, heads, queries, keys]. Negative infinity hides a key, as
+        /// does false if it is bool.
         mask,
+        /// The keys that each sequence has: i32 or i64, [batch]. What lies beyond is never read, and takes no time. With
+        /// `causal`, the queries are the last of their sequence, and `causal_offset` counts from there. A length outside
+        /// `k` is clamped, and the next wait returns [`Error::Fault`](crate::Error::Fault).
+        lengths,
         /// Receives what the backward pass needs: f32, [batch, heads, queries, 2].
         statistics,
+    }
+    scalars {
+        /// With [`Attention::dropout`], chooses the weights to drop. It is 0 unless given.
+        seed: u64,
     }
 }
 
@@ -90,12 +122,18 @@ args! {
     optional {
         /// The mask of the forward pass.
         mask,
+        /// The lengths of the forward pass. The gradients of the keys and values beyond them are 0.
+        lengths,
         /// Receives the gradient of `q`.
         dq,
         /// Receives the gradient of `k`.
         dk,
         /// Receives the gradient of `v`.
         dv,
+    }
+    scalars {
+        /// The seed of the forward pass.
+        seed: u64,
     }
 }
 

@@ -3,10 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::Attention;
-use super::passes::{Core, Division, LANES_SOURCE, OPERANDS_SOURCE, Pass, ROWS_SOURCE, Rows, row_alignment};
+use super::schedule::{Core, Division, LANES_SOURCE, OPERANDS_SOURCE, Pass, ROWS_SOURCE, Rows, shared_dtype};
 use crate::device_info::DeviceInfo;
 use crate::error::{Result, ensure_fits};
 use crate::machine::GpuCore;
+use crate::ops::shared::rows::row_alignment;
 use crate::plan::{Kernel, Problem, Schedule, cl_source};
 
 /// The most queries that one group takes. More than this to a key head are better served as a matrix.
@@ -33,17 +34,23 @@ fn group_rows(attention: &Attention) -> usize {
 }
 
 impl Decoding {
-    /// Nothing, unless this is a forward pass whose rows a group can span.
+    /// Nothing, unless this is a forward pass whose rows a group can span, and whose keys and values have one dtype.
     pub fn default_for(attention: &Attention, problem: &Problem, device: &DeviceInfo) -> Option<Self> {
         let views = ["q", "k", "v", "y"].map(|name| problem.view(name).ok());
+        let cache = shared_dtype(problem, &["k", "v"])?;
         // An item keeps a vector of each query, and one of sums for each.
-        let width = (GpuCore::of(device).sums / 2 / group_rows(attention)).min(16 / problem.dtype().size());
+        let width = (GpuCore::of(device).sums / 2 / group_rows(attention)).min(16 / cache.size());
         let width = width.min(row_alignment(views.iter().flatten()));
         let group_size = 1 << device.max_group_size.min(128).ilog2();
         let blocks = attention.query_rows().div_ceil(MOST_ROWS);
         let splits = attention.splits(problem, blocks, 4 * device.cores(), 128);
         let fits = !problem.settings().is_backward() && team(attention, width) <= group_size && group_size >= 32;
         fits.then_some(Self { group_size, width, batch: if device.simd_width < 32 { 2 } else { 4 }, splits })
+    }
+
+    pub fn check(problem: &Problem) -> Result<()> {
+        ensure_fits!(shared_dtype(problem, &["k", "v"]).is_some(), "decoding needs k and v in one dtype");
+        Ok(())
     }
 
     /// Whether one group takes all the queries of a key head.

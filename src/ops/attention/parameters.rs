@@ -53,8 +53,14 @@ impl Parameters {
         match self {
             Self::Tiled(tiled) => attention.plan_passes(plan, tiled),
             Self::Vector(vector) => attention.plan_passes(plan, vector),
-            Self::Decoding(decoding) => attention.plan_passes(plan, decoding),
-            Self::Units(units) => attention.plan_passes(plan, &units.on(plan.problem, plan.device)?),
+            Self::Decoding(decoding) => {
+                Decoding::check(plan.problem).and_then(|()| attention.plan_passes(plan, decoding))
+            }
+            Self::Units(units) => {
+                // Whatever the results' dtypes, the weights have been rounded to that of q.
+                plan.allow_error(plan.problem.tolerance(plan.so_far(), plan.problem.dtype()));
+                attention.plan_passes(plan, &units.on(plan.problem, plan.device)?)
+            }
         }
     }
 

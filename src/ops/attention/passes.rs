@@ -1,141 +1,113 @@
 //! The launches of attention, whichever schedule runs them.
 
 use super::Attention;
+use super::launch::Targets;
+use super::schedule::{Core, LANES_SOURCE, Pass, Rows};
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
 use crate::error::{Result, ensure_fits};
-use crate::plan::{Buffer, Kernel, PlanBuilder, Problem, Schedule, View, cl_source};
-
-pub const LANES_SOURCE: &str = cl_source!("matrix/lanes.cl");
-pub const OPERANDS_SOURCE: &str = cl_source!("attention/operands.cl");
-pub const ROWS_SOURCE: &str = cl_source!("attention/rows.cl");
+use crate::ops::shared::rows::{buffer, row_strides};
+use crate::plan::{Buffer, Kernel, PlanBuilder, Problem, View, cl_source};
 
 /// A single backward pass saves two products of seven, which is not worth more scratch than this.
 const MOST_DQ_BYTES: usize = 256 << 20;
 const MOST_DQ_PARTS: usize = 64;
 
-/// As `PASS` in `operands.cl`.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Pass {
-    Forward,
-    Queries,
-    Keys,
-    /// The pass over the keys, which makes so many parts of dq too.
-    Whole {
-        parts: usize,
-    },
-}
-
-impl Pass {
-    fn kernel_name(self) -> &'static str {
-        match self {
-            Self::Forward => "FORWARD",
-            Self::Queries => "QUERIES",
-            Self::Keys | Self::Whole { .. } => "KEYS",
-        }
-    }
-
-    pub fn makes_dq(self) -> bool {
-        matches!(self, Self::Whole { .. })
-    }
-}
-
-/// How a pass's tensors lie.
-#[derive(Clone, Copy)]
-pub struct Rows {
-    pub dtype: DType,
-    /// Every row is made of aligned vectors of this many elements.
-    pub alignment: usize,
-}
-
-/// How a schedule's kernel divides one pass among work-groups.
-pub struct Division {
-    pub group_size: usize,
-    /// The rows that a group owns.
-    pub own_rows: usize,
-    /// The rows that it streams at a time.
-    pub stream_rows: usize,
-    /// The depth of the results that it makes.
-    pub slice_depth: usize,
-}
-
-pub trait Core {
-    const SCHEDULE: Schedule;
-
-    /// The parts into which a forward pass splits the keys.
-    fn splits(&self) -> usize;
-
-    /// The parts in which a single backward pass makes dq, or 0 for two passes.
-    fn dq_parts(&self) -> usize {
-        0
-    }
-
-    /// Refuses parameters that the kernel cannot run.
-    fn kernel(&self, attention: &Attention, pass: Pass, rows: Rows) -> Result<(Kernel, Division)>;
-
-    /// Adds the arguments that follow the common ones.
-    fn finish(&self, _: &Attention, _: Pass, kernel: Kernel) -> Kernel {
-        kernel
-    }
-}
-
-/// The strides of a tensor's batch, head and position. An axis of one element has none that matters.
-fn row_strides(view: Option<&View>) -> [usize; 3] {
-    let stride = |view: &View, axis: usize| if view.spec.shape()[axis] > 1 { view.spec.strides()[axis] } else { 0 };
-    [0, 1, 2].map(|axis| view.map_or(0, |view| stride(view, axis)))
-}
-
-/// The longest aligned vectors, of up to 16 bytes, that every row of every one of `views` is made of.
-pub fn row_alignment<'a>(views: impl IntoIterator<Item = &'a View>) -> usize {
-    let of_view = |view: &View| {
-        let sizes = row_strides(Some(view)).into_iter().chain([view.spec.shape()[3], 8]);
-        if view.spec.is_aligned() { 1 << sizes.map(usize::trailing_zeros).min().unwrap_or(0) } else { 1 }
-    };
-    views.into_iter().map(of_view).min().unwrap_or(1)
-}
-
-fn buffer(view: Option<&View>) -> Buffer {
-    view.map_or(Buffer::NONE, |view| view.buffer)
-}
+/// A sum of more terms than this is split into stretches that are summed apart, so that its error hardly grows.
+const LONG_SUM: usize = 16_384;
+const STRETCH: usize = 2048;
+const MOST_STRETCH_BYTES: usize = 64 << 20;
 
 impl Attention {
     pub(super) fn plan_passes<C: Core>(&self, plan: &mut PlanBuilder<'_>, core: &C) -> Result<()> {
         plan.set_schedule(C::SCHEDULE);
         let (splits, backward) = (core.splits(), plan.problem.settings().is_backward());
         ensure_fits!(splits == 1 || !backward && (2..=256).contains(&splits), "splits cannot be {splits} here");
-        let (y, statistics) = (plan.operand("y")?, plan.optional("statistics"));
-        if backward {
-            let summaries = self.summarise(plan, &y)?;
-            let [dq, dk, dv] = ["dq", "dk", "dv"].map(|name| plan.optional(name));
-            if let Some(dq) = dq.as_ref().filter(|_| core.dq_parts() > 0) {
-                return self.plan_whole_backward(plan, core, dq, [Some(summaries), dk, dv]);
-            }
-            if dq.is_some() {
-                self.launch(plan, core, Pass::Queries, [Some(summaries.clone()), dq, None], Buffer::NONE)?;
-            }
-            if dk.is_some() || dv.is_some() {
-                self.launch(plan, core, Pass::Keys, [Some(summaries), dk, dv], Buffer::NONE)?;
-            }
-            return Ok(());
+        let y = plan.operand("y")?;
+        if !backward {
+            ensure_fits!(splits == 1 || self.value_depth > 0, "there are no values to split");
+            let (statistics, results) = (plan.optional("statistics"), [Some(y), None]);
+            let splits = splits.max(self.stretches(plan, Pass::Forward, &results));
+            return self.plan_pass(
+                plan,
+                core,
+                Pass::Forward,
+                Targets { statistics, results, splits, parts: Buffer::NONE },
+            );
         }
-        if splits == 1 || self.value_depth == 0 {
-            ensure_fits!(splits == 1, "there are no values to split");
-            return self.launch(plan, core, Pass::Forward, [statistics, Some(y), None], Buffer::NONE);
+        let summaries = self.summarise(plan, &y)?;
+        let [dq, dk, dv] = ["dq", "dk", "dv"].map(|name| plan.optional(name));
+        let [queries, keys] = [(Pass::Queries, [dq.clone(), None]), (Pass::Keys, [dk, dv])].map(|(pass, results)| {
+            let splits = self.stretches(plan, pass, &results);
+            Targets { statistics: Some(summaries.clone()), results, splits, parts: Buffer::NONE }
+        });
+        let is_single = core.dq_parts() > 0 && self.allows_single_pass() && queries.splits == 1 && keys.splits == 1;
+        if let Some(dq) = dq.filter(|_| is_single) {
+            return self.plan_whole_backward(plan, core, &dq, keys);
         }
-        let mut partial = |depth| plan.scratch(DType::F32, &[splits * self.batches, self.heads, self.positions, depth]);
-        let (parts, part_statistics) = (partial(self.value_depth)?, partial(2)?);
+        for (pass, targets) in [(Pass::Queries, queries), (Pass::Keys, keys)] {
+            if targets.results.iter().any(Option::is_some) {
+                plan.scope(|plan| self.plan_pass(plan, core, pass, targets))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The splits that keep each of a pass's sums short, as far as there is room for their results.
+    fn stretches(&self, plan: &PlanBuilder<'_>, pass: Pass, results: &[Option<View>; 2]) -> usize {
+        let window = self.window.unwrap_or(usize::MAX);
+        let terms =
+            if pass == Pass::Keys { self.positions.min(window) * self.sharing() } else { self.keys.min(window) };
+        let elements: usize = results.iter().flatten().map(|view| view.spec.len()).sum();
+        if terms <= LONG_SUM || elements == 0 {
+            return 1;
+        }
+        let split_bytes = 4 * (elements + if pass == Pass::Forward { 2 * self.queries() } else { 0 });
+        let room = plan.scratch_left().min(MOST_STRETCH_BYTES).saturating_sub(1024);
+        terms.div_ceil(STRETCH).min(room / split_bytes).max(1)
+    }
+
+    /// One launch, and then if its stream is split, those that join the splits.
+    fn plan_pass(&self, plan: &mut PlanBuilder<'_>, core: &impl Core, pass: Pass, whole: Targets) -> Result<()> {
+        if whole.splits == 1 {
+            return self.launch(plan, core, pass, whole);
+        }
+        let mut for_each_split =
+            |shape: &[usize]| plan.scratch(DType::F32, &[&[whole.splits * shape[0]], &shape[1..]].concat());
+        let mut split = whole.clone();
+        for result in split.results.iter_mut().flatten() {
+            *result = for_each_split(result.spec.shape())?;
+        }
+        let is_weighted = pass == Pass::Forward;
+        if is_weighted {
+            split.statistics = Some(for_each_split(&[self.batches, self.heads, self.positions, 2])?);
+        }
+        self.launch(plan, core, pass, split.clone())?;
         let group_size = plan.device.max_group_size.min(128);
-        let join = Kernel::new("attention_join", plan.problem.dtype(), &[cl_source!("attention/join.cl")])
-            .buffer(parts.buffer)
-            .buffer(part_statistics.buffer)
-            .buffer(y.buffer)
-            .buffer(buffer(statistics.as_ref()))
-            .divisor("depth", self.value_depth)
-            .size("splits", splits)
-            .size("keep", statistics.is_some())
-            .sizes("strides", &row_strides(Some(&y)));
-        self.launch(plan, core, Pass::Forward, [Some(part_statistics), Some(parts), None], Buffer::NONE)?;
-        plan.launch(self.counting_queries(join), y.spec.len().div_ceil(group_size), group_size)
+        for (parts, result) in split.results.iter().flatten().zip(whole.results.iter().flatten()) {
+            let shape = result.spec.shape();
+            let join = Kernel::new("attention_join", result.spec.dtype(), &[cl_source!("attention/join.cl")])
+                .define("WEIGHTED", is_weighted)
+                .buffer(parts.buffer)
+                .buffer(buffer(split.statistics.as_ref()))
+                .buffer(result.buffer)
+                .buffer(buffer(whole.statistics.as_ref()))
+                .divisor("depth", shape[3])
+                .divisor("positions", shape[2])
+                .divisor("heads", shape[1])
+                .size("rows", shape[..3].iter().product::<usize>())
+                .size("splits", whole.splits)
+                .size("keep", is_weighted && whole.statistics.is_some())
+                .size("accumulate", plan.problem.settings().accumulate)
+                .sizes("strides", &row_strides(Some(result)));
+            plan.launch(join, result.spec.len().div_ceil(group_size), group_size)?;
+        }
+        Ok(())
+    }
+
+    /// A part of dq is written before it is added to only if every query that sees a key sees all the earlier ones.
+    fn allows_single_pass(&self) -> bool {
+        !self.has_lengths && self.window.is_none()
     }
 
     fn plan_whole_backward(
@@ -143,15 +115,15 @@ impl Attention {
         plan: &mut PlanBuilder<'_>,
         core: &impl Core,
         dq: &View,
-        others: [Option<View>; 3],
+        others: Targets,
     ) -> Result<()> {
-        let (dtype, most) = (plan.problem.dtype(), core.dq_parts());
+        let (dtype, most) = (plan.operand("k")?.spec.dtype(), core.dq_parts());
         ensure_fits!(most <= MOST_DQ_PARTS, "dq can be made in at most {MOST_DQ_PARTS} parts, not {most}");
         let block_rows = core.kernel(self, Pass::Whole { parts: most }, Rows { dtype, alignment: 1 })?.1.own_rows;
         let parts = most.min(self.keys.div_ceil(block_rows));
         let partial = plan.scratch(DType::F32, &[parts, self.queries(), self.part_depth()])?;
-        self.launch(plan, core, Pass::Whole { parts }, others, partial.buffer)?;
-        let kernel = Kernel::new("attention_add_parts", dtype, &[cl_source!("attention/add_parts.cl")])
+        self.launch(plan, core, Pass::Whole { parts }, Targets { parts: partial.buffer, ..others })?;
+        let kernel = Kernel::new("attention_add_parts", dq.spec.dtype(), &[cl_source!("attention/add_parts.cl")])
             .buffer(partial.buffer)
             .buffer(dq.buffer)
             .arg(plan.scalar("scale")?)
@@ -171,32 +143,16 @@ impl Attention {
         plan.launch(kernel, dq.spec.len().div_ceil(group_size), group_size)
     }
 
-    /// The length of a row in a part of dq: whole vectors, whatever the depth.
-    fn part_depth(&self) -> usize {
-        self.key_depth.next_multiple_of(8)
-    }
-
     /// The parts in which a single backward pass fills the device, if they are worth their memory; else 0.
     pub(super) fn dq_parts(&self, problem: &Problem, device: &DeviceInfo, block_rows: usize) -> usize {
         let (wants, heads) = (|name| problem.operand(name).is_some(), self.batches.saturating_mul(self.key_heads));
         let parts = (2 * device.cores()).div_ceil(heads.max(1)).min(self.keys.div_ceil(block_rows)).max(1);
         let bytes = self.queries().saturating_mul(4 * (parts * self.part_depth() + 4));
         let limit = problem.settings().scratch_limit.unwrap_or(device.default_scratch_limit());
-        let fits = parts <= MOST_DQ_PARTS && bytes.saturating_add(1024) <= limit.min(MOST_DQ_BYTES);
+        let fits = self.allows_single_pass()
+            && parts <= MOST_DQ_PARTS
+            && bytes.saturating_add(1024) <= limit.min(MOST_DQ_BYTES);
         if fits && wants("dq") && (wants("dk") || wants("dv")) { parts } else { 0 }
-    }
-
-    /// The most keys that any query sees.
-    fn most_seen(&self) -> i64 {
-        (self.positions as i64 - 1).saturating_add(self.reach).clamp(0, self.keys as i64)
-    }
-
-    fn queries(&self) -> usize {
-        self.batches * self.heads * self.positions
-    }
-
-    fn counting_queries(&self, kernel: Kernel) -> Kernel {
-        kernel.size("queries", self.queries()).divisor("positions", self.positions).divisor("heads", self.heads)
     }
 
     fn summarise(&self, plan: &mut PlanBuilder<'_>, y: &View) -> Result<View> {
@@ -210,80 +166,22 @@ impl Attention {
         let (dy, device) = (plan.operand("dy")?, plan.device);
         let group_size = if device.is_cpu() { 1 } else { 1 << device.max_group_size.min(128).ilog2() };
         let (team, width) = if device.is_cpu() { (1, device.vector_width) } else { (group_size.min(16), 1) };
-        let kernel = Kernel::new(
-            "attention_summarise",
-            plan.problem.dtype(),
-            &[LANES_SOURCE, cl_source!("attention/summarise.cl")],
-        )
-        .define("TEAM", team)
-        .define("WIDTH", width)
-        .declares_local(4 * group_size)
-        .buffer(y.buffer)
-        .buffer(dy.buffer)
-        .buffer(plan.operand("statistics")?.buffer)
-        .buffer(summaries.buffer)
-        .size("depth", self.value_depth)
-        .sizes("strides", [row_strides(Some(y)), row_strides(Some(&dy))].as_flattened());
-        plan.launch(self.counting_queries(kernel), self.queries().div_ceil(group_size / team), group_size)?;
+        let kernel =
+            Kernel::new("attention_summarise", y.spec.dtype(), &[LANES_SOURCE, cl_source!("attention/summarise.cl")])
+                .dtype("DY_TYPE", dy.spec.dtype())
+                .define("TEAM", team)
+                .define("WIDTH", width)
+                .declares_local(4 * group_size)
+                .buffer(y.buffer)
+                .buffer(dy.buffer)
+                .buffer(plan.operand("statistics")?.buffer)
+                .buffer(summaries.buffer)
+                .size("depth", self.value_depth)
+                .size("queries", self.queries())
+                .divisor("positions", self.positions)
+                .divisor("heads", self.heads)
+                .sizes("strides", [row_strides(Some(y)), row_strides(Some(&dy))].as_flattened());
+        plan.launch(kernel, self.queries().div_ceil(group_size / team), group_size)?;
         Ok(summaries)
-    }
-
-    fn launch(
-        &self,
-        plan: &mut PlanBuilder<'_>,
-        core: &impl Core,
-        pass: Pass,
-        [statistics, first, second]: [Option<View>; 3],
-        parts: Buffer,
-    ) -> Result<()> {
-        let [q, k, v, dy, mask] = ["q", "k", "v", "dy", "mask"].map(|name| plan.optional(name));
-        let scores = [self.batches, self.heads, self.positions, self.keys];
-        let mask = mask.map(|mask| mask.spec.broadcast_to(&scores).map(|spec| View { spec, ..mask })).transpose()?;
-        let alignment = row_alignment([&q, &k, &v, &dy, &first, &second].into_iter().flatten());
-        let result = first.as_ref().or(second.as_ref()).map_or(DType::F32, |view| view.spec.dtype());
-        let (kernel, division) = core.kernel(self, pass, Rows { dtype: plan.problem.dtype(), alignment })?;
-
-        let (own, depth) = match pass {
-            Pass::Forward => (self.query_rows(), self.value_depth),
-            Pass::Queries => (self.query_rows(), self.key_depth),
-            Pass::Keys | Pass::Whole { .. } => (self.keys, self.key_depth.max(self.value_depth)),
-        };
-        let blocks = if let Pass::Whole { parts } = pass { parts } else { own.div_ceil(division.own_rows) };
-        let slices = depth.div_ceil(division.slice_depth).max(1);
-        let mask_step = mask.as_ref().map_or(0, |mask| if self.keys > 1 { mask.spec.strides()[3] } else { 0 });
-        let [_, head_step, position_step] = row_strides(mask.as_ref());
-        let same_for_queries = position_step == 0 && (head_step == 0 || self.sharing() == 1);
-        let wanted = [first.is_some(), if pass == Pass::Forward { statistics.is_some() } else { second.is_some() }];
-        let tensors = [q, k, v, dy, mask, statistics, first, second];
-        let kernel = (tensors.iter().fold(kernel, |kernel, view| kernel.buffer(buffer(view.as_ref()))))
-            .buffer(parts)
-            .arg(plan.scalar("scale")?)
-            .text("PASS", pass.kernel_name())
-            .define("MAKES_DQ", pass.makes_dq())
-            .define("MASKED", self.mask.is_some())
-            .dtype("RESULT", result)
-            .divisor("slices", slices)
-            .divisor("blocks", blocks)
-            .divisor("splits", core.splits())
-            .divisor("key_heads", self.key_heads)
-            .divisor("sharing", self.sharing())
-            .size("batches", self.batches)
-            .size("positions", if self.heads == 0 { 0 } else { self.positions })
-            .size("keys", self.keys)
-            .size("split_keys", self.keys.div_ceil(core.splits()).next_multiple_of(division.stream_rows))
-            .size("reach", self.reach)
-            .size("most_seen", self.most_seen())
-            .size("part_depth", self.part_depth())
-            .size("key_depth", self.key_depth)
-            .size("value_depth", self.value_depth)
-            .size("mask_step", mask_step)
-            .size("mask_is_shared", if pass == Pass::Keys { mask_step == 0 } else { same_for_queries })
-            .size("accumulate", plan.problem.settings().accumulate)
-            .sizes("wanted", &wanted)
-            .sizes("strides", tensors.each_ref().map(|view| row_strides(view.as_ref())).as_flattened())
-            .flops(plan.problem.flops() * slices as f64);
-        let groups =
-            [blocks, slices, core.splits(), self.key_heads, self.batches].into_iter().fold(1, usize::saturating_mul);
-        plan.launch(core.finish(self, pass, kernel), groups, division.group_size)
     }
 }

@@ -11,6 +11,7 @@ use crate::shape::unravel;
 struct Row {
     largest: f64,
     total: f64,
+    /// After dropout.
     weights: Vec<f64>,
     /// The gradient of each score.
     slopes: Vec<f64>,
@@ -18,6 +19,7 @@ struct Row {
 
 struct Definition<'a> {
     of: &'a Attention,
+    has_bool_mask: bool,
     inputs: &'a HostTensors,
     /// Made on demand, since a large problem is only sampled.
     rows: Vec<OnceCell<Row>>,
@@ -36,15 +38,31 @@ impl Definition<'_> {
 
     fn score(&self, query: usize, key: usize) -> f64 {
         let of = self.of;
-        if key as i64 >= (query % of.positions) as i64 + of.reach {
+        let length =
+            self.inputs.get("lengths").get(query / of.positions / of.heads).map_or(of.keys, |&length| length as usize);
+        let horizon = (query % of.positions) as i64 + of.reach - (of.keys - length) as i64;
+        let is_forgotten = of.window.is_some_and(|window| ((key + window) as i64) < horizon);
+        if key >= length || key as i64 >= horizon || is_forgotten {
             return f64::NEG_INFINITY;
         }
         let bias = of.mask.as_ref().map_or(0.0, |mask| {
             let place = unravel(query * of.keys + key, &[of.batches, of.heads, of.positions, of.keys]);
             let index = mask.iter().zip(&place[4 - mask.len()..]).fold(0, |index, (size, at)| index * size + at % size);
-            self.inputs.get("mask")[index]
+            let element = self.inputs.get("mask")[index];
+            // A logarithm takes true to 0, and false to negative infinity.
+            if self.has_bool_mask { element.ln() } else { element }
         });
         of.scale * self.dot(of.key_depth, ("q", query), ("k", self.first_key(query) + key)) + bias
+    }
+
+    /// What dropout multiplies a weight by.
+    fn gain(&self, query: usize, key: usize) -> f64 {
+        let Some((chance, seed)) = self.of.dropout else { return 1.0 };
+        let (chance, [low, high]) = (f64::from(chance as f32), [seed as u32, (seed >> 32) as u32]);
+        let query_salt = mixed(low.wrapping_add(mixed(high.wrapping_add(0x9e37_79b9))));
+        let key_salt = mixed(query_salt.wrapping_add(high).wrapping_add(0x7f4a_7c15));
+        let bits = mixed(mixed(query as u32 ^ query_salt).wrapping_add(mixed(key as u32 ^ key_salt)));
+        if f64::from(bits >> 8) / f64::from(1 << 24) < chance { 0.0 } else { 1.0 / (1.0 - chance) }
     }
 
     fn row(&self, query: usize) -> &Row {
@@ -55,11 +73,14 @@ impl Definition<'_> {
             let weight = |score: &f64| if total == 0.0 { 0.0 } else { (score - largest).exp() / total };
             let weights: Vec<_> = scores.iter().map(weight).collect();
             let keys = if self.inputs.0.contains_key("dy") { self.of.keys } else { 0 };
-            let pull = |key| self.dot(self.of.value_depth, ("dy", query), ("v", self.first_key(query) + key));
+            let pull = |key| {
+                self.gain(query, key) * self.dot(self.of.value_depth, ("dy", query), ("v", self.first_key(query) + key))
+            };
             let pulls: Vec<_> = (0..keys).map(pull).collect();
             let mean: f64 = weights.iter().zip(&pulls).map(|(weight, pull)| weight * pull).sum();
             let slopes =
                 weights.iter().zip(&pulls).map(|(weight, pull)| self.of.scale * weight * (pull - mean)).collect();
+            let weights = weights.iter().enumerate().map(|(key, weight)| weight * self.gain(query, key)).collect();
             Row { largest, total, weights, slopes }
         })
     }
@@ -80,9 +101,16 @@ impl Definition<'_> {
     }
 }
 
-pub fn reference<'a>(of: &'a Attention, inputs: &'a HostTensors) -> Reference<'a> {
+/// MurmurHash3's finaliser.
+fn mixed(bits: u32) -> u32 {
+    let bits = (bits ^ bits >> 16).wrapping_mul(0x85eb_ca6b);
+    let bits = (bits ^ bits >> 13).wrapping_mul(0xc2b2_ae35);
+    bits ^ bits >> 16
+}
+
+pub fn reference<'a>(of: &'a Attention, has_bool_mask: bool, inputs: &'a HostTensors) -> Reference<'a> {
     let rows = (0..of.batches * of.heads * of.positions).map(|_| OnceCell::new()).collect();
-    let definition = Rc::new(Definition { of, inputs, rows });
+    let definition = Rc::new(Definition { of, has_bool_mask, inputs, rows });
     let [y, statistics, dq, dk, dv] = [(); 5].map(|()| definition.clone());
     Reference::default()
         .each("y", move |index| y.over_keys(index, "v", of.value_depth, |row| &row.weights))

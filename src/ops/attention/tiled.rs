@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Attention;
-use super::passes::{Core, Division, OPERANDS_SOURCE, Pass, ROWS_SOURCE, Rows};
+use super::schedule::{Core, Division, OPERANDS_SOURCE, Pass, ROWS_SOURCE, Rows};
 use crate::device_info::DeviceInfo;
 use crate::engines::activation::ACTIVATION_SOURCE;
 use crate::error::{Result, ensure_fits};
@@ -51,7 +51,8 @@ impl Tiled {
             (false, false) => (4, 64 / across),
             (false, true) => (2, 64 / across),
             (true, false) => (if item_quads > 2 { 2 } else { 4 }, 4),
-            (true, true) => (2, 4 / item_quads),
+            // Dropout has a word for each row and each column.
+            (true, true) => (2, if attention.dropout.is_some() { 2 } else { 4 } / item_quads),
         };
         let down = 1 << (items / across).max(1).ilog2();
         let mut choice = Self {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Attention;
-use super::passes::{Core, Division, OPERANDS_SOURCE, Pass, ROWS_SOURCE, Rows};
+use super::schedule::{Core, Division, OPERANDS_SOURCE, Pass, ROWS_SOURCE, Rows, shared_dtype};
 use crate::device_info::DeviceInfo;
 use crate::engines::units::{BLOCK, CHUNK_BYTES, UNIT_SOURCES, Unit};
 use crate::error::{Result, ensure_fits, unsupported};
@@ -45,6 +45,12 @@ fn chunks(steps: usize) -> usize {
 
 impl Units {
     pub fn on(self, problem: &Problem, device: &DeviceInfo) -> Result<OnUnit> {
+        let has_one_dtype = shared_dtype(problem, &["q", "k", "v", "dy"]).is_some();
+        ensure_fits!(has_one_dtype, "a matrix unit needs q, k, v and dy in one dtype");
+        // The weights are rounded to 16 bits on their way to y, which would undo a wider y.
+        let is_asked_for = problem.settings().algorithm.is_some();
+        let suits_y = is_asked_for || shared_dtype(problem, &["q", "y"]).is_some();
+        ensure_fits!(suits_y, "a matrix unit would round y as q is rounded");
         let unit = unit_for(problem, device)
             .ok_or_else(|| unsupported!("{} has no matrix unit in use for {}", device.name, problem.dtype()))?;
         let limits = [(self.waves, 2..=16), (self.down, 1..=2), (self.across, 1..=8), (self.slice, 2..=16)];
@@ -157,7 +163,9 @@ impl OnUnit {
             tensors * loads * if model.has_copies && attention.key_depth.is_multiple_of(8) { 2 } else { 5 };
         // Each score's element of the mask is loaded too.
         let of_mask = if attention.mask.is_some() { down * across * model.lane_sums() } else { 0 };
-        of_mask + down * (blocks * model.lane_sums() + model.left_words + 4) + model.right_words + on_the_way
+        // Dropout has a word for each row and each column.
+        let words = if attention.dropout.is_some() { (down + across) * model.lane_sums() / 2 } else { 0 };
+        of_mask + words + down * (blocks * model.lane_sums() + model.left_words + 4) + model.right_words + on_the_way
     }
 
     fn fits(&self, attention: &Attention, pass: Pass, device: &DeviceInfo) -> bool {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Attention;
-use super::passes::{Core, Division, LANES_SOURCE, OPERANDS_SOURCE, Pass, Rows};
+use super::schedule::{Core, Division, LANES_SOURCE, OPERANDS_SOURCE, Pass, Rows};
 use crate::device_info::DeviceInfo;
 use crate::engines::activation::ACTIVATION_SOURCE;
 use crate::error::{Result, ensure_fits};
@@ -72,7 +72,7 @@ impl Vector {
             Pass::Queries => 2 * keys + values,
             Pass::Keys | Pass::Whole { .. } => 2 * (keys + values),
         };
-        (7 + matrices) * self.vectors
+        (10 + matrices) * self.vectors
     }
 
     fn local_bytes(&self, attention: &Attention, pass: Pass) -> usize {

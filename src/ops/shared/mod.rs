@@ -4,6 +4,7 @@ mod entry;
 pub mod fused;
 mod host_math;
 mod per_axis;
+pub mod rows;
 pub mod samples;
 mod snapshot;
 mod staging;

@@ -2,6 +2,7 @@
 //!
 //! Options that a run can override are given wrong values, so that only the override gives the right result.
 
+mod attention;
 mod indexing;
 mod layers;
 mod products;

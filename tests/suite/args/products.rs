@@ -1,4 +1,4 @@
-//! Matrix products, convolutions, attention and transforms.
+//! Matrix products, convolutions and transforms.
 
 use clprim::*;
 
@@ -70,17 +70,6 @@ fn conv_with_packed_weights_and_relu() -> Result<()> {
     let plan = conv.plan(device(), t["x"].spec(), t["w"].spec())?;
     plan.run(ConvArgs::packed(&t["x"], &plan.pack(&t["w"])?, &t["y"]))?;
     conv.backward().run(ConvBackwardArgs::new(&t["dy"]).x(&t["x"]).w(&t["w"]).y(&t["y"]).dx(&t["dx"]).dw(&t["dw"]))?;
-    t.assert_right();
-    Ok(())
-}
-
-#[test]
-fn attention() -> Result<()> {
-    let (t, attention) = (Tensors::of("attention"), Attention::new().scale(0.75));
-    let (q, k, v, y, kept) = (&t["q"], &t["k"], &t["v"], &t["y"], &t["statistics"]);
-    attention.run(AttentionArgs::new(q, k, v, y).mask(&t["mask"]).statistics(kept))?;
-    let (dy, dq, dk, dv) = (&t["dy"], &t["dq"], &t["dk"], &t["dv"]);
-    attention.backward().run(AttentionBackwardArgs::new(q, k, v, y, kept, dy).mask(&t["mask"]).dq(dq).dk(dk).dv(dv))?;
     t.assert_right();
     Ok(())
 }

@@ -1,3 +1,6 @@
+mod options;
+mod rotary;
+
 use clprim::internal::ops;
 use clprim::internal::plan::Planner;
 use clprim::{Attention, AttentionArgs, AttentionBackwardArgs, DType, Device, DeviceInfo, Normal, Tensor, TensorSpec};
@@ -119,6 +122,11 @@ fn bad_problems_are_refused_by_name() {
         (json!({"v": [1, 2, 6, 8]}), "agree in batch, heads and length"),
         (json!({"mask": [7, 5]}), "does not broadcast"),
         (json!({"causal_offset": 2}), "needs causal"),
+        (json!({"window": 2}), "window needs causal"),
+        (json!({"window": 0, "causal": true}), "window must be at least 1"),
+        (json!({"dropout": 1.5}), "dropout must be from 0 to 1"),
+        (json!({"seed": 1}), "seed needs dropout"),
+        (json!({"lengths": true, "dtypes": {"lengths": "f32"}}), "lengths must be one of"),
     ] {
         let mut problem = json!({"op": "attention", "q": [1, 2, 5, 8], "k": [1, 2, 7, 8], "v": [1, 2, 7, 8]});
         problem.as_object_mut().unwrap().extend(change.as_object().unwrap().clone());
