@@ -7,6 +7,8 @@
 
 // With few columns it costs less to scale each column's sum than each weight.
 #define SCALES_LAST (THIN_COLUMNS <= 2)
+// How far ahead a CPU asks for the codes. Panels follow one another, so this runs on into the next item's.
+#define WORDS_AHEAD 1024
 
 FUNCTION void add_quantized(weightv* sums, const Weights* weights, const Sizes* s, const index_t row, const index_t depth,
                             real (*factors)[DEPTH_LANES]) {
@@ -15,13 +17,13 @@ FUNCTION void add_quantized(weightv* sums, const Weights* weights, const Sizes* 
     weightv own[THIN_COLUMNS];
     UNROLL for (int c = 0; c < THIN_COLUMNS; c++) own[c] = SCALES_LAST ? (weightv)0 : sums[c];
     UNROLL for (int word = 0; word < DEPTH_LANES / WORD_CODES; word++) {
-        PREFETCH(weights->words + first_word + word * PANEL_ROWS + s->words_ahead);
+        PREFETCH(weights->words + first_word + word * PANEL_ROWS + WORDS_AHEAD);
         const wordv words = load_codes(weights, first_word + word * PANEL_ROWS);
         UNROLL for (int code = 0; code < WORD_CODES; code++) {
             const weightv weight = SCALES_LAST ? centred(words, code, zero_points) : centred(words, code, zero_points) * scales;
             UNROLL for (int c = 0; c < THIN_COLUMNS; c++) own[c] += weight * factors[c][word * WORD_CODES + code];
         }
     }
-    PREFETCH(weights->scales + block + (s->words_ahead * WORD_CODES >> s->block_shift));
+    PREFETCH(weights->scales + block + (WORDS_AHEAD * WORD_CODES >> s->block_shift));
     UNROLL for (int c = 0; c < THIN_COLUMNS; c++) sums[c] = SCALES_LAST ? sums[c] + own[c] * scales : own[c];
 }

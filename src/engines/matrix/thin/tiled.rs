@@ -78,8 +78,6 @@ fn real_bytes(product: &Contraction) -> usize {
 pub fn kernel(thin: &Thin, product: &Contraction, local_bytes: usize) -> Kernel {
     let shape = Shape::new(thin, product, local_bytes);
     thin.kernel(product, "matrix_thin", cl_source!("matrix/thin.cl"), 1)
-        .size("words_ahead", 0)
-        .fix(&["words_ahead"])
         .define("A_LANES", thin.width)
         .define("DEPTH_ITEMS", thin.depth_items)
         .define("B_ALONG_DEPTH", product.grain(Side::B).along_depth)

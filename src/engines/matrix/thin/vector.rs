@@ -7,14 +7,29 @@ use crate::engines::matrix::{Contraction, Index, LEAST_BLOCK};
 use crate::machine::{Estimate, Machine};
 use crate::plan::{Kernel, cl_source};
 
+/// How far ahead an item asks for a long row of `a`. The processor's own prefetcher starts again at every page.
+const BYTES_AHEAD: usize = 2 << 10;
+/// The same in depths, where each depth is a row of its own.
+const DEPTHS_AHEAD: isize = 16;
+
+/// The distance from each load to the one that it prefetches.
+fn elements_ahead(thin: &Thin, product: &Contraction) -> isize {
+    let in_row = BYTES_AHEAD / product.a.tensor.dtype.size();
+    match product.grain(Side::A).along_depth {
+        false => DEPTHS_AHEAD * product.digits(Index::Depth)[0].a,
+        true if product.count(Index::Depth) > 8 * in_row => in_row as isize,
+        // Short rows end too soon, so it asks for those of the next item, which mostly runs next on the same core.
+        true => product.digits(Index::Rows)[0].a * thin.item_rows as isize,
+    }
+}
+
 pub fn kernel(thin: &Thin, product: &Contraction) -> Kernel {
     let (rows, depth) = (product.digits(Index::Rows), product.count(Index::Depth));
     let has_runs = rows.len() == 1 && product.epilogue.has_runs(&rows[0].results);
     thin.kernel(product, "matrix_thin_vector", cl_source!("matrix/thin_vector.cl"), thin.width)
         .define("ROW_RUNS", has_runs && thin.group_rows(product).is_multiple_of(thin.width))
         .define("HAS_RAGGED_STEP", product.quantized().is_some() && !depth.is_multiple_of(LEAST_BLOCK))
-        .size("elements_ahead", rows[0].a * thin.item_rows as isize)
-        .size("words_ahead", 1024)
+        .size("elements_ahead", elements_ahead(thin, product))
         .define("B_CONTIGUOUS", product.digits(Index::Depth)[0].b == 1)
 }
 
