@@ -21,6 +21,7 @@
 #define scalar_is_not_nan(value) !isnan(value)
 #define scalar_is_share(value) (value >= 0 && value <= 1)
 #define scalar_is_positive(value) (value > 0)
+#define scalar_is_not_negative(value) (value >= 0 && isfinite(value))
 #define scalar_is_count(value) (value >= 1)
 
 // Kernels trust a scalar to be in its domain, as the host's check makes it. Here a value outside is a fault, whose

@@ -52,6 +52,7 @@ KERNEL fold_tiled(PARAMETERS) {
     }
     INPUTS(DECLARE_BATCH)
     State total = no_elements();
+    Running running = running_from(total);
     const index_t position = first;
     EACH_BATCH {
         EACH_TURN { HERE INPUTS(READ_BATCH) }
@@ -63,8 +64,10 @@ KERNEL fold_tiled(PARAMETERS) {
             if (position + turn * TEAM >= end) term = no_elements();
             terms[turn] = term;
         }
-        total = ONE_BATCH ? merge_batch(terms) : merge(total, merge_batch(terms));
+        total = merge_batch(terms);
+        running = run_on(running, total, s.block);
     }
+    if (!ONE_BATCH) total = so_far(running);
 #if ALONG
     total = merge_lanes(total);
 #endif

@@ -14,29 +14,23 @@
         into = term;                    \
     }
 
-#define DROP_IF_SEEN(type, field) \
-    next.field = TO(type, LANE_NUMBERS) < (type)(done - offset) ? no_elements().field : next.field;
-#define DECLARE_STRIP(type, field) VECTOR(type, WIDTH) strip_##field[STRIP / WIDTH + 1];
-#define RECALL(type, field) total.field = strip_##field[done / WIDTH];
-#define RECORD(type, field) strip_##field[done / WIDTH] = total.field;
-
 // Merges the terms of `count` rows into the strip.
 #define ADD_ROWS(count, merged)                                                                                  \
-    for (; position + count <= end; position += count) {                                                         \
+    for (; position + count <= stop; position += count) {                                                        \
         Place rows[count];                                                                                       \
         UNROLL for (int i = 0; i < count; i++) rows[i] = locate(home, 0, REDUCED_RANK, position + i, &s);        \
         ROLLED for (uindex_t done = 0; done < size; done += WIDTH) {                                             \
             const index_t offset = min((index_t)done, size - WIDTH);                                             \
             FIXED_INPUTS(DECLARE)                                                                                \
             { const Place place = home; FIXED_INPUTS(READ) }                                                     \
-            State terms[count], total = no_elements();                                                           \
+            State terms[count];                                                                                  \
             UNROLL for (int turn = 0; turn < count; turn++) {                                                    \
                 const Place place = rows[turn];                                                                  \
                 READ_TERM(terms[turn])                                                                           \
             }                                                                                                    \
-            FIELDS(RECALL)                                                                                       \
-            total = merge(total, merged);                                                                        \
-            FIELDS(RECORD)                                                                                       \
+            FIELDS(RECALL_RECENT)                                                                                \
+            running.recent = merge(running.recent, merged);                                                      \
+            FIELDS(RECORD_RECENT)                                                                                \
         }                                                                                                        \
     }
 
@@ -49,7 +43,7 @@ KERNEL fold_vector(PARAMETERS) {
         const index_t first = part * s.share, end = min(first + s.share, s.positions);
         const Place home = advance(locate(origin(), REDUCED_RANK, RANK - 1, slot, &s), RANK - 1, part, &s);
         const Place place = home;
-        State total = no_elements();
+        Running running = running_from(no_elements());
 #if ALONG
         const index_t offset = 0;
         FIXED_INPUTS(DECLARE) FIXED_INPUTS(READ)
@@ -76,12 +70,11 @@ KERNEL fold_vector(PARAMETERS) {
             if (done < size) {
                 const index_t offset = size - WIDTH;
                 READ_TERM(next)
-                FIELDS(DROP_IF_SEEN)
-                subtotal = merge(subtotal, next);
+                subtotal = merge(subtotal, only_lanes(next, done - offset, WIDTH));
             }
-            total = merge(total, subtotal);
+            running = run_on(running, subtotal, s.block);
         }
-        total = merge_lanes(total);
+        const State total = merge_lanes(end - first > 1 ? so_far(running) : running.recent);
         RESULTS(DECLARE)
         FINISH
         RESULTS(WRITE)
@@ -93,12 +86,16 @@ KERNEL fold_vector(PARAMETERS) {
 #endif
 #else
         const index_t size = piece_length(home, &s);
-        FIELDS(DECLARE_STRIP)
-        for (index_t done = 0; done < size; done += WIDTH) { FIELDS(RECORD) }
-        index_t position = first;
-        ADD_ROWS(BATCH, merge_batch(terms))
-        ADD_ROWS(1, terms[0])
-        SWEEP(FIXED_INPUTS, FIELDS(RECALL) FINISH, RESULTS)
+        FIELDS(DECLARE_STRIPS)
+        for (index_t done = 0; done < size; done += WIDTH) { RECORD_ALL }
+        for (index_t position = first;;) {
+            const index_t stop = MERGES_ROUND ? min(position + s.block * BATCH, end) : end;
+            ADD_ROWS(BATCH, merge_batch(terms))
+            ADD_ROWS(1, terms[0])
+            if (position >= end) break;
+            for (index_t done = 0; done < size; done += WIDTH) { RECALL_ALL running = settle(running); RECORD_ALL }
+        }
+        SWEEP(FIXED_INPUTS, RECALL_ALL const State total = so_far(running); FINISH, RESULTS)
 #endif
     }
 }

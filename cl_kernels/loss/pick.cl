@@ -1,28 +1,34 @@
-// Each row's loss: minus the log-probability of its target class, or 0 if the target is ignored.
+// Each row's share in the loss, which is its target's weight or 0 if the target is ignored; and its loss, which is that
+// times minus the log-probability of the target.
 //
-// A work-item takes one row and reads one element of it; targets, statistics and losses coalesce.
+// A work-item takes one row and reads one element of it; targets, statistics and results coalesce.
 // A target out of range is reported and never followed.
 //
-// FROM_LOGITS  whether x holds logits, with each row's largest and log-sum in `statistics`, or log-probabilities
-// IGNORES      whether rows whose target is `ignored` are left out
+// TARGET, WEIGHT  the storage types of those operands
+// WEIGHTED        whether there are weights; if not, each is 1
+// GIVES_LOSSES    whether to give the losses, which the backward pass does not need
+// FROM_LOGITS     whether x holds logits, with each row's largest and log-sum in `statistics`, or log-probabilities
 
-KERNEL pick(INPUT(DATA, x), INPUT(long, target), INPUT(float, statistics), OUTPUT(float, losses), OUTPUT(long, fault),
-            const long ignored, const Sizes s) {
-    OPEN(x); OPEN(target); OPEN(statistics); OPEN(losses); OPEN(fault);
+KERNEL pick(INPUT(DATA, x), INPUT(TARGET, target), INPUT(WEIGHT, weight), INPUT(float, statistics),
+            OUTPUT(float, shares), OUTPUT(float, losses), OUTPUT(long, fault), const long ignored, const Sizes s) {
+    OPEN(x); OPEN(target); OPEN(weight); OPEN(statistics); OPEN(shares); OPEN(losses); OPEN(fault);
     const index_t row = global_index();
     if (row >= s.rows) return;
     const long label = target[row * s.target_stride];
-    float loss = 0.0f;
-    if (IGNORES && label == ignored) {
+    float share = 0.0f, loss = 0.0f;
+    if (label == ignored) {
     } else if (label < 0 || label >= s.classes) {
         fault[0] = 1;
         fault[1] = label;
+        share = 1.0f;
         loss = NAN;
     } else {
+        share = WEIGHTED ? LOAD(WEIGHT, 1, weight + label) : 1.0f;
+#if GIVES_LOSSES
         loss = -LOAD(DATA, 1, x + row * s.strides[0] + (index_t)label * s.strides[1]);
-#if FROM_LOGITS
-        loss = (loss + statistics[row]) + statistics[s.rows + row];
+        if (FROM_LOGITS) loss = (loss + statistics[row]) + statistics[s.rows + row];
 #endif
     }
-    losses[row] = loss;
+    shares[row] = share;
+    if (GIVES_LOSSES) losses[row] = share * loss;
 }

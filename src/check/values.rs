@@ -44,6 +44,9 @@ pub fn random_elements(operand: &Operand, random: &mut Random) -> Vec<u8> {
     let mut draw = || match (operand.values, operand.spec.dtype()) {
         (Values::Below(end), _) => random.usize(..end.max(1)) as f64,
         (_, DType::Bool) => f64::from(random.bool()),
+        (Values::Factors, DType::U8) => f64::from(random.u8(..) | 1),
+        (Values::Factors, dtype) if dtype.is_integer() => f64::from(random.i8(..) | 1),
+        (Values::Factors, _) => ((random.f64() - 0.5) / 32.0).exp2().copysign(random.f64() - 0.5),
         (Values::Positive, dtype) if dtype.is_integer() => f64::from(random.u8(1..10)),
         (Values::Any, DType::U8) => f64::from(random.u8(..)),
         (Values::Any, dtype) if dtype.is_integer() => f64::from(random.i8(..)),

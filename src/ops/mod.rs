@@ -9,11 +9,13 @@ pub mod indexing;
 pub mod loss;
 pub mod norm;
 pub mod optimizer;
+pub mod order;
 pub mod pool;
 pub mod quantized;
 pub mod random;
 pub mod reduce;
 pub mod rotary;
+pub mod scan;
 mod shared;
 pub mod softmax;
 #[cfg(test)]
@@ -34,6 +36,8 @@ const FAMILIES: &[&[Entry]] = &[
     fft::OPERATIONS,
     elementwise::OPERATIONS,
     reduce::OPERATIONS,
+    scan::OPERATIONS,
+    order::OPERATIONS,
     softmax::OPERATIONS,
     norm::OPERATIONS,
     attention::OPERATIONS,

@@ -66,6 +66,8 @@ pub enum Domain {
     Share,
     /// Above 0, even infinity.
     Positive,
+    /// Finite, and 0 or more.
+    NotNegative,
     /// Any 64 bits.
     Bits,
     /// A whole number from 1.
@@ -191,6 +193,7 @@ impl Domain {
                 Self::Real => true,
                 Self::Share => (0.0..=1.0).contains(&number),
                 Self::Positive => number as f32 > 0.0,
+                Self::NotNegative => number >= 0.0 && (number as f32).is_finite(),
                 Self::Bits | Self::Count => false,
             },
         };
@@ -203,6 +206,7 @@ impl Domain {
             Self::Real => "a real number",
             Self::Share => "a real number from 0 to 1",
             Self::Positive => "a real number above 0",
+            Self::NotNegative => "a finite number that is not negative",
             Self::Bits => "an integer",
             Self::Count => "an integer from 1",
         };

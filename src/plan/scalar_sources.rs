@@ -43,6 +43,7 @@ impl ScalarSource {
             Domain::NotNan => ("scalar_is_not_nan", 0),
             Domain::Share => ("scalar_is_share", 0),
             Domain::Positive => ("scalar_is_positive", 1),
+            Domain::NotNegative => ("scalar_is_not_negative", 0),
             Domain::Count => ("scalar_is_count", 1),
         };
         let code = Self::fault_code(name);

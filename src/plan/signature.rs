@@ -12,6 +12,8 @@ use crate::shape::{Layout, TensorSpec};
 pub enum Values {
     Any,
     Positive,
+    /// Numbers whose product, however long, neither vanishes nor overflows.
+    Factors,
     /// Whole numbers from 0 up to, but not including, this one.
     Below(usize),
 }

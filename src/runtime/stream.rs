@@ -98,6 +98,9 @@ impl Device {
         cleared.wait(queue)?;
         match report.wait(queue)?[..] {
             [2, code] => Err(scalar_fault(code)),
+            [3, row] => {
+                Err(Error::Fault(format!("row {row} to sample from has a NaN, infinite or negative chance, or none")))
+            }
             [reported, index] if reported != 0 => Err(Error::Fault(format!("index {index} is out of range"))),
             _ => Ok(()),
         }

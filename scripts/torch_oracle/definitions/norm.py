@@ -9,6 +9,7 @@ from ..problem import Definitions, Problem, Tensors
 def norm(problem: Problem, operands: Tensors) -> Tensors:
     x, weight, bias, eps = operands["x"], operands.get("weight"), operands.get("bias"), problem.get("eps", 1e-5)
     results: Tensors = {}
+    trailing = x.shape[-problem.get("trailing_axes", 1) :]
     match problem["op"]:
         case "batch_norm" if problem.get("training"):
             results = {name: operands[name].clone() for name in ("mean", "var") if name in operands}
@@ -17,13 +18,13 @@ def norm(problem: Problem, operands: Tensors) -> Tensors:
         case "batch_norm":
             return {"y": F.batch_norm(x, operands["mean"], operands["var"], weight, bias, eps=eps)}
         case "layer_norm":
-            y, mean, inverse = torch.native_layer_norm(x, x.shape[-1:], weight, bias, eps)
+            y, mean, inverse = torch.native_layer_norm(x, trailing, weight, bias, eps)
         case "group_norm":
             sizes = len(x), x.shape[1], x.shape[2:].numel()
             y, mean, inverse = torch.native_group_norm(x, weight, bias, *sizes, problem["groups"], eps)
         case _:
-            y = F.rms_norm(x, x.shape[-1:], weight, eps)
-            inverse = (x.square().mean(-1) + eps).rsqrt()
+            y = F.rms_norm(x, trailing, weight, eps)
+            inverse = (x.square().flatten(-len(trailing)).mean(-1) + eps).rsqrt()
             mean = torch.zeros_like(inverse)
     if problem.get("keep"):
         results["statistics"] = torch.stack([mean.flatten(), inverse.flatten()])

@@ -3,14 +3,14 @@
 use std::convert::identity;
 
 use crate::api::macros::{args, family, setters};
-use crate::api::options::promoting;
+use crate::api::options::{Number, promoting};
 use crate::api::specs::{Describe, Specs};
 use crate::error::Result;
 use crate::ops;
 use crate::ops::loss::{ClassLossFields, LossReduction, MseFields};
 use crate::plan::{Interface, Problem, Settings};
 
-/// The cross-entropy of logits `[rows, classes]` against i64 classes `[rows]`.
+/// The cross-entropy of logits `[rows, classes]` against i64 or i32 classes `[rows]`.
 ///
 /// A class out of range gives NaN in either pass, and the next wait returns an error that names it.
 ///
@@ -28,6 +28,7 @@ use crate::plan::{Interface, Problem, Settings};
 pub struct CrossEntropy {
     reduction: LossReduction,
     ignore_index: Option<i64>,
+    label_smoothing: Option<Number>,
 }
 
 /// The negative log-likelihood: as [`CrossEntropy`], but of log-probabilities.
@@ -37,7 +38,7 @@ pub struct CrossEntropy {
 /// # let device = Device::best()?;
 /// let x = Tensor::from_slice(&device, &[2, 2], &[-0.25f32, -1.5, -0.5, -1.0])?;
 /// let target = Tensor::from_slice(&device, &[2], &[1i64, -100])?;
-/// assert_eq!(Nll::new().ignore_index(-100).apply(&x, &target)?.to_vec::<f32>()?, [1.5]);
+/// assert_eq!(Nll::new().apply(&x, &target)?.to_vec::<f32>()?, [1.5]);
 /// # Ok::<(), clprim::Error>(())
 /// ```
 #[derive(Clone, Debug, Default, Hash)]
@@ -71,8 +72,10 @@ impl CrossEntropy {
     setters! {
         /// How the losses become the result.
         reduction: LossReduction => identity;
-        /// Rows with this target add no loss and no gradient, and do not count in the mean.
+        /// Rows with this target add no loss and no gradient, and do not count in the mean; -100 by default.
         ignore_index: i64 => Some;
+        /// The share of each target, from 0 to 1, that is spread evenly over all the classes; 0 by default.
+        label_smoothing: f64 => |share| Some(Number(share));
     }
 }
 
@@ -82,8 +85,9 @@ impl Describe for CrossEntropy {
     }
 
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
-        let (x, Self { reduction, ignore_index }) = (specs.shape("x")?, self.clone());
-        ops::problem(ClassLossFields::<true> { x, reduction, ignore_index }, settings)
+        let (x, Self { reduction, ignore_index, label_smoothing }) = (specs.shape("x")?, self.clone());
+        let (weight, label_smoothing) = (specs.has("weight"), label_smoothing.map(|share| share.0));
+        ops::problem(ClassLossFields::<true> { x, reduction, ignore_index, weight, label_smoothing }, settings)
     }
 }
 
@@ -96,7 +100,7 @@ impl Nll {
     setters! {
         /// How the losses become the result.
         reduction: LossReduction => identity;
-        /// Rows with this target add no loss and no gradient, and do not count in the mean.
+        /// Rows with this target add no loss and no gradient, and do not count in the mean; -100 by default.
         ignore_index: i64 => Some;
     }
 }
@@ -108,7 +112,8 @@ impl Describe for Nll {
 
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let (x, Self { reduction, ignore_index }) = (specs.shape("x")?, self.clone());
-        ops::problem(ClassLossFields::<false> { x, reduction, ignore_index }, settings)
+        let weight = specs.has("weight");
+        ops::problem(ClassLossFields::<false> { x, reduction, ignore_index, weight, label_smoothing: None }, settings)
     }
 }
 
@@ -140,19 +145,33 @@ args! {
     optional {
         /// Receives each row's normaliser, for the backward pass: f32 `[2, rows]`.
         statistics,
+        /// Scales each class's losses: `[classes]`. The mean divides by the sum of the targets' weights.
+        weight,
     }
 }
 args! {
     /// The tensors of [`CrossEntropy`]'s backward pass. `dy` has the result's shape, and is usually 1.
     CrossEntropyBackwardArgs(x, target, statistics, dy, dx)
+    optional {
+        /// The forward pass's weight, if it had one.
+        weight,
+    }
 }
 args! {
     /// The tensors of one run of [`Nll`].
     NllArgs(x, target, y)
+    optional {
+        /// Scales each class's losses, as in [`CrossEntropyArgs::weight`].
+        weight,
+    }
 }
 args! {
     /// The tensors of [`Nll`]'s backward pass. `dy` has the result's shape, and is usually 1.
     NllBackwardArgs(x, target, dy, dx)
+    optional {
+        /// The forward pass's weight, if it had one.
+        weight,
+    }
 }
 args! {
     /// The tensors of one run of [`Mse`].

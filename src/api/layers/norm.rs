@@ -50,6 +50,7 @@ pub struct BatchNorm {
 #[must_use]
 pub struct LayerNorm {
     eps: Number,
+    trailing_axes: usize,
 }
 
 /// Divides the last axis by its root mean square, then scales it. Each operand may have its own floating type.
@@ -66,6 +67,7 @@ pub struct LayerNorm {
 #[must_use]
 pub struct RmsNorm {
     eps: Number,
+    trailing_axes: usize,
 }
 
 /// Normalises each group of channels of each image of `[batch, channels, ...]`, then scales and shifts each channel.
@@ -123,26 +125,30 @@ impl BatchNorm {
 }
 
 impl LayerNorm {
-    /// With the default `eps`.
+    /// Over the last axis, with the default `eps`.
     pub fn new() -> Self {
-        Self { eps: Number(DEFAULT_EPS) }
+        Self { eps: Number(DEFAULT_EPS), trailing_axes: 1 }
     }
 
     setters! {
         /// What is added to the variance before its root is taken; 1e-5 by default.
         eps: f64 => Number;
+        /// How many of the last axes are normalised together. The weight has their shape.
+        trailing_axes: usize => identity;
     }
 }
 
 impl RmsNorm {
-    /// With the default `eps`.
+    /// Over the last axis, with the default `eps`.
     pub fn new() -> Self {
-        Self { eps: Number(DEFAULT_EPS) }
+        Self { eps: Number(DEFAULT_EPS), trailing_axes: 1 }
     }
 
     setters! {
         /// What is added to the variance before its root is taken; 1e-5 by default.
         eps: f64 => Number;
+        /// How many of the last axes are normalised together. The weight has their shape.
+        trailing_axes: usize => identity;
     }
 }
 
@@ -256,7 +262,8 @@ impl Describe for LayerNorm {
 
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let (x, [weight, bias]) = operands(specs)?;
-        ops::problem(LayerNormFields { x, eps: self.eps.0, weight, f32_parameters: false, bias }, settings)
+        let Self { eps: Number(eps), trailing_axes } = *self;
+        ops::problem(LayerNormFields { x, eps, weight, f32_parameters: false, bias, trailing_axes }, settings)
     }
 }
 
@@ -267,7 +274,8 @@ impl Describe for RmsNorm {
 
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let (x, [weight, _]) = operands(specs)?;
-        ops::problem(RmsNormFields { x, eps: self.eps.0, weight, f32_parameters: false }, settings)
+        let Self { eps: Number(eps), trailing_axes } = *self;
+        ops::problem(RmsNormFields { x, eps, weight, f32_parameters: false, trailing_axes }, settings)
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::convert::identity;
 
+use super::indexed::apply_with_indices;
 use crate::api::macros::{args, family, setters};
-use crate::api::options::{following_layout, wide_axes};
+use crate::api::options::{Number, following_layout, wide_axes};
 use crate::api::specs::{Describe, Specs};
 use crate::engines::fold::Reduction;
 use crate::error::Result;
@@ -11,6 +12,7 @@ use crate::ops;
 use crate::ops::reduce::ReduceFields;
 use crate::ops::softmax::SoftmaxFields;
 use crate::plan::{Interface, Problem, Settings};
+use crate::runtime::Tensor;
 
 /// A reduction over any axes, which stay with size 1. It takes any strides.
 ///
@@ -26,12 +28,23 @@ use crate::plan::{Interface, Problem, Settings};
 pub struct Reduce {
     function: Reduction,
     axes: Vec<i64>,
+    correction: Option<Number>,
 }
 
 impl Reduce {
     /// `reduction` over `axes`, which may count from the end.
     pub fn new(reduction: Reduction, axes: &[isize]) -> Self {
-        Self { function: reduction, axes: wide_axes(axes) }
+        Self { function: reduction, axes: wide_axes(axes), correction: None }
+    }
+
+    setters! {
+        /// What a variance takes from the count before it divides: 1 unless set, and 0 for a whole population.
+        correction: f64 => |correction| Some(Number(correction));
+    }
+
+    /// As `apply`, for the largest or smallest; also gives what argmax or argmin would.
+    pub fn apply_with_indices(&self, x: &Tensor) -> Result<(Tensor, Tensor)> {
+        apply_with_indices(self, x, &self.output_spec(x.spec())?)
     }
 }
 
@@ -74,6 +87,10 @@ impl Default for Softmax {
 args! {
     /// The tensors of one run of [`Reduce`].
     ReduceArgs(x, y)
+    optional {
+        /// For the largest or smallest, receives what argmax or argmin would.
+        indices,
+    }
 }
 args! {
     /// The tensors of [`Reduce`]'s backward pass.
@@ -83,6 +100,8 @@ args! {
         x,
         /// The forward pass's result, which the largest and the smallest need.
         y,
+        /// In place of `x` and `y`, the forward pass's indices. Those elements alone then take the gradient.
+        indices,
     }
 }
 args! {
@@ -103,7 +122,9 @@ impl Describe for Reduce {
     }
 
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
-        ops::problem(ReduceFields { x: specs.shape("x")?, axes: self.axes.clone(), function: self.function }, settings)
+        let (x, axes, indices) = (specs.shape("x")?, self.axes.clone(), specs.has("indices"));
+        let correction = self.correction.map(|correction| correction.0);
+        ops::problem(ReduceFields { x, axes, function: self.function, correction, indices }, settings)
     }
 }
 

@@ -1,21 +1,16 @@
 //! One launch of the reduction engine.
 
-use super::Fold;
+use super::definition::{COMBINE_SOURCE, Fold, RUNNING_SOURCE};
 use crate::device_info::DeviceInfo;
 use crate::engines::map::{Axis, Formula, PIECE, Split, Use, Walk};
 use crate::error::Result;
-use crate::plan::{Kernel, PlanBuilder, cl_source};
-
-const COMBINE_SOURCE: &str = cl_source!("fold/combine.cl");
+use crate::plan::{PlanBuilder, cl_source};
 
 /// The results whose states one work-item of the vector schedule keeps in cache.
-const STRIP: usize = 1024;
+pub(super) const STRIP: usize = 1024;
 
 /// The adjacent elements that a work-group reads from each row when the inner axis is kept.
 const COALESCED_ELEMENTS: usize = 64;
-
-/// A work-item that merges more batches than this in a chain loses accuracy.
-const LONGEST_CHAIN: usize = 1024;
 
 /// The least work that pays for a part: batches for each work-item if tiled, else elements.
 const LEAST_BATCHES_PER_PART: usize = 2;
@@ -31,20 +26,6 @@ pub(super) struct Stage<'a> {
 }
 
 impl Fold {
-    /// The operands of all three formulas, with the spread's body.
-    pub(super) fn fused(&self) -> Formula {
-        let mut finish = self.finish.clone();
-        finish.variables.iter_mut().filter(|v| v.usage == Use::Output).for_each(|v| v.usage = Use::Result);
-        let spread = self.spread.clone().unwrap_or_default();
-        Formula::new(&spread.body).with_operands_of(&self.term).with_operands_of(&finish).with_operands_of(&spread)
-    }
-
-    fn define(&self, kernel: Kernel) -> Kernel {
-        let entry = |&field| format!("X({}, {field}) ", if field == "where" { "int" } else { "real" });
-        let fields: String = self.combine.fields().iter().map(entry).collect();
-        kernel.text("COMBINE", self.combine.kernel_name()).text("FIELDS(X)", &fields)
-    }
-
     /// With one term for each result, or none, a reduction is elementwise.
     pub(super) fn without_loop(&self, plan: &mut PlanBuilder<'_>, split: Split) -> Result<()> {
         let mut formula = match self.shape.contains(&0) {
@@ -66,7 +47,7 @@ impl<'a> Stage<'a> {
         let along = walk.inner.reduced;
         if split.is_tiled() && !along {
             // Every lane has a state of its own, in registers and in local memory.
-            split.width = split.width.min(16 / formula.real().size());
+            split.width = split.width.min(16 / fold.dtype_of("value").size());
         }
         let walk = walk.cut(split, if along { PIECE } else { STRIP });
         let side_by_side = match along {
@@ -87,7 +68,7 @@ impl<'a> Stage<'a> {
         self.walk.count(false).div_ceil(self.split.group_size / self.team)
     }
 
-    /// The parts into which the terms should be split, to fill the device and to keep sums accurate.
+    /// The parts into which the terms should be split to fill the device.
     pub fn parts_wanted(&self, device: &DeviceInfo) -> usize {
         let positions = self.walk.count(true);
         let batches = positions.div_ceil(self.team * self.split.batch);
@@ -97,8 +78,7 @@ impl<'a> Stage<'a> {
         };
         let filling = (self.split.groups(device) / self.blocks()).min(most);
         // Two or three parts do not repay the launches that they add.
-        let filling = if filling < 4 && self.blocks() >= device.cores() { 1 } else { filling };
-        filling.max(batches.div_ceil(LONGEST_CHAIN))
+        if filling < 4 && self.blocks() >= device.cores() { 1 } else { filling }
     }
 
     /// Each of the `parts` writes its results `part_stride` elements after those of the one before.
@@ -114,14 +94,15 @@ impl<'a> Stage<'a> {
         };
         let kernel = self
             .fold
-            .define(self.walk.kernel(entry, &[COMBINE_SOURCE, source], split, is_fixed))
+            .define(self.walk.kernel(entry, &[COMBINE_SOURCE, RUNNING_SOURCE, source], split, is_fixed))
             .text("TERM", &self.fold.term.body)
             .text("FINISH", &self.fold.finish.body)
             .define("ALONG", along)
             .define("SPREADS", self.fold.spread.is_some())
             .divisor("blocks", blocks)
             .size("positions", positions)
-            .size("share", share);
+            .size("share", share)
+            .size("block", self.fold.combine.block(share / (self.team * split.batch)));
         let tasks = blocks * parts;
         if !split.is_tiled() {
             let run = split.run(plan.device, tasks, self.fold.shape.iter().product());
@@ -132,7 +113,7 @@ impl<'a> Stage<'a> {
             );
         }
         let lanes = if along { 1 } else { self.walk.width };
-        let state_bytes = self.fold.combine.fields().len() * lanes * self.formula.real().size();
+        let state_bytes = self.fold.state_bytes() * lanes;
         // A broadcast input is in cache anyway. The term's tensors come first in the fused formula.
         let terms = self.formula.variables.iter().take(self.fold.term.variables.len()).enumerate();
         let held = terms.filter(|(_, variable)| variable.view.spec.shape() == self.fold.shape).map(|(n, _)| 1u32 << n);

@@ -2,11 +2,10 @@
 
 use super::definition::{Combine, Fold};
 use super::launch::Stage;
-use crate::dtype::DType;
+use super::partial::Partial;
 use crate::engines::map::{Formula, SHORT_ROW, Split, memory_order, scratch_in_order};
 use crate::error::{Result, ensure};
 use crate::plan::{Arg, PlanBuilder, View};
-use crate::shape::TensorSpec;
 
 impl Fold {
     pub fn plan(self, plan: &mut PlanBuilder<'_>, split: Split) -> Result<()> {
@@ -21,8 +20,7 @@ impl Fold {
         let (order, results) = (memory_order(&self.term, &self.shape)?, self.kept.iter().product::<usize>());
         let mut first_kept = self.keeping_short_rows(&order);
         // Each scratch tensor may be padded to an allocation boundary.
-        let (reserved, state_bytes) =
-            (2048 + self.carried.len() * results * 8, self.combine.fields().len() * self.fused().real().size());
+        let (reserved, state_bytes) = (2048 + self.carried.len() * results * 8, self.state_bytes());
         let affordable = |plan: &PlanBuilder<'_>, kept: &[usize]| {
             plan.scratch_left().saturating_sub(reserved) / (kept.iter().product::<usize>() * state_bytes)
         };
@@ -79,21 +77,10 @@ impl Fold {
         parts: usize,
         along: bool,
     ) -> Result<Self> {
-        let shape = [&[parts], kept].concat();
-        let mut order: Vec<_> = order.iter().map(|axis| axis + 1).collect();
-        order.insert(if along { 0 } else { order.len() }, 0);
-        let (mut save, mut load, mut part_stride) = (Formula::default(), Formula::default(), 0);
-        for &field in self.combine.fields() {
-            let dtype = if field == "where" { DType::I32 } else { self.fused().real() };
-            let (name, all) = (format!("partial_{field}"), scratch_in_order(plan, dtype, &shape, &order)?);
-            let first = View { spec: TensorSpec::new(dtype, kept)?.with_strides(&all.spec.strides()[1..])?, ..all };
-            part_stride = all.spec.strides()[0];
-            save = save.store(&name, &first, &format!("total.{field}"), false);
-            load = load.input(&name, &all).then(&format!("term.{field} = {name};"));
-        }
-        let first = Self::new(&self.shape, kept, self.combine, self.term, save);
-        Stage::new(&first, &first.fused(), kept, split)?.launch(plan, parts, part_stride)?;
-        Ok(Self::new(&shape, &self.kept, self.combine, load, self.finish))
+        let partial = Partial::new(plan, &self, order, kept, parts, along)?;
+        let first = Self::new(&self.shape, kept, self.combine, self.term, partial.saving()).of(self.number);
+        Stage::new(&first, &first.fused(), kept, split)?.launch(plan, parts, partial.part_stride)?;
+        Ok(Self::new(&partial.shape, &self.kept, self.combine, partial.as_terms(), self.finish).of(self.number))
     }
 }
 

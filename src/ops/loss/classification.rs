@@ -4,23 +4,26 @@ use serde::{Deserialize, Serialize};
 
 use super::LossReduction;
 use crate::dtype::DType;
-use crate::engines::fold::{Combine, Fold};
-use crate::engines::map::{Formula, Split, tuned_by_split};
+use crate::engines::map::{Split, tuned_by_split};
 use crate::error::{Result, ensure};
 use crate::ops::shared::log_sum_exp;
 use crate::ops::shared::samples;
 use crate::plan::{
-    Arg, Buffer, Declared, Fields, HostTensors, Kernel, Operand, Operation, PlanBuilder, Problem, Random, Reference,
-    Role, Scalar, Settings, Signature, Values, View, cl_source,
+    Declared, Fields, HostTensors, Operand, Operation, PlanBuilder, Problem, Random, Reference, Role, Settings,
+    Signature, Values,
 };
 
 /// `nll` has all but the last.
 const OPERANDS: &[Declared] = &[
     Declared::input("x"),
-    Declared::input("target").fixed_dtype(),
+    Declared::input("target").index(),
+    Declared::input("weight").without_gradient().optional(),
     Declared::output("y"),
     Declared::kept("statistics").fixed_dtype(),
 ];
+
+/// The target that PyTorch ignores unless told otherwise.
+const USUALLY_IGNORED: i64 = -100;
 
 /// `x` is `[rows, classes]`: logits for `cross_entropy`, and log-probabilities for `nll`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -32,6 +35,12 @@ pub struct ClassLossFields<const FROM_LOGITS: bool> {
     /// Rows with this target add nothing to the loss, and do not count in the mean.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ignore_index: Option<i64>,
+    /// Whether each class has a weight.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub weight: bool,
+    /// The share of each target that is spread evenly over the classes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label_smoothing: Option<f64>,
 }
 
 impl<const FROM_LOGITS: bool> Fields for ClassLossFields<FROM_LOGITS> {
@@ -47,13 +56,23 @@ impl<const FROM_LOGITS: bool> Fields for ClassLossFields<FROM_LOGITS> {
             self.x
         );
         ensure!(self.x[1] < 1 << 31, "too large: x has {} classes", self.x[1]);
+        self.label_smoothing.take_if(|smoothing| *smoothing == 0.0);
+        if let Some(smoothing) = self.label_smoothing {
+            ensure!(FROM_LOGITS, "label_smoothing is for cross_entropy, not for nll");
+            ensure!((0.0..=1.0).contains(&smoothing), "label_smoothing must be from 0 to 1, not {smoothing}");
+        }
         Ok(self.clone())
     }
 
     fn sample(random: &mut Random) -> Self {
         let x = samples::shape(random, 2..=2);
-        let x = vec![x[0].min(1000), x[1].max(2)];
-        Self { x, reduction: LossReduction::sample(random), ignore_index: random.bool().then_some(1) }
+        Self {
+            x: vec![x[0].min(1000), x[1].max(2)],
+            reduction: LossReduction::sample(random),
+            ignore_index: random.bool().then_some(1),
+            weight: random.bool(),
+            label_smoothing: (FROM_LOGITS && random.bool()).then_some(0.25),
+        }
     }
 
     fn ragged(&self) -> Self {
@@ -62,95 +81,8 @@ impl<const FROM_LOGITS: bool> Fields for ClassLossFields<FROM_LOGITS> {
 }
 
 impl<const FROM_LOGITS: bool> ClassLossFields<FROM_LOGITS> {
-    fn ignored(&self) -> Arg {
-        Arg::constant(Scalar::Bits(self.ignore_index.unwrap_or(0) as u64), true)
-    }
-
-    /// Reads `target`, and declares `counted`: 1 for a row that is not ignored, else 0.
-    fn counting(&self, target: &View) -> Formula {
-        let counted = if self.ignore_index.is_some() { "TRUTH(real, target != (long)ignored)" } else { "1.0f" };
-        Formula::new(format!("const realv counted = {counted};"))
-            .input("target", target)
-            .bits("ignored", self.ignored())
-    }
-
-    /// Each row's largest logit, and the log of its sum of exp(x - largest), as columns.
-    fn columns(&self, statistics: &View) -> [View; 2] {
-        [0, self.x[0]].map(|skipped| statistics.reshaped(skipped, &[self.x[0], 1]))
-    }
-
-    /// Gives `kernel` what it needs to judge the targets, and runs it with an item for each row.
-    fn launch_on_rows(&self, plan: &mut PlanBuilder<'_>, kernel: Kernel, target: &View) -> Result<()> {
-        let kernel = kernel
-            .arg(self.ignored())
-            .define("IGNORES", self.ignore_index.is_some())
-            .size("rows", self.x[0])
-            .size("classes", self.x[1])
-            .size("target_stride", target.spec.strides()[0]);
-        let group_size = plan.device.max_group_size.min(64);
-        plan.launch(kernel, self.x[0].div_ceil(group_size), group_size)
-    }
-
-    fn forward(&self, plan: &mut PlanBuilder<'_>, split: Split) -> Result<()> {
-        let (rows, x, target, y) = (self.x[0], plan.operand("x")?, plan.operand("target")?, plan.operand("y")?);
-        let mut statistics = Buffer::NONE;
-        if FROM_LOGITS {
-            let view = plan.operand("statistics").or_else(|_| plan.scratch(DType::F32, &[2, rows]))?;
-            let [largest, log_sum] = self.columns(&view);
-            let finish = Formula::default().store("largest", &largest, "total.value", false);
-            let finish = finish.store("log_sum", &log_sum, "log(total.extra)", false);
-            let term = Formula::new("term.value = x;").input("x", &x);
-            Fold::new(&self.x, &[rows, 1], Combine::LogSumExp, term, finish).plan(plan, split)?;
-            statistics = view.buffer;
-        }
-        let losses = plan.scratch(DType::F32, &[rows])?;
-        let buffers = [x.buffer, target.buffer, statistics, losses.buffer, Buffer::FAULT];
-        let pick = buffers
-            .into_iter()
-            .fold(Kernel::new("pick", x.spec.dtype(), &[cl_source!("loss/pick.cl")]), Kernel::buffer)
-            .define("FROM_LOGITS", FROM_LOGITS)
-            .sizes("strides", x.spec.strides());
-        self.launch_on_rows(plan, pick, &target)?;
-
-        let term = self.counting(&target).input("loss", &losses).then("term.value = loss; term.extra = counted;");
-        let result = if self.reduction == LossReduction::Mean { "total.value / total.extra" } else { "total.value" };
-        let finish = Formula::default().store("y", &y, result, false);
-        Fold::new(&[rows], y.spec.shape(), Combine::TwoSums, term, finish).plan(plan, split)
-    }
-
-    fn backward(&self, plan: &mut PlanBuilder<'_>, split: Split) -> Result<()> {
-        let column = |mut view: View| {
-            view.spec.shape.push(1);
-            view.spec.strides.push(0);
-            view
-        };
-        let (rows, target, dy) = (self.x[0], plan.operand("target")?, column(plan.operand("dy")?));
-        let check = Kernel::new("check_targets", DType::F32, &[cl_source!("loss/targets.cl")]);
-        self.launch_on_rows(plan, check.buffer(target.buffer).buffer(Buffer::FAULT), &target)?;
-
-        let is_mean = self.reduction == LossReduction::Mean;
-        let mut divisor = None;
-        if is_mean && self.ignore_index.is_some() {
-            let view = divisor.insert(plan.scratch(DType::F32, &[1])?);
-            let finish = Formula::default().store("divisor", view, "total.value", false);
-            let term = self.counting(&target).then("term.value = counted;");
-            Fold::new(&[rows], &[1], Combine::Sum, term, finish).plan(plan, split)?;
-        }
-        let mut formula = self
-            .counting(&column(target))
-            .input("dy", &dy)
-            .input_or("divisor", divisor.as_ref(), if is_mean { rows as f64 } else { 1.0 })
-            .position("column", &self.x[1..])?
-            .bits("classes", Arg::constant(Scalar::Bits(self.x[1] as u64), true))
-            .using(cl_source!("loss/slope.cl"));
-        let mut slope = "likelihood_slope(target, column, classes)";
-        if FROM_LOGITS {
-            let [largest, log_sum] = self.columns(&plan.operand("statistics")?);
-            formula = formula.input("x", &plan.operand("x")?).input("largest", &largest).input("log_sum", &log_sum);
-            slope = "entropy_slope(target, column, classes, x, largest, log_sum)";
-        }
-        let gradient = format!("counted != 0.0f ? {slope} * (dy / divisor) : (realv)0.0f");
-        formula.gradient(plan, "dx", &gradient).map(plan, split)
+    pub(super) fn ignored(&self) -> i64 {
+        self.ignore_index.unwrap_or(USUALLY_IGNORED)
     }
 }
 
@@ -161,8 +93,10 @@ impl<const FROM_LOGITS: bool> Operation for ClassLossFields<FROM_LOGITS> {
         let x = Operand::input("x", settings.dtype, &self.x)?;
         let target = Operand::input("target", DType::I64, &self.x[..1])?.values(Values::Below(self.x[1]));
         let y = Operand::output("y", settings.dtype, self.reduction.shape(&self.x[..1]))?;
+        let weight = Operand::input("weight", settings.dtype, &self.x[1..])?.values(Values::Positive);
         let statistics = FROM_LOGITS.then_some(Operand::new(Role::Kept, "statistics", DType::F32, &[2, self.x[0]])?);
-        Ok(Signature::new([x, target, y].map(Operand::any_strides).into_iter().chain(statistics)))
+        let others = self.weight.then_some(weight).into_iter().chain(statistics);
+        Ok(Signature::new([x, target, y].map(Operand::any_strides).into_iter().chain(others)))
     }
 
     fn plan(&self, plan: &mut PlanBuilder<'_>, split: &Split) -> Result<()> {
@@ -171,21 +105,29 @@ impl<const FROM_LOGITS: bool> Operation for ClassLossFields<FROM_LOGITS> {
     }
 
     fn reference<'a>(&'a self, _: &'a Problem, inputs: &'a HostTensors) -> Reference<'a> {
-        let (x, classes) = (inputs.get("x"), self.x[1]);
-        let label = |&target: &f64| Some(target as usize).filter(|_| Some(target as i64) != self.ignore_index);
+        let (x, classes, smoothing) = (inputs.get("x"), self.x[1], self.label_smoothing.unwrap_or(0.0));
+        let weight = |class: usize| inputs.get("weight").get(class).copied().unwrap_or(1.0);
+        let label = |&target: &f64| Some(target as usize).filter(|_| target as i64 != self.ignored());
         let labels: Vec<_> = inputs.get("target").iter().map(label).collect();
-        let log_sum = |row: &[f64]| if FROM_LOGITS { log_sum_exp(row.iter().copied()) } else { 0.0 };
-        let log_sums: Vec<_> = x.chunks(classes).map(log_sum).collect();
-        let largest: Vec<_> = x.chunks(classes).map(|row| row.iter().copied().fold(f64::MIN, f64::max)).collect();
-        let beyond_largest: Vec<_> =
-            log_sums.iter().zip(&largest).map(|(log_sum, largest)| log_sum - largest).collect();
-        let loss = |row: usize| labels[row].map_or(0.0, |label| log_sums[row] - x[row * classes + label]);
-        let counted = labels.iter().flatten().count();
-        let (y, dy) = self.reduction.of((0..labels.len()).map(loss).collect(), counted, inputs.get("dy"));
-        Reference::default().all("y", y).all("statistics", [largest, beyond_largest].concat()).each("dx", move |at| {
-            let row = at / classes;
-            let share = if FROM_LOGITS { (x[at] - log_sums[row]).exp() } else { 0.0 };
-            labels[row].map_or(0.0, |label| (share - f64::from(at % classes == label)) * dy[row])
-        })
+        let (mut losses, mut slopes, mut largest, mut beyond) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for (row, &label) in x.chunks(classes).zip(&labels) {
+            let log_sum = if FROM_LOGITS { log_sum_exp(row.iter().copied()) } else { 0.0 };
+            // How much of each class the row should be.
+            let wanted = |class: usize| {
+                let chance = (1.0 - smoothing) * f64::from(label == Some(class)) + smoothing / classes as f64;
+                if label.is_some() { weight(class) * chance } else { 0.0 }
+            };
+            let all: f64 = (0..classes).map(wanted).sum();
+            let counted = (0..classes).filter(|&class| wanted(class) != 0.0);
+            losses.push(counted.map(|class| wanted(class) * (log_sum - row[class])).sum());
+            let share = |class: usize| if FROM_LOGITS { (row[class] - log_sum).exp() } else { 0.0 };
+            slopes.extend((0..classes).map(|class| all * share(class) - wanted(class)));
+            largest.push(row.iter().copied().fold(f64::MIN, f64::max));
+            beyond.push(log_sum - largest[largest.len() - 1]);
+        }
+        let divisor = labels.iter().flatten().map(|&label| weight(label)).sum();
+        let (y, dy) = self.reduction.of(losses, divisor, inputs.get("dy"));
+        let dx = move |at: usize| labels[at / classes].map_or(0.0, |_| slopes[at] * dy[at / classes]);
+        Reference::default().all("y", y).all("statistics", [largest, beyond].concat()).each("dx", dx)
     }
 }

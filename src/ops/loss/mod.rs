@@ -2,6 +2,7 @@
 
 mod classification;
 mod mse;
+mod passes;
 
 use serde::{Deserialize, Serialize};
 
@@ -37,12 +38,12 @@ impl LossReduction {
         if self == Self::None { losses } else { &[1] }
     }
 
-    /// On the host: the result for `losses`, of which `counted` count, and the gradient that reaches each from `dy`.
-    fn of(self, losses: Vec<f64>, counted: usize, dy: &[f64]) -> (Vec<f64>, Vec<f64>) {
+    /// On the host: the result for `losses`, whose weights sum to `counted`, and the gradient that reaches each from `dy`.
+    fn of(self, losses: Vec<f64>, counted: f64, dy: &[f64]) -> (Vec<f64>, Vec<f64>) {
         if self == Self::None {
             return (losses, dy.into());
         }
-        let divisor = if self == Self::Mean { counted as f64 } else { 1.0 };
+        let divisor = if self == Self::Mean { counted } else { 1.0 };
         (vec![losses.iter().sum::<f64>() / divisor], vec![dy.first().unwrap_or(&0.0) / divisor; losses.len()])
     }
 }

@@ -70,8 +70,11 @@ impl Operation for MseFields {
 
     fn reference<'a>(&'a self, _: &'a Problem, inputs: &'a HostTensors) -> Reference<'a> {
         let errors: Vec<_> = inputs.get("x").iter().zip(inputs.get("target")).map(|(x, target)| x - target).collect();
-        let (y, dy) =
-            self.reduction.of(errors.iter().map(|error| error * error).collect(), errors.len(), inputs.get("dy"));
+        let (y, dy) = self.reduction.of(
+            errors.iter().map(|error| error * error).collect(),
+            errors.len() as f64,
+            inputs.get("dy"),
+        );
         let gradient = |factor: f64| errors.iter().zip(&dy).map(|(error, dy)| factor * error * dy).collect();
         Reference::default().all("y", y).all("dx", gradient(2.0)).all("dtarget", gradient(-2.0))
     }

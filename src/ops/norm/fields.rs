@@ -48,7 +48,8 @@ macro_rules! norm_fields {
                 self.f32_parameters &= settings.dtype != DType::F32;
                 let parameter_dtype = if self.f32_parameters { DType::F32 } else { settings.dtype };
                 let (x, [shape, statistics, parameters]) = (self.x.clone(), shapes);
-                Ok(Norm { kind, x, shape, statistics, parameters, eps, weight, bias, parameter_dtype })
+                let weight_shape = vec![element_count(&parameters)?];
+                Ok(Norm { kind, x, shape, statistics, parameters, weight_shape, eps, weight, bias, parameter_dtype })
             }
 
             fn sampled(random: &mut Random, x: Vec<usize>, $($field: $kind),*) -> Self {
@@ -72,8 +73,13 @@ norm_fields!(BatchNormFields {
 norm_fields!(LayerNormFields {
     #[serde(default = "yes")]
     bias: bool,
+    #[serde(default = "one", skip_serializing_if = "is_one")]
+    trailing_axes: usize,
 });
-norm_fields!(RmsNormFields {});
+norm_fields!(RmsNormFields {
+    #[serde(default = "one", skip_serializing_if = "is_one")]
+    trailing_axes: usize,
+});
 norm_fields!(GroupNormFields {
     #[serde(default = "yes")]
     bias: bool,
@@ -96,6 +102,14 @@ fn default_momentum() -> f64 {
     DEFAULT_MOMENTUM
 }
 
+fn one() -> usize {
+    1
+}
+
+fn is_one(number: &usize) -> bool {
+    *number == 1
+}
+
 fn yes() -> bool {
     true
 }
@@ -105,9 +119,10 @@ fn only(shape: &[usize], keeps: impl Fn(usize) -> bool) -> Vec<usize> {
     shape.iter().enumerate().map(|(axis, &size)| if keeps(axis) { size } else { 1 }).collect()
 }
 
-fn over_last_axis(x: &[usize]) -> Result<[Vec<usize>; 3]> {
+fn over_last_axes(x: &[usize], count: usize) -> Result<[Vec<usize>; 3]> {
     ensure!(!x.is_empty(), "x must have an axis to normalise");
-    Ok([x.into(), only(x, |axis| axis + 1 < x.len()), only(x, |axis| axis + 1 == x.len())])
+    ensure!((1..=x.len()).contains(&count), "trailing_axes must be from 1 to the rank of x {x:?}, not {count}");
+    Ok([x.into(), only(x, |axis| axis + count < x.len()), only(x, |axis| axis + count >= x.len())])
 }
 
 fn channels(x: &[usize]) -> Result<usize> {
@@ -170,12 +185,14 @@ impl Fields for LayerNormFields {
     type Operation = Norm;
 
     fn validate(&mut self, settings: &Settings) -> Result<Norm> {
-        self.norm(settings, Kind::Centred, self.bias, over_last_axis(&self.x)?)
+        let norm = self.norm(settings, Kind::Centred, self.bias, over_last_axes(&self.x, self.trailing_axes)?)?;
+        Ok(norm.with_weight_over(self.trailing_axes))
     }
 
     fn sample(random: &mut Random) -> Self {
         let (x, bias) = (sample_shape(random, 1), random.u8(..4) > 0);
-        Self::sampled(random, x, bias)
+        let trailing_axes = random.usize(1..=x.len().min(2));
+        Self::sampled(random, x, bias, trailing_axes)
     }
 
     fn ragged(&self) -> Self {
@@ -195,12 +212,14 @@ impl Fields for RmsNormFields {
     type Operation = Norm;
 
     fn validate(&mut self, settings: &Settings) -> Result<Norm> {
-        self.norm(settings, Kind::RootMeanSquare, false, over_last_axis(&self.x)?)
+        let norm = self.norm(settings, Kind::RootMeanSquare, false, over_last_axes(&self.x, self.trailing_axes)?)?;
+        Ok(norm.with_weight_over(self.trailing_axes))
     }
 
     fn sample(random: &mut Random) -> Self {
         let x = sample_shape(random, 1);
-        Self::sampled(random, x)
+        let trailing_axes = random.usize(1..=x.len().min(2));
+        Self::sampled(random, x, trailing_axes)
     }
 
     fn ragged(&self) -> Self {

@@ -42,10 +42,19 @@ pub struct Norm {
     /// How the statistics, and the weight and bias, broadcast to `shape`.
     statistics: Vec<usize>,
     parameters: Vec<usize>,
+    /// The weight's and the bias's own shape.
+    weight_shape: Vec<usize>,
     eps: f64,
     weight: bool,
     bias: bool,
     parameter_dtype: DType,
+}
+
+impl Norm {
+    /// Shapes the weight and the bias as the last `axes` of `x`.
+    fn with_weight_over(self, axes: usize) -> Self {
+        Self { weight_shape: self.x[self.x.len() - axes..].into(), ..self }
+    }
 }
 
 impl Operation for Norm {
@@ -55,7 +64,7 @@ impl Operation for Norm {
         let image = |role, name| Operand::new(role, name, settings.dtype, &self.x);
         let images = [image(Role::Input, "x")?, image(Role::Output, "y")?.may_be(&["x"])];
         let mut signature = Signature::new(images.map(|image| image.layout(settings.layout).any_strides()));
-        let vector = |role, name| Operand::new(role, name, self.parameter_dtype, &[self.parameters.iter().product()]);
+        let vector = |role, name| Operand::new(role, name, self.parameter_dtype, &self.weight_shape);
         for (name, _) in [("weight", self.weight), ("bias", self.bias)].iter().filter(|(_, present)| *present) {
             signature.operands.push(vector(Role::Input, name)?);
         }

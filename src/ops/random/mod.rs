@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::shared::Entry;
+use super::shared::{Entry, philox};
 use crate::engines::map::{Formula, Split, tuned_by_split};
 use crate::error::{Result, ensure};
 use crate::ops::shared::samples;
@@ -73,15 +73,6 @@ fn draw(plan: &mut PlanBuilder<'_>, split: &Split, output: &str, value: &str, se
 
 fn output_only(shape: &[usize], settings: &Settings, seed: u64) -> Result<Signature> {
     Ok(Signature::new([Operand::output("y", settings.dtype, shape)?.any_strides()]).scalar("seed", seed.into()))
-}
-
-/// Philox-2x32-10 on the host.
-fn philox(position: usize, seed: u64) -> [u32; 2] {
-    let keys = std::iter::successors(Some(seed as u32), |key| Some(key.wrapping_add(0x9e37_79b9)));
-    keys.take(10).fold([position as u32, (seed >> 32) as u32], |[left, right], key| {
-        let product = u64::from(left) * 0xd256_d193;
-        [(product >> 32) as u32 ^ right ^ key, product as u32]
-    })
 }
 
 fn fraction(bits: u32) -> f64 {

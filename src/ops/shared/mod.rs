@@ -8,10 +8,12 @@ pub mod rows;
 pub mod samples;
 mod snapshot;
 mod staging;
+mod totals;
 
 pub use entry::{Entry, read};
-pub use host_math::log_sum_exp;
+pub use host_math::{log_sum_exp, philox, squared_deviations};
 pub use per_axis::PerAxis;
+pub use totals::{check_result_dtype, product_tolerance, whole_result};
 
 use crate::error::Result;
 use crate::plan::{Fields, Problem, Settings};

@@ -17,6 +17,14 @@ pub fn shape(random: &mut Random, ranks: RangeInclusive<usize>) -> Vec<usize> {
     shape
 }
 
+/// Such a shape and one of its axes, which is most often the longest.
+pub fn shape_and_axis(random: &mut Random) -> (Vec<usize>, usize) {
+    let shape = shape(random, 1..=3);
+    let longest = (0..shape.len()).max_by_key(|&axis| shape[axis]).filter(|_| random.u8(..4) > 0);
+    let axis = longest.unwrap_or_else(|| random.usize(..shape.len()));
+    (shape, axis)
+}
+
 /// `shape` with some axes made 1, and perhaps its leading axes dropped.
 pub fn broadcast_from(random: &mut Random, shape: &[usize]) -> Vec<usize> {
     let dropped = if random.u8(..4) == 0 { random.usize(..=shape.len()) } else { 0 };

@@ -80,8 +80,8 @@ impl Operation for SoftmaxFields {
             return Fold::new(&self.x, &kept, Combine::Sum, term, finish).spread(&["sum"], spread).plan(plan, split);
         }
         let (normaliser, value) = match self.log {
-            true => ("log(total.extra)", "(x - largest) - normaliser"),
-            false => ("1.0f / total.extra", "exp_nonpositive(x - largest) * normaliser"),
+            true => ("log(softmax_divisor(total))", "(x - largest) - normaliser"),
+            false => ("1.0f / softmax_divisor(total)", "exp_nonpositive(x - largest) * normaliser"),
         };
         let x = Formula::reading(plan, "x")?;
         let finish = Formula::new(format!("const realv largest = total.value, normaliser = {normaliser};"));

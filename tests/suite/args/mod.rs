@@ -5,6 +5,7 @@
 mod attention;
 mod indexing;
 mod layers;
+mod order;
 mod products;
 mod training;
 

@@ -1,0 +1,13 @@
+//! Sorting, top-k, and sampling from a distribution.
+
+mod rows;
+mod sample;
+mod sample_reference;
+mod sort;
+
+pub use sample::SampleFields;
+pub use sort::{SortFields, TopKFields};
+
+use super::shared::Entry;
+
+pub const OPERATIONS: &[Entry] = &[Entry::of::<SortFields>(), Entry::of::<TopKFields>(), Entry::of::<SampleFields>()];
