@@ -11,7 +11,7 @@ def loss(problem: Problem, operands: Tensors) -> Tensors:
     x, target = operands["x"], operands["target"]
     options = given(problem, "reduction", "ignore_index", "label_smoothing")
     if problem.get("weight"):
-        options["weight"] = operands["weight"].detach()
+        options["weight"] = operands["weight"]
     results = {"y": torch.atleast_1d(function(x, target if problem["op"] == "mse" else target.long(), **options))}
     if problem["op"] == "cross_entropy" and problem.get("keep"):
         results["statistics"] = torch.stack([x.amax(1), x.logsumexp(1) - x.amax(1)])
