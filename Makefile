@@ -3,9 +3,9 @@
 # Unpinned, PoCL often runs a short kernel on one core.
 demo: export POCL_AFFINITY ?= 1
 # The tests run the GPU kernels too, which PoCL 7 can otherwise miscompile.
-test test-long test-pytorch test-units: export POCL_PREGION_VALUE_REMAT ?= 0
+test test-long test-scalars test-pytorch test-units: export POCL_PREGION_VALUE_REMAT ?= 0
 
-.PHONY: demo test lint test-long test-pytorch fixtures test-resnet test-package test-drivers test-units gpu-lint gpu-trace
+.PHONY: demo test lint test-long test-scalars test-pytorch fixtures test-resnet test-package test-drivers test-units gpu-lint gpu-trace
 
 # Records the problems that ResNet-18 runs, tunes those, and classifies the bundled photo with the results.
 demo:
@@ -27,6 +27,12 @@ test-long:
 	cargo test --locked --no-run
 	scripts/setup device
 	cargo test --locked --test suite -- --ignored ::long_
+
+# Every operation with its scalars in tensors. CLPRIM_TEST_SEED chooses other problems.
+test-scalars:
+	cargo test --locked --no-run
+	scripts/setup device
+	cargo test --locked --test suite -- --ignored scalar_sources::
 
 # A Python that has torch, numpy and safetensors. Unless you name one, pip installs them, which takes several GB.
 TORCH_PYTHON ?= target/tools/bin/python

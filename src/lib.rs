@@ -108,7 +108,8 @@ pub mod internal {
     pub mod plan {
         pub use crate::plan::{
             Arg, Buffer, Declared, Fields, HostTensors, Kernel, Launch, Operand, Operation, Parameters, Place,
-            PlanBuilder, Planner, Problem, Random, Recipe, Reference, ScalarSource, Schedule, Settings, Signature,
+            PlanBuilder, Planner, Problem, Random, Recipe, Reference, Scalar, ScalarSource, Schedule, Settings,
+            Signature,
         };
     }
     pub mod profile {

@@ -29,6 +29,18 @@ def input_shapes(problem: Problem) -> dict[str, list[int]]:
             names = present(gradient=True, master=problem.get("master"), velocity="momentum" in problem)
             names += present(first_moment=op == "adam", second_moment=op == "adam")
             return shapes | {name: problem["w"] for name in names}
+        case "sgd_many" | "adam_many":
+            numbered = {}
+            for number, w in enumerate(problem["w"]):
+                master = problem.get("master") and dtype_name(problem, f"w{number}") != "f32"
+                one = input_shapes(problem | {"op": op.removesuffix("_many"), "w": w, "master": master})
+                numbered |= {f"{name}{number}": shape for name, shape in one.items()}
+            return numbered
+        case "gradient_norm":
+            is_scaled = "loss_scale" in problem
+            names = present(scale=is_scaled, good_steps=is_scaled, steps=problem.get("counts_steps"))
+            gradients = {f"gradient{number}": shape for number, shape in enumerate(problem["gradient"])}
+            return gradients | {name: [1] for name in names}
         case "cross_entropy" | "nll" | "mse":
             return shapes | {"target": problem["x"] if op == "mse" else problem["x"][:1]}
         case "concatenate":
@@ -70,7 +82,7 @@ def make_operands(problem: Problem, fill: Callable[[list[int]], torch.Tensor]) -
         tensor, dtype = fill(shape), DTYPES[dtype_name(problem, name)]
         if not dtype.is_floating_point:
             return torch.randint_like(tensor, 2 if dtype == torch.bool else index_limit(problem), dtype=dtype)
-        return tensor.abs() + 0.5 if name in ("var", "second_moment") else tensor
+        return tensor.abs() + 0.5 if name.startswith(("var", "second_moment")) else tensor
 
     operands = {name: make(name, shape) for name, shape in input_shapes(problem).items()}
     if problem.get("kind") == "c2r":

@@ -41,8 +41,10 @@ def dtype_name(problem: Problem, operand: str) -> str:
     match operand:
         case _ if operand in problem.get("dtypes", {}):
             return problem["dtypes"][operand]
-        case "statistics" | "master" | "velocity" | "first_moment" | "second_moment":
+        case _ if operand.startswith(("statistics", "master", "velocity", "first_moment", "second_moment")):
             return "f32"
+        case _ if op == "gradient_norm" and not operand[-1].isdigit():
+            return {"good_steps": "i32", "steps": "i64", "step": "i64"}.get(operand, "f32")
         case "weight" | "bias" | "mean" | "var" | "dweight" | "dbias" if problem.get("f32_parameters"):
             return "f32"
         case "indices":

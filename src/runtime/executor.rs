@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use super::bindings::Slots;
-use super::frozen::Effects;
+use super::effects::Effects;
 use super::pool::{Block, Lifetime};
 use super::stage::{Stage, Variant};
 use super::stream::RunInfo;

@@ -3,6 +3,7 @@
 mod bindings;
 mod choice;
 mod device;
+mod effects;
 mod executor;
 mod frozen;
 mod host_io;

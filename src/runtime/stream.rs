@@ -4,7 +4,7 @@ use std::sync::{Arc, MutexGuard};
 use std::thread::{self, ThreadId};
 use std::time::Instant;
 
-use super::frozen::Effects;
+use super::effects::Effects;
 use super::pool::{Block, Lifetime};
 use super::{Device, Trace, lock};
 use crate::cl::{Grid, Kernel, Memory, Value};

@@ -135,7 +135,7 @@ fn errors_name_the_operand_or_scalar() {
         (args().tensor("z", &x), r#"this dropout has no operand `z`; it has ["x", "y"]"#),
         (args().tensor("y", &long), "y must have shape [2], not [3]"),
         (args().tensor("x", &whole), "x must be f32, not i32"),
-        (args().scalar("q", 0.5), "this plan was made without q"),
+        (args().scalar("q", 0.5), r#"this plan was made without q; its scalars are ["seed", "p"]"#),
         (args().scalar("p", 1.5), "p must be a real number from 0 to 1, not 1.5"),
         (args().scalar("seed", 1.0), "seed must be an integer, not 1.0"),
         (args().integer("p", 1), "p must be a real number from 0 to 1, not the integer 1"),

@@ -2,6 +2,10 @@
 
 use clprim::by_name::{Args, Problem};
 use clprim::half::{bf16, f16};
+use clprim::internal::check::{Operands, random_problem};
+use clprim::internal::ops;
+use clprim::internal::plan::Scalar;
+use clprim::internal::runtime::Executable;
 use clprim::{Adam, AdamArgs, Device, Dropout, DropoutArgs, Error, Gemm, GemmArgs, Tensor};
 
 use super::{assert_refused, open, product, square, values};
@@ -71,4 +75,32 @@ fn a_bad_tensor_is_refused_and_a_bad_value_is_a_fault() {
         assert!(matches!(device.synchronize(), Err(Error::Fault(message)) if message.contains("tensor for p")));
         assert_eq!(values(&y), values(&x));
     }
+}
+
+#[test]
+#[ignore = "compiles two variants of every operation that has scalars; `make test-scalars` runs it"]
+fn every_operation_gives_the_same_bits_with_its_scalars_in_tensors() -> clprim::Result<()> {
+    let seed = std::env::var("CLPRIM_TEST_SEED").map_or(0, |text| text.parse().unwrap());
+    for (entry, device) in
+        ops::entries().filter(|entry| !entry.scalars.is_empty()).zip(DEVICES[..2].iter().cycle().skip(seed % 2))
+    {
+        let drawn = (100 * seed as u64..).map(|seed| random_problem(entry, device.planning_info(), seed).unwrap());
+        let problem = drawn.take(100).max_by_key(|problem| problem.signature().scalars.len()).unwrap();
+        let (executable, operands) = (Executable::plan(device, &problem)?, Operands::random(device, &problem, 0)?);
+        let tensor = |&(name, value): &(&'static str, Scalar)| match value {
+            Scalar::Real(real) if problem.dtype() == clprim::DType::F64 => (name, one(device, real)),
+            Scalar::Real(real) => (name, one(device, real as f32)),
+            Scalar::Bits(bits) => (name, one(device, bits as i64)),
+        };
+        let tensors: Vec<_> = problem.signature().scalars.iter().map(tensor).collect();
+        let result = |tensors: &[(&'static str, Tensor)]| {
+            operands.reset()?;
+            let packed = operands.prepare(&executable)?;
+            let bindings = operands.bindings(packed.as_ref());
+            executable.run(&tensors.iter().fold(bindings, |all, (name, tensor)| all.scalar_from(name, tensor)))?;
+            operands.contents()
+        };
+        assert!(result(&[])? == result(&tensors)?, "{problem}");
+    }
+    Ok(())
 }

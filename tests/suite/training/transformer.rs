@@ -185,7 +185,6 @@ fn long_a_replayed_transformer_survives_an_overflow_and_follows_pytorch() -> Res
         let wanted = &fixture.updates[name];
         let errors = now.iter().zip(&start[name]).zip(wanted).map(|((now, start), wanted)| now - start - wanted);
         let share = length(errors) / length(wanted.iter().copied());
-        println!("{name}: {share}");
         assert!(share < 0.01, "the update of {name} is off by {share} of its length");
     }
     Ok(())
