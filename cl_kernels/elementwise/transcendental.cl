@@ -120,10 +120,13 @@ FUNCTION realv hyperbolic_cosine(realv x) {
     return is_large ? 0.5f * t * t : 0.5f * t + 0.5f / t;
 }
 
-// The exponential would magnify the rounding of x^2, so that is taken back.
+// exp(-x^2) times a fitted polynomial. The exponential would magnify the rounding of x^2, so that is taken back.
 FUNCTION realv error_complement(realv x) {
     x = clamp_keeping_nan(x, -11.0f, 11.0f);
-    const realv z = x * x, tails = normal_tail(x * M_SQRT2_F, 2.0f * exponential(-z) * (1.0f - fma(x, x, -z)));
+    const realv z = x * x, t = 1.0f / (1.0f + 0.5f * fabs(x)), u = t - 0.5f;
+    const realv high = (((-0.059120256f * u + 0.048346218f) * u + 0.0953272f) * u - 0.10300379f) * u - 0.1718675f;
+    const realv ratio = t * ((((high * u + 0.14574105f) * u + 0.5589392f) * u + 0.68716097f) * u + 0.51079136f);
+    const realv tails = (ratio - ratio * fma(x, x, -z)) * exponential(-z);
     return x == 0.0f ? (realv)1.0f : x < 0.0f ? 2.0f - tails : tails;
 }
 

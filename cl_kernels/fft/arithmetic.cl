@@ -14,6 +14,7 @@
 #define MULTIPLY_CONJUGATE 2
 #define MAGNITUDE 3
 #define NORMALIZE 4
+#define SCALE 5  // times alpha + i beta
 
 // Sizes beyond these are scaled by a power of two, lest their squares overflow or vanish.
 #if REAL_IS_DOUBLE
@@ -24,7 +25,7 @@
 #define RESCALE 0x1p90f
 #endif
 
-KERNEL complex_arithmetic(ENDS_ARGUMENTS, INPUT(SOURCE, b), const Sizes s) {
+KERNEL complex_arithmetic(ENDS_ARGUMENTS, INPUT(SOURCE, b), const real alpha, const real beta, const Sizes s) {
     OPEN_ENDS(ends);
     OPEN(b);
     index_t number = global_index();
@@ -37,6 +38,8 @@ KERNEL complex_arithmetic(ENDS_ARGUMENTS, INPUT(SOURCE, b), const Sizes s) {
         const global SOURCE* at = b + (line.column + k * s.b_step);
         const Complex factor = complex_of(LOAD(SOURCE, 1, at), LOAD(SOURCE, 1, at + s.b_part));
         z = times(z, ARITHMETIC == MULTIPLY ? factor : conjugate(factor));
+#elif ARITHMETIC == SCALE
+        z = times(z, complex_of(alpha, beta));
 #elif ARITHMETIC == MAGNITUDE || ARITHMETIC == NORMALIZE
         const real size = fabs(z.re) + fabs(z.im), scale = size > LARGE ? 1 / RESCALE : size < 1 / LARGE ? RESCALE : 1;
         z = complex_of(z.re * scale, z.im * scale);

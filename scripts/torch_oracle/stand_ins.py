@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import torch
 
-from .problem import Problem, Tensors
+from .problem import DTYPES, Problem, Tensors
 
 
 def philox(position: int, seed: int) -> tuple[int, int]:
@@ -52,7 +52,14 @@ OPERATORS: dict[type, Callable[..., torch.Tensor]] = {
     ast.Add: torch.add,
     ast.Sub: torch.sub,
     ast.Mult: torch.mul,
-    ast.Div: torch.div,
+    ast.Div: lambda a, b: torch.div(a, b, rounding_mode=None if (a + b).is_floating_point() else "trunc"),
+    ast.Mod: torch.fmod,
+    ast.BitAnd: torch.bitwise_and,
+    ast.BitOr: torch.bitwise_or,
+    ast.BitXor: torch.bitwise_xor,
+    ast.LShift: torch.bitwise_left_shift,
+    ast.RShift: torch.bitwise_right_shift,
+    ast.Invert: torch.bitwise_not,
     ast.Lt: torch.lt,
     ast.LtE: torch.le,
     ast.Gt: torch.gt,
@@ -67,7 +74,13 @@ OPERATORS: dict[type, Callable[..., torch.Tensor]] = {
 # OpenCL's functions that PyTorch lacks, or knows by another name.
 FUNCTIONS: dict[str, Callable[..., torch.Tensor]] = {
     "cbrt": lambda x: x.sign() * x.abs() ** (1 / 3),
+    "div_floor": lambda a, b: torch.div(a, b, rounding_mode="floor"),
+    "div_trunc": lambda a, b: torch.div(a, b, rounding_mode="trunc"),
+    "exp10": lambda x: 10**x,
     "fabs": torch.abs,
+    "fdim": lambda a, b: (a - b).relu(),
+    "real": torch.Tensor.double,
+    "tgamma": lambda x: x.lgamma().exp(),
     "fma": lambda a, b, c: a * b + c,
     "max": torch.maximum,
     "min": torch.minimum,
@@ -77,20 +90,23 @@ FUNCTIONS: dict[str, Callable[..., torch.Tensor]] = {
 CONSTANTS = {"INFINITY": math.inf, "NAN": math.nan, "M_PI_F": math.pi, "M_E_F": math.e}
 
 
-def evaluate(text: str, names: Tensors) -> torch.Tensor:
-    """An expression in Python's syntax, which is C's but for `and`, `or`, `not` and `a if condition else b`."""
+def evaluate(text: str, names: Tensors, shape: torch.Size, typed: bool) -> list[torch.Tensor]:
+    """The results of a text in Python's syntax: C's but for `and`, `or`, `not` and `a if condition else b`."""
+
+    def held(tensor: torch.Tensor) -> torch.Tensor:
+        return tensor if typed and not tensor.is_floating_point() else tensor.double()
 
     def call(function: Callable[..., torch.Tensor], *arguments: ast.expr) -> torch.Tensor:
-        return function(*map(value, arguments)).double()
+        return held(function(*map(value, arguments)))
 
     def value(node: ast.expr) -> torch.Tensor:
         match node:
             case ast.Name(name) if name in names:
-                return names[name].double()
+                return held(names[name])
             case ast.Name(name):
                 return torch.tensor(CONSTANTS[name], dtype=torch.float64)
             case ast.Constant(number):
-                return torch.tensor(number, dtype=torch.float64)
+                return held(torch.tensor(number, dtype=torch.int64 if isinstance(number, int) else torch.float64))
             case ast.UnaryOp(sign, operand):
                 return call(OPERATORS[type(sign)], operand)
             case ast.BinOp(left, operator, right):
@@ -101,8 +117,19 @@ def evaluate(text: str, names: Tensors) -> torch.Tensor:
                 return call(OPERATORS[type(connective)], left, right)
             case ast.IfExp(condition, chosen, otherwise):
                 return torch.where(value(condition) != 0, value(chosen), value(otherwise))
+            case ast.Call(ast.Name("index"), [axis]):
+                return held(torch.meshgrid(*map(torch.arange, shape), indexing="ij")[int(value(axis))])
+            case ast.Call(ast.Name(name), [argument]) if name in DTYPES:
+                return held(value(argument).to(DTYPES[name]))
             case ast.Call(ast.Name(name), arguments):
                 return call(FUNCTIONS.get(name) or getattr(torch, name), *arguments)
         raise ValueError(f"cannot evaluate {ast.unparse(node)}")
 
-    return value(ast.parse(text, mode="eval").body)
+    results = []
+    for statement in ast.parse(text).body:
+        match statement:
+            case ast.Assign([ast.Name(name)], named):
+                names = names | {name: value(named)}
+            case ast.Expr(result):
+                results.append(value(result).expand(shape))
+    return results

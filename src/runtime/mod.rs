@@ -36,7 +36,7 @@ pub use options::{DeviceOptions, device_variables};
 pub use pool::MemoryStats;
 pub use sequence::{Sequence, bare_launch};
 pub use tensor::Tensor;
-pub use tensor_file::{TensorFile, load_safetensors, save_safetensors};
+pub use tensor_file::{TensorFile, save_safetensors};
 pub use trace::Trace;
 pub use transfer::Transfer;
 pub use unit_choice::MatrixUnits;

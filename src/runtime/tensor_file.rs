@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use safetensors::tensor::{Metadata, TensorView};
 use safetensors::{Dtype, SafeTensors};
 
-use super::{Device, Tensor};
+use super::Tensor;
 use crate::dtype::DType;
 use crate::error::{Error, Result, ensure, invalid};
 use crate::profile::write_atomically;
@@ -25,16 +25,6 @@ const DTYPES: [(DType, Dtype); 10] = [
     (DType::I32, Dtype::I32),
     (DType::I64, Dtype::I64),
 ];
-
-/// Uploads every tensor of a safetensors file, by name.
-pub fn load_safetensors(device: &Device, path: impl AsRef<Path>) -> Result<BTreeMap<String, Tensor>> {
-    let file = TensorFile::read(path.as_ref())?;
-    let upload = |name: String| {
-        let (spec, bytes) = file.get(&name)?;
-        Ok((name, Tensor::from_bytes(device, &spec, bytes)?))
-    };
-    file.index.offset_keys().into_iter().map(upload).collect()
-}
 
 /// Writes tensors to a safetensors file, in row-major order. A failure leaves any old file as it was.
 ///
@@ -85,6 +75,11 @@ impl TensorFile {
         let (header_bytes, index) = SafeTensors::read_metadata(&bytes)
             .map_err(|error| invalid!("{} is not a safetensors file: {error}", path.display()))?;
         Ok(Self { path: path.into(), bytes, index, data_start: size_of::<u64>() + header_bytes })
+    }
+
+    /// The tensors' names, in the file's order.
+    pub fn names(&self) -> Vec<String> {
+        self.index.offset_keys()
     }
 
     /// The tensor `name`, and its bytes in row-major order.

@@ -2,7 +2,8 @@
 
 use std::ops::{Bound, RangeBounds};
 
-use super::Tensor;
+use super::{Tensor, pairs};
+use crate::dtype::DType;
 use crate::error::{Result, ensure, invalid};
 use crate::shape::{Dims, TensorSpec};
 
@@ -77,6 +78,7 @@ impl Tensor {
     /// Any view of this tensor's memory: `spec`, starting `offset_bytes` past this tensor's first element.
     ///
     /// The dtype may differ, and bits are then read as they lie. A view that leaves the allocation is an error.
+    /// One whose elements may overlap can be read, but not written.
     ///
     /// ```
     /// # use clprim::{DType, Device, Tensor, TensorSpec};
@@ -87,6 +89,82 @@ impl Tensor {
     /// ```
     pub fn as_strided(&self, spec: &TensorSpec, offset_bytes: usize) -> Result<Tensor> {
         self.reinterpret(spec, offset_bytes)
+    }
+
+    /// Windows of `size` elements along `axis`, `step` apart. `axis` then counts the windows, and a new last axis runs
+    /// along each. If they overlap, the view can be read, but not written.
+    ///
+    /// ```
+    /// # use clprim::{Device, Tensor};
+    /// let frames = Tensor::from_slice(&Device::best()?, &[6], &[1, 2, 3, 4, 5, 6])?.unfold(0, 3, 2)?;
+    /// assert_eq!((frames.shape(), frames.to_vec::<i32>()?), (&[2, 3][..], vec![1, 2, 3, 3, 4, 5]));
+    /// # Ok::<(), clprim::Error>(())
+    /// ```
+    pub fn unfold(&self, axis: usize, size: usize, step: usize) -> Result<Tensor> {
+        let length = self.size_of_axis(axis)?;
+        ensure!(step > 0, "step must be at least 1");
+        ensure!(size <= length, "a window of {size} does not fit axis {axis} of size {length}");
+        let (mut shape, mut strides) = (self.spec.shape.clone(), self.spec.strides.clone());
+        shape.push(size);
+        strides.push(strides[axis]);
+        shape[axis] = (length - size) / step + 1;
+        strides[axis] *= if shape[axis] > 1 { step } else { 1 };
+        self.reinterpret(&TensorSpec::new(self.dtype(), &shape)?.with_strides(&strides)?, 0)
+    }
+
+    /// A complex tensor as reals, with a new last axis of size 2: real, imaginary.
+    pub fn view_as_real(&self) -> Result<Tensor> {
+        let is_complex = matches!(self.dtype(), DType::ComplexF32 | DType::ComplexF64);
+        ensure!(is_complex, "view_as_real takes a complex tensor, not {}", self.spec);
+        self.reinterpret(&pairs(&self.spec), 0)
+    }
+
+    /// f32 or f64 pairs along the last axis as complex numbers. Each pair must lie as a complex number does: adjacent,
+    /// and an even number of elements into the buffer.
+    ///
+    /// ```
+    /// # use clprim::{Device, Tensor, num_complex::Complex32};
+    /// let z = Tensor::from_slice(&Device::best()?, &[1, 2], &[3.0f32, 4.0])?.view_as_complex()?;
+    /// assert_eq!(z.to_vec::<Complex32>()?, [Complex32::new(3.0, 4.0)]);
+    /// assert_eq!(z.view_as_real()?.to_vec::<f32>()?, [3.0, 4.0]);
+    /// # Ok::<(), clprim::Error>(())
+    /// ```
+    pub fn view_as_complex(&self) -> Result<Tensor> {
+        let dtype = match (self.dtype(), self.shape().last()) {
+            (DType::F32, Some(2)) => DType::ComplexF32,
+            (DType::F64, Some(2)) => DType::ComplexF64,
+            _ => return Err(invalid!("view_as_complex takes f32 or f64 with a last axis of 2, not {}", self.spec)),
+        };
+        self.view_dtype(dtype)?.reshape(&self.shape()[..self.shape().len() - 1])
+    }
+
+    /// The same bytes as elements of `dtype`. If their size differs, the last axis must be contiguous, and its length
+    /// changes to suit.
+    ///
+    /// ```
+    /// # use clprim::{DType, Device, Tensor};
+    /// let bytes = Tensor::from_slice(&Device::best()?, &[1], &[-1i32])?.view_dtype(DType::U8)?;
+    /// assert_eq!(bytes.to_vec::<u8>()?, [255; 4]);
+    /// # Ok::<(), clprim::Error>(())
+    /// ```
+    pub fn view_dtype(&self, dtype: DType) -> Result<Tensor> {
+        let (old, new, mut spec) = (self.dtype().size(), dtype.size(), self.spec.clone());
+        if old == new {
+            return self.reinterpret(&TensorSpec { dtype, ..spec }, 0);
+        }
+        let refusal = |why: &str| invalid!("cannot view {} as {dtype}: {why}", self.spec);
+        let last = spec.shape.len().checked_sub(1).ok_or_else(|| refusal("it has no axis to resize"))?;
+        let is_used = |axis: usize| self.shape()[axis] > 1 && !self.spec.is_empty();
+        if is_used(last) && spec.strides[last] != 1 {
+            return Err(refusal("its last axis is not contiguous"));
+        }
+        let is_whole = |count: usize| (count * old).is_multiple_of(new);
+        if !is_whole(spec.shape[last]) || (0..last).any(|axis| is_used(axis) && !is_whole(spec.strides[axis])) {
+            return Err(refusal(&format!("its rows, and the steps between them, must be multiples of {new} bytes")));
+        }
+        spec.strides.iter_mut().for_each(|stride| *stride = *stride * old / new);
+        (spec.shape[last], spec.strides[last]) = (spec.shape[last] * old / new, 1);
+        self.reinterpret(&TensorSpec::new(dtype, &spec.shape)?.with_strides(&spec.strides)?, 0)
     }
 
     fn size_of_axis(&self, axis: usize) -> Result<usize> {

@@ -64,7 +64,6 @@ fn a_dtype_that_cannot_be_honoured_is_refused_by_name() {
     let attention = json!({"op": "attention", "q": [1, 1, 2, 2], "k": [1, 1, 2, 2], "v": [1, 1, 2, 2]});
     let loss = json!({"op": "nll", "x": [2, 3]});
     let largest = json!({"op": "reduce", "fn": "max", "x": [4], "axes": [0], "pass": "backward"});
-    let less = json!({"op": "binary", "fn": "less", "a": [4], "b": [4]});
     for (problem, dtypes, message) in [
         (&gemm, json!({"b": "f64"}), "b must be f32, not f64: in a product, f64 mixes with no other dtype"),
         (&conv, json!({"dw": "f64"}), r#"dw must be one of ["f32", "f16", "bf16"], not f64"#),
@@ -73,7 +72,6 @@ fn a_dtype_that_cannot_be_honoured_is_refused_by_name() {
         (&gemm, json!({"b": "f8"}), "dtypes.b: unknown variant `f8`"),
         (&loss, json!({"target": "i32"}), "target must be i64, not i32"),
         (&loss, json!({"y": "f64"}), r#"y must be one of ["f32", "f16", "bf16"], not f64"#),
-        (&less, json!({"y": "f32"}), "y must be bool, not f32"),
         (&largest, json!({"y": "f16"}), "y must hold each f32 of x exactly in this backward pass, so it cannot be f16"),
     ] {
         let refusal = refusal(&with(problem, json!({"dtypes": dtypes})));

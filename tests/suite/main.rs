@@ -25,3 +25,4 @@ mod tolerance;
 mod training;
 mod tuning;
 mod units;
+mod values;

@@ -19,7 +19,25 @@ UNARY: dict[str, Callable[..., torch.Tensor]] = {
     "gelu_tanh": lambda x: F.gelu(x, approximate="tanh"),
     "silu": F.silu,
     "hardswish": F.hardswish,
+    "hardsigmoid": F.hardsigmoid,
+    "mish": F.mish,
     "abs": torch.abs,
+    "neg": torch.neg,
+    "sign": torch.sign,
+    "floor": torch.floor,
+    "ceil": torch.ceil,
+    "round": torch.round,
+    "trunc": torch.trunc,
+    "reciprocal": torch.reciprocal,
+    "rsqrt": torch.rsqrt,
+    "expm1": torch.expm1,
+    "log1p": torch.log1p,
+    "erf": torch.erf,
+    "pow": torch.pow,
+    "logical_not": torch.logical_not,
+    "bitwise_not": torch.bitwise_not,
+    "elu": F.elu,
+    "softplus": F.softplus,
     "exp": torch.exp,
     "log": torch.log,
     "sqrt": torch.sqrt,
@@ -35,6 +53,20 @@ BINARY: dict[str, Callable[..., torch.Tensor]] = {
     "sub": torch.sub,
     "mul": torch.mul,
     "div": torch.div,
+    "div_trunc": lambda a, b: torch.div(a, b, rounding_mode="trunc"),
+    "div_floor": lambda a, b: torch.div(a, b, rounding_mode="floor"),
+    "fmod": torch.fmod,
+    "remainder": torch.remainder,
+    "pow": torch.pow,
+    "logical_and": torch.logical_and,
+    "logical_or": torch.logical_or,
+    "logical_xor": torch.logical_xor,
+    "bitwise_and": torch.bitwise_and,
+    "bitwise_or": torch.bitwise_or,
+    "bitwise_xor": torch.bitwise_xor,
+    "shift_left": torch.bitwise_left_shift,
+    "shift_right": torch.bitwise_right_shift,
+    "prelu": lambda a, b: torch.ops.aten._prelu_kernel(a, b),
     "max": torch.maximum,
     "min": torch.minimum,
     "weighted_sum": lambda a, b, alpha, beta: torch.add(alpha * a, b, alpha=beta),
@@ -44,10 +76,13 @@ BINARY: dict[str, Callable[..., torch.Tensor]] = {
 
 def expression(problem: Problem, operands: Tensors) -> Tensors:
     names = {entry["name"]: operands[f"x{number}"] for number, entry in enumerate(problem["inputs"])}
-    names |= dict.fromkeys(problem.get("scalars", []), torch.tensor(1))
-    y = stand_ins.evaluate(problem.get("_python") or problem["text"], names)
-    y = y.expand(torch.broadcast_shapes(*(tensor.shape for tensor in names.values())))
-    return {"y": reduced(y, problem["reduce"], problem["axes"]) if "reduce" in problem else y}
+    names |= dict.fromkeys(problem.get("scalars", []), torch.tensor(1.0, dtype=torch.float64))
+    names |= dict.fromkeys(problem.get("integers", []), torch.tensor(1))
+    shape = torch.broadcast_shapes(problem.get("shape", []), *(tensor.shape for tensor in names.values()))
+    results = stand_ins.evaluate(problem.get("_python") or problem["text"], names, shape, problem.get("typed", False))
+    if "reduce" in problem:
+        return {"y": reduced(results[0], problem["reduce"], problem["axes"])}
+    return dict(zip(["y", "y1", "y2", "y3"], results, strict=False))
 
 
 def fill(problem: Problem, _: Tensors) -> Tensors:

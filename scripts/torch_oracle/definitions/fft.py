@@ -4,13 +4,16 @@ from collections.abc import Callable
 
 import torch
 
-from ..problem import Definitions, Problem, Tensors
+from ..problem import Definitions, Problem, Tensors, given
 
 COMPLEX: dict[str, Callable[..., torch.Tensor]] = {
     "multiply": torch.mul,
     "multiply_conjugate": lambda a, b: a * b.conj(),
     "magnitude": torch.abs,
     "normalize": torch.sgn,
+    "add": torch.add,
+    "sub": torch.sub,
+    "scale": lambda a, alpha=1, beta=0: a * complex(alpha, beta),
 }
 
 
@@ -28,7 +31,7 @@ def fft(problem: Problem, operands: Tensors) -> Tensors:
 
 def complex_arithmetic(problem: Problem, operands: Tensors) -> Tensors:
     numbers = (torch.view_as_complex(operands[name]) for name in "ab" if name in operands)
-    return {"y": stored(COMPLEX[problem["fn"]](*numbers))}
+    return {"y": stored(COMPLEX[problem["fn"]](*numbers, **given(problem, "alpha", "beta")))}
 
 
 DEFINITIONS: Definitions = {

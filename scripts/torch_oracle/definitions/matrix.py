@@ -12,7 +12,10 @@ def epilogue(problem: Problem, y: torch.Tensor, operands: Tensors) -> Tensors:
     if "residual" in operands:
         y = y + operands["residual"]
     kept = {"before_activation": y} if problem.get("keep") and activation not in ("none", "relu") else {}
-    return {"y": UNARY[activation](y)} | kept
+    if isinstance(activation, str):
+        return {"y": UNARY[activation](y)} | kept
+    ((name, constants),) = activation.items()
+    return {"y": UNARY[name](y, *(constants if isinstance(constants, list) else [constants]))} | kept
 
 
 def gemm(problem: Problem, operands: Tensors) -> Tensors:

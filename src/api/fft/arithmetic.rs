@@ -2,12 +2,13 @@
 
 use crate::api::complex::shape_of_numbers;
 use crate::api::macros::{args, family};
+use crate::api::options::Number;
 use crate::api::specs::{Describe, Specs};
 use crate::error::Result;
 use crate::ops::fft::{ComplexFields, ComplexFunction};
 use crate::plan::{Interface, Problem, Settings};
 
-/// The elementwise product of two complex tensors, whose shapes broadcast.
+/// The elementwise sum, difference or product of two complex tensors, whose shapes broadcast.
 ///
 /// ```
 /// use clprim::ndarray::{Array1, array};
@@ -24,6 +25,16 @@ use crate::plan::{Interface, Problem, Settings};
 pub struct ComplexBinary(ComplexFunction);
 
 impl ComplexBinary {
+    /// a + b.
+    pub fn add() -> Self {
+        Self(ComplexFunction::Add)
+    }
+
+    /// a − b.
+    pub fn sub() -> Self {
+        Self(ComplexFunction::Sub)
+    }
+
     /// a·b. Between two transforms, this convolves.
     pub fn mul() -> Self {
         Self(ComplexFunction::Multiply)
@@ -36,7 +47,7 @@ impl ComplexBinary {
 }
 
 args! {
-    /// The factors and the result of a [`ComplexBinary`]. `y` may be `a` or `b`.
+    /// The inputs and the result of a [`ComplexBinary`]. `y` may be `a` or `b`.
     ComplexBinaryArgs(a, b, y)
 }
 
@@ -53,7 +64,7 @@ impl Describe for ComplexBinary {
 
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let (a, b) = (shape_of_numbers(specs.get("a")?).into(), shape_of_numbers(specs.get("b")?).into());
-        crate::ops::problem(ComplexFields { a, b: Some(b), function: self.0 }, settings)
+        crate::ops::problem(ComplexFields { a, b: Some(b), function: self.0, alpha: None, beta: None }, settings)
     }
 }
 
@@ -71,22 +82,27 @@ impl Describe for ComplexBinary {
 /// ```
 #[derive(Clone, Debug, Hash)]
 #[must_use]
-pub struct ComplexUnary(ComplexFunction);
+pub struct ComplexUnary(ComplexFunction, Option<(Number, Number)>);
 
 impl ComplexUnary {
     /// |a|, which is real.
     pub fn magnitude() -> Self {
-        Self(ComplexFunction::Magnitude)
+        Self(ComplexFunction::Magnitude, None)
     }
 
     /// a / |a|, or 0 where a is 0: the phase alone.
     pub fn normalize() -> Self {
-        Self(ComplexFunction::Normalize)
+        Self(ComplexFunction::Normalize, None)
+    }
+
+    /// a times the complex number `real` + i·`imaginary`.
+    pub fn scale(real: f64, imaginary: f64) -> Self {
+        Self(ComplexFunction::Scale, Some((Number(real), Number(imaginary))))
     }
 }
 
 args! {
-    /// The input and the result of a [`ComplexUnary`]. When normalising, `y` may be `a`.
+    /// The input and the result of a [`ComplexUnary`]. Unless it is real, `y` may be `a`.
     ComplexUnaryArgs(a, y)
 }
 
@@ -98,11 +114,12 @@ impl Describe for ComplexUnary {
     }
 
     fn is_complex(&self, operand: &str) -> Option<bool> {
-        Some(operand == "a" || self.0 == ComplexFunction::Normalize)
+        Some(operand == "a" || self.0 != ComplexFunction::Magnitude)
     }
 
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let a = shape_of_numbers(specs.get("a")?).into();
-        crate::ops::problem(ComplexFields { a, b: None, function: self.0 }, settings)
+        let (alpha, beta) = self.1.map(|(real, imaginary)| (real.0, imaginary.0)).unzip();
+        crate::ops::problem(ComplexFields { a, b: None, function: self.0, alpha, beta }, settings)
     }
 }

@@ -3,13 +3,14 @@
 //!
 //! docs/embedding.md is the guide.
 
+mod tensor_files;
 mod tunable;
 
+pub use tensor_files::{Safetensors, load_safetensors};
 pub use tunable::TunableKernel;
 
 pub use crate::runtime::{
-    Event, KernelArgs, KernelSource, MemoryStats, Sequence, Trace, Transfer, UserKernel, load_safetensors,
-    save_safetensors,
+    Event, KernelArgs, KernelSource, MemoryStats, Sequence, Trace, Transfer, UserKernel, save_safetensors,
 };
 
 #[cfg(doctest)]

@@ -80,13 +80,13 @@ impl Tensor {
 
     /// Overwrites this tensor with `source`, which broadcasts to its shape and is converted to its dtype.
     ///
-    /// Floats round to nearest even. A conversion to integers drops the fraction and saturates. Complex numbers
-    /// convert only to complex numbers. Within one dtype every bit is kept.
+    /// Floats round to nearest even. A conversion to integers drops the fraction and saturates, and NaN gives 0.
+    /// Complex numbers convert only to complex numbers. Within one dtype every bit is kept.
     pub fn copy_from(&self, source: &Tensor) -> Result<()> {
         let source = source.reinterpret(&source.spec().broadcast_to(self.shape())?, 0)?;
         let (x, y) = match (component_dtype(source.dtype()), component_dtype(self.dtype())) {
             _ if source.dtype() == self.dtype() => (source.as_bits()?, self.as_bits()?),
-            (Some(_), Some(_)) => (source.as_pairs()?, self.as_pairs()?),
+            (Some(_), Some(_)) => (source.view_as_real()?, self.view_as_real()?),
             (None, Some(_)) => {
                 self.component(0)?.copy_from(&source)?;
                 return self.component(1)?.as_bits()?.fill_bits(0);
@@ -137,9 +137,9 @@ impl Tensor {
             2 => DType::F16,
             4 => DType::I32,
             8 => DType::I64,
-            _ => return self.as_pairs()?.as_bits(),
+            _ => return self.view_as_real()?.as_bits(),
         };
-        self.reinterpret(&TensorSpec { dtype, ..self.spec().clone() }, 0)
+        self.view_dtype(dtype)
     }
 
     /// The real (0) or imaginary (1) parts of a complex tensor.
@@ -147,14 +147,6 @@ impl Tensor {
         let dtype = component_dtype(self.dtype()).unwrap_or_default();
         let strides = self.spec().strides().iter().map(|stride| 2 * stride).collect();
         self.reinterpret(&TensorSpec { dtype, strides, ..self.spec().clone() }, half * dtype.size())
-    }
-
-    /// A complex tensor as reals, with a last axis of size 2.
-    fn as_pairs(&self) -> Result<Self> {
-        let mut spec = self.component(0)?.spec().clone();
-        spec.shape.push(2);
-        spec.strides.push(1);
-        self.reinterpret(&spec, 0)
     }
 }
 

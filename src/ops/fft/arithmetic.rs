@@ -7,10 +7,11 @@ use super::problem::{DTYPES, stored_shape};
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
 use crate::engines::fft::{BatchAxis, COMPLEX, Grid, LINES, Lines, POINTS, Roots, Side, Symmetry};
+use crate::engines::map::{Formula, Split};
 use crate::error::{Result, ensure};
 use crate::plan::{
-    Buffer, Declared, Fields, HostTensors, Kernel, Operand, Operation, Parts, PlanBuilder, Problem, Random, Reference,
-    Settings, Signature, View, cl_source,
+    Buffer, Declared, Domain, Fields, HostTensors, Kernel, Operand, Operation, Parts, PlanBuilder, Problem, Random,
+    Reference, Settings, Signature, View, cl_source,
 };
 use crate::shape::{broadcast_shapes, unravel};
 
@@ -21,18 +22,10 @@ pub enum ComplexFunction {
     MultiplyConjugate,
     Magnitude,
     Normalize,
-}
-
-impl ComplexFunction {
-    /// Its name in `arithmetic.cl`.
-    fn kernel_name(self) -> &'static str {
-        match self {
-            Self::Multiply => "MULTIPLY",
-            Self::MultiplyConjugate => "MULTIPLY_CONJUGATE",
-            Self::Magnitude => "MAGNITUDE",
-            Self::Normalize => "NORMALIZE",
-        }
-    }
+    Add,
+    Sub,
+    /// Times `alpha` + i `beta`.
+    Scale,
 }
 
 /// Shapes leave out the axis of real and imaginary parts.
@@ -44,34 +37,48 @@ pub struct ComplexFields {
     pub b: Option<Vec<usize>>,
     #[serde(rename = "fn")]
     pub function: ComplexFunction,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub alpha: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub beta: Option<f64>,
 }
 
 impl Fields for ComplexFields {
     const OP: &'static str = "complex";
     const OPERANDS: &'static [Declared] =
         &[Declared::input("a"), Declared::input("b").optional(), Declared::output("y")];
+    const SCALARS: &'static [(&'static str, Domain)] = &[("alpha", Domain::Finite), ("beta", Domain::Finite)];
     const DTYPES: &'static [DType] = DTYPES;
     const HAS_BACKWARD: bool = false;
     type Operation = Arithmetic;
 
     fn validate(&mut self, _: &Settings) -> Result<Arithmetic> {
-        let multiplies = matches!(self.function, ComplexFunction::Multiply | ComplexFunction::MultiplyConjugate);
-        ensure!(self.b.is_some() == multiplies, "b is needed by the two products, and taken by no other fn");
+        use ComplexFunction::*;
+        let takes_b = matches!(self.function, Multiply | MultiplyConjugate | Add | Sub);
+        ensure!(self.b.is_some() == takes_b, "b is needed by the two products, add and sub, and taken by no other fn");
+        if self.function == Scale {
+            let factor = [*self.alpha.get_or_insert(1.0), *self.beta.get_or_insert(0.0)];
+            ensure!(factor.iter().all(|part| part.is_finite()), "alpha and beta must be finite, not {factor:?}");
+        } else {
+            ensure!(self.alpha.or(self.beta).is_none(), "alpha and beta are only for fn scale");
+        }
         let shape = broadcast_shapes(&self.a, self.b.as_deref().unwrap_or(&[]))?.to_vec();
         Ok(Arithmetic { fields: self.clone(), shape })
     }
 
     fn sample(random: &mut Random) -> Self {
         use ComplexFunction::*;
-        let index = random.usize(..4);
+        let index = random.usize(..7);
         let a: Vec<_> = (0..random.usize(..4)).map(|_| random.usize(1..20)).collect();
-        let b = (index < 2).then(|| a.iter().map(|&size| if random.bool() { size } else { 1 }).collect());
-        Self { a, b, function: [Multiply, MultiplyConjugate, Magnitude, Normalize][index] }
+        let b = (index < 4).then(|| a.iter().map(|&size| if random.bool() { size } else { 1 }).collect());
+        let function = [Multiply, MultiplyConjugate, Add, Sub, Magnitude, Normalize, Scale][index];
+        let (alpha, beta) = (function == Scale).then_some((0.5, -1.25)).unzip();
+        Self { a, b, function, alpha, beta }
     }
 
     fn ragged(&self) -> Self {
         let shrink = |shape: &Vec<usize>| shape.iter().map(|&size| size.min(7)).collect();
-        Self { a: shrink(&self.a), b: self.b.as_ref().map(shrink), function: self.function }
+        Self { a: shrink(&self.a), b: self.b.as_ref().map(shrink), ..*self }
     }
 }
 
@@ -95,7 +102,9 @@ impl Operation for Arithmetic {
         let mut operands = vec![input("a", &self.fields.a)?];
         operands.extend(self.fields.b.as_deref().map(|b| input("b", b)).transpose()?);
         operands.push(y.may_be(if self.gives_complex() { &["a", "b"] } else { &[] }));
-        Ok(Signature::new(operands.into_iter().map(Operand::any_strides)))
+        let given = [("alpha", self.fields.alpha), ("beta", self.fields.beta)].into_iter();
+        let scalars = given.filter_map(|(name, value)| Some((name, value?.into()))).collect();
+        Ok(Signature { scalars, ..Signature::new(operands.into_iter().map(Operand::any_strides)) })
     }
 
     fn default(&self, _: &Problem, _: &DeviceInfo) -> Parts {
@@ -107,6 +116,20 @@ impl Operation for Arithmetic {
     }
 
     fn plan(&self, plan: &mut PlanBuilder<'_>, _: &Parts) -> Result<()> {
+        // The two parts do not meet in a sum, so it is one of reals.
+        let sum = |plan: &mut PlanBuilder<'_>, value| {
+            let formula = Formula::reading(plan, value)?.store("y", &plan.operand("y")?, value, false);
+            formula.map(plan, Split::default_for(plan.device))
+        };
+        let arithmetic = match self.fields.function {
+            ComplexFunction::Add => return sum(plan, "a + b"),
+            ComplexFunction::Sub => return sum(plan, "a - b"),
+            ComplexFunction::Multiply => "MULTIPLY",
+            ComplexFunction::MultiplyConjugate => "MULTIPLY_CONJUGATE",
+            ComplexFunction::Magnitude => "MAGNITUDE",
+            ComplexFunction::Normalize => "NORMALIZE",
+            ComplexFunction::Scale => "SCALE",
+        };
         let broadcast = |view: View| -> Result<Grid> {
             Ok(Grid::new(&View { spec: view.spec.broadcast_to(&stored_shape(&self.shape, true))?, ..view }, true))
         };
@@ -141,12 +164,16 @@ impl Operation for Arithmetic {
         let parts = [COMPLEX, LINES, POINTS, cl_source!("fft/arithmetic.cl")];
         let kernel = lines
             .point_kernel(Kernel::new("complex_arithmetic", y.dtype, &parts), 2, Roots::NONE, Buffer::NONE)
-            .text("ARITHMETIC", self.fields.function.kernel_name())
+            .text("ARITHMETIC", arithmetic)
             .buffer(b.buffer)
             .size("b_step", inner.column)
             .size("b_part", b.part.unwrap_or(0))
             .size("run", run)
             .divisor("runs", runs);
+        let kernel = match self.fields.function {
+            ComplexFunction::Scale => kernel.arg(plan.scalar("alpha")?).arg(plan.scalar("beta")?),
+            _ => kernel.real(1.0).real(0.0),
+        };
         plan.launch(kernel, (lines.count() * runs).div_ceil(group_size), group_size)
     }
 
@@ -164,6 +191,11 @@ impl Operation for Arithmetic {
             let y = match self.fields.function {
                 ComplexFunction::Multiply => a * b,
                 ComplexFunction::MultiplyConjugate => a * b.conj(),
+                ComplexFunction::Add => a + b,
+                ComplexFunction::Sub => a - b,
+                ComplexFunction::Scale => {
+                    a * Complex64::new(self.fields.alpha.unwrap_or(1.0), self.fields.beta.unwrap_or(0.0))
+                }
                 ComplexFunction::Magnitude => a.norm().into(),
                 ComplexFunction::Normalize if a == Complex64::ZERO => a,
                 ComplexFunction::Normalize => a / a.norm(),

@@ -43,6 +43,20 @@ fn expression() -> Result<()> {
 }
 
 #[test]
+fn typed_expression() -> Result<()> {
+    let t = Tensors::of("expression-typed");
+    // The fixture's n is 1.
+    let text = t.fixture.problem["text"].as_str().unwrap().replace("* n", "* (n + m - 9007199254740992)");
+    let expression = Expression::new(&text, &["p", "q"]).integers(&["n", "m"]).typed();
+    let m = clprim::Tensor::from_slice(t["y"].device(), &[], &[-2i64])?;
+    let (inputs, others) = ([&t["x0"], &t["x1"]], [&t["y1"], &t["y2"], &t["y3"]]);
+    expression
+        .run(ExpressionArgs::new(&inputs, &t["y"]).results(&others).integers(&[(1 << 53) + 3]).scalar_from("n1", &m))?;
+    t.assert_right();
+    Ok(())
+}
+
+#[test]
 fn reduce() -> Result<()> {
     let (t, largest) = (Tensors::of("reduce-max"), Reduce::new(Reduction::Max, &[-1]));
     largest.run(ReduceArgs::new(&t["x"], &t["y"]))?;
