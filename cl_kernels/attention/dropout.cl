@@ -24,9 +24,8 @@ typedef struct {
     float gain;
 } Dropout;
 
-FUNCTION Dropout dropout_for(const float chance, const ulong seed) {
-    const uint query_salt = mixed((uint)seed + mixed((uint)(seed >> 32) + 0x9e3779b9u));
-    const Dropout dropout = {query_salt, mixed(query_salt + (uint)(seed >> 32) + 0x7f4a7c15u), (uint)ceil(chance * 0x1p24f),
-                             !DROPS ? 1 : chance < 1 ? 1 / (1 - chance) : 0};
-    return dropout;
-}
+FUNCTION uint query_salt_of(const ulong seed) { return mixed((uint)seed + mixed((uint)(seed >> 32) + 0x9e3779b9u)); }
+FUNCTION uint key_salt_of(const ulong seed) { return mixed(query_salt_of(seed) + (uint)(seed >> 32) + 0x7f4a7c15u); }
+
+#define DROPOUT(chance, seed) \
+    {query_salt_of(seed), key_salt_of(seed), (uint)ceil(chance * 0x1p24f), !DROPS ? 1 : chance < 1 ? 1 / (1 - chance) : 0}

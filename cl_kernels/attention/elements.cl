@@ -31,7 +31,7 @@ FUNCTION global void* advanced(const int tensor, global void* pointer, const ind
 }
 
 FUNCTION global void* element_at(const Share* share, const int tensor, const index_t row, const index_t depth) {
-    return advanced(tensor, advanced(tensor, share->tensors[tensor], row_offset(share, tensor, row)), depth);
+    return advanced(tensor, share->tensors[tensor], row_offset(share, tensor, row) + depth);
 }
 
 FUNCTION const global MASK_TYPE* mask_of(const Share* share) { return (const global MASK_TYPE*)share->tensors[MASK]; }
@@ -43,12 +43,14 @@ FUNCTION float bias_at(const global MASK_TYPE* element) {
 
 // The gradients of the block's keys past their sequence's length are 0. No other code touches those rows.
 FUNCTION void clear_absent_keys(const Share* share, const index_t block_rows) {
+#if PASS == KEYS && HAS_LENGTHS
     const Sizes* s = share->s;
-    if (PASS != KEYS || !HAS_LENGTHS || s->accumulate || share->slice > 0) return;
+    if (s->accumulate || share->slice > 0) return;
     ROLLED for (index_t row = share->own_end; row < min(share->own + block_rows, s->keys); row++) {
         ROLLED for (index_t depth = local_index(); s->wanted[0] && depth < s->key_depth; depth += GROUP_SIZE)
             WRITE(FIRST, STORE, 1, element_at(share, FIRST, row, depth), 0.0f);
         ROLLED for (index_t depth = local_index(); s->wanted[1] && depth < s->value_depth; depth += GROUP_SIZE)
             WRITE(SECOND, STORE, 1, element_at(share, SECOND, row, depth), 0.0f);
     }
+#endif
 }

@@ -76,7 +76,7 @@ typedef struct {
 #define SHARE(sizes)                                                                                                     \
     {sizes,                                                                                                              \
      {UNTYPED(q), UNTYPED(k), UNTYPED(v), UNTYPED(dy), UNTYPED(mask), UNTYPED(statistics), UNTYPED(first), UNTYPED(second)}, \
-     OPEN(lengths), OPEN(fault), dropout_for(dropout, seed)}
+     OPEN(lengths), OPEN(fault), DROPOUT(dropout, seed)}
 
 FUNCTION index_t depth_of(const Share* share, const int tensor) {
     return HAS_VALUE_DEPTH(tensor) ? share->s->value_depth : share->s->key_depth;
@@ -137,7 +137,7 @@ FUNCTION void claim(Share* share, const index_t block_rows) {
     index_t number = group_index();
     share->slice = take_digit(&number, s->slices);
     const index_t block = take_digit(&number, s->blocks);
-    share->split = MAY_SPLIT ? take_digit(&number, s->splits) : 0;
+    share->split = take_digit(&number, s->splits);
     share->key_head = take_digit(&number, s->key_heads);
     share->batch = number;
     read_length(share);
@@ -159,7 +159,7 @@ FUNCTION index_t row_offset(const Share* share, const int tensor, index_t row) {
     index_t head = share->key_head;
     if (HAS_QUERY_ROWS(tensor)) head = head * s->sharing.value + take_digit(&row, s->sharing);
     // The partial results of a split stream lie like further batches.
-    const index_t batch = share->batch + (tensor >= (PASS == FORWARD ? STATISTICS : FIRST) ? share->split * s->batches : 0);
+    const index_t batch = share->batch + (MAY_SPLIT && tensor >= (PASS == FORWARD ? STATISTICS : FIRST) ? share->split * s->batches : 0);
     return batch * s->strides[3 * tensor] + head * s->strides[3 * tensor + 1] + row * s->strides[3 * tensor + 2];
 }
 

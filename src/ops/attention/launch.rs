@@ -5,7 +5,7 @@ use super::schedule::{Core, Pass, Rows};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::ops::shared::rows::{buffer, row_alignment, row_strides};
-use crate::plan::{Arg, Buffer, Kernel, PlanBuilder, Scalar, View};
+use crate::plan::{Arg, Buffer, Kernel, PlanBuilder, Scalar, Schedule, View};
 
 /// Where a pass leaves its work.
 #[derive(Clone)]
@@ -21,10 +21,10 @@ pub struct Targets {
 }
 
 impl Attention {
-    pub(super) fn launch(
+    pub(super) fn launch<C: Core>(
         &self,
         plan: &mut PlanBuilder<'_>,
-        core: &impl Core,
+        core: &C,
         pass: Pass,
         Targets { statistics, results: [first, second], splits, parts }: Targets,
     ) -> Result<()> {
@@ -61,7 +61,8 @@ impl Attention {
             .define("MAKES_DQ", pass.makes_dq())
             .define("MASKED", self.mask.is_some())
             .define("WINDOWED", self.window.is_some())
-            .define("MAY_SPLIT", pass == Pass::Forward || splits > 1)
+            // A CPU has registers to spare for this, and so one kernel for any length.
+            .define("MAY_SPLIT", splits > 1 || C::SCHEDULE == Schedule::Vector)
             .divisor("slices", slices)
             .divisor("blocks", blocks)
             .divisor("splits", splits)
