@@ -59,7 +59,7 @@ fn faults(source: &str) -> Vec<String> {
 }
 
 /// Problems whose kernels small random ones do not reach.
-const RARE: [&str; 7] = [
+const RARE: &[&str] = &[
     r#"{"op": "copy", "x": [64, 64], "strides": {"x": [1, 64]}, "dtype": "f16"}"#,
     r#"{"op": "embedding", "w": [9, 8], "indices": [300], "pass": "backward", "dtype": "f16"}"#,
     r#"{"op": "conv", "x": [1, 4, 16, 16], "w": [4, 4, 3, 3], "algorithm": "winograd_4x4"}"#,
@@ -67,6 +67,8 @@ const RARE: [&str; 7] = [
     r#"{"op": "attention", "q": [1, 8, 1, 64], "k": [1, 2, 8192, 64], "v": [1, 2, 8192, 64]}"#,
     r#"{"op": "conv", "x": [1, 4, 64, 64], "w": [4, 4, 15, 15], "algorithm": "fft"}"#,
     r#"{"op": "fft", "x": [100003]}"#,
+    r#"{"op": "fft", "x": [4, 1024]}"#,
+    r#"{"op": "gemm", "a": [9000, 4, 4], "b": [9000, 4, 4]}"#,
 ];
 
 /// The source of `launch` when tensors hold all of its scalars, if it has any.
@@ -85,7 +87,7 @@ static SOURCES: LazyLock<Vec<String>> = LazyLock::new(|| {
     for device in ["avx2-cpu", "nvidia-sm90", "mali-g610"].map(|name| DeviceInfo::described(name).unwrap()) {
         let seeds = ops::entries().flat_map(|entry| (0..12).map(move |seed| (entry, seed)));
         let random = seeds.map(|(entry, seed)| random_problem(entry, &device, seed).unwrap());
-        for problem in random.chain(RARE.map(|text| ops::parse(&text.parse().unwrap()).unwrap())) {
+        for problem in random.chain(RARE.iter().map(|text| ops::parse(&text.parse().unwrap()).unwrap())) {
             for launch in Planner::new(&device).plan(&problem).unwrap().all_launches() {
                 let tells_apart = |line: &&str| line.starts_with("#line") || line.starts_with("#define DATA ");
                 let kind: String = launch.source.lines().filter(tells_apart).collect();

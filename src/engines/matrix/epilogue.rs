@@ -70,6 +70,11 @@ impl Epilogue {
         &self.y
     }
 
+    /// Whether it reads `c` or a residual, either of which may be `y` itself.
+    pub(super) fn reads_like_results(&self) -> bool {
+        self.tensors().zip(TENSORS).any(|(tensor, (name, ..))| tensor.is_some() && matches!(name, "c" | "residual"))
+    }
+
     fn tensors(&self) -> impl Iterator<Item = Option<&Strided>> {
         [Some(&self.y)].into_iter().chain(self.others.iter().map(Option::as_ref))
     }

@@ -12,6 +12,7 @@ mod registers;
 mod strided;
 mod thin;
 mod tiled;
+mod tiny;
 mod units;
 mod vector;
 
@@ -38,6 +39,7 @@ pub enum Core {
     Thin(thin::Thin),
     Units(units::Units),
     Registers(registers::Registers),
+    Tiny(tiny::Tiny),
 }
 
 /// A core that is made for another kind of device stays a candidate, but comes last.
@@ -56,6 +58,7 @@ impl Core {
             all.extend(tiled::candidates(&oriented, &machine, transposed));
             all.extend(vector::candidates(&oriented, &machine, transposed));
             all.extend(thin::candidates(&oriented, &machine, transposed));
+            all.extend(tiny::candidates(&oriented, &machine, transposed));
             all.extend(units::candidates(&oriented, device, transposed));
             all.extend(registers::candidates(&oriented, device, transposed));
         }
@@ -100,6 +103,7 @@ impl Core {
                 Core::Thin(thin) => thin.transposed,
                 Core::Units(units) => !units.transposed,
                 Core::Registers(registers) => !registers.transposed,
+                Core::Tiny(_) => false,
             }
     }
 
@@ -107,7 +111,7 @@ impl Core {
         match self {
             Core::Tiled(_) => !device.is_cpu() && device.has_local_memory,
             Core::Units(_) | Core::Registers(_) => !device.is_cpu(),
-            Core::Vector(_) => device.is_cpu(),
+            Core::Vector(_) | Core::Tiny(_) => device.is_cpu(),
             Core::Thin(_) => true,
         }
     }
@@ -126,6 +130,7 @@ impl Core {
             Core::Tiled(tiled) => tiled.plan(plan, &contraction.oriented(tiled.transposed)),
             Core::Vector(vector) => vector.plan(plan, &contraction.oriented(vector.transposed)),
             Core::Thin(thin) => thin.plan(plan, &contraction.oriented(thin.transposed)),
+            Core::Tiny(tiny) => tiny.plan(plan, &contraction.oriented(tiny.transposed)),
             Core::Units(units) => units.plan(plan, &contraction.oriented(units.transposed)),
             Core::Registers(registers) => registers.plan(plan, &contraction.oriented(registers.transposed)),
         })
@@ -153,6 +158,7 @@ impl Core {
             Core::Tiled(_) => "tiled",
             Core::Vector(_) => "vector",
             Core::Thin(_) => "thin",
+            Core::Tiny(_) => "tiny",
             Core::Units(_) => ON_UNITS,
             Core::Registers(_) => "registers",
         }
@@ -163,6 +169,7 @@ impl Core {
             Core::Tiled(tiled) => tiled.split > 1,
             Core::Vector(vector) => vector.split > 1 || vector.shared_panels,
             Core::Thin(thin) => thin.split > 1,
+            Core::Tiny(_) => false,
             Core::Units(units) => units.split > 1,
             Core::Registers(registers) => registers.split > 1,
         }

@@ -84,7 +84,7 @@ impl Fields for GemmFields {
     const SCALARS: &'static [(&'static str, Domain)] = &[("alpha", Domain::Finite), ("beta", Domain::Finite)];
     const DTYPES: &'static [DType] = &[DType::F32, DType::F16, DType::BF16, DType::F64];
     const MIXES_DTYPES: bool = true;
-    const ALGORITHMS: &'static [&'static str] = &["tiled", "vector", "thin", "registers", ON_UNITS];
+    const ALGORITHMS: &'static [&'static str] = &["tiled", "vector", "thin", "tiny", "registers", ON_UNITS];
     type Operation = Gemm;
 
     fn validate(&mut self, settings: &Settings) -> Result<Gemm> {

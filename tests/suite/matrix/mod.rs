@@ -4,3 +4,4 @@ mod gpu_conv;
 mod mixed;
 mod planning;
 mod thin;
+mod tiny;
