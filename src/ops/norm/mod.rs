@@ -2,6 +2,7 @@
 
 mod fields;
 mod passes;
+mod pixels;
 mod reference;
 
 pub use fields::{BatchNormFields, DEFAULT_EPS, DEFAULT_MOMENTUM, GroupNormFields, LayerNormFields, RmsNormFields};

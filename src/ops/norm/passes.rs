@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::plan::{PlanBuilder, View, cl_source};
 use crate::shape::TensorSpec;
 
-const ELEMENTS: &str = cl_source!("norm/elements.cl");
+pub(super) const ELEMENTS: &str = cl_source!("norm/elements.cl");
 const SUMS: &str = cl_source!("norm/sums.cl");
 
 /// The start of a reduction's term or finish.
@@ -61,6 +61,9 @@ impl Norm {
     }
 
     pub(super) fn forward(&self, plan: &mut PlanBuilder<'_>, split: Split) -> Result<()> {
+        if let Some(groups) = self.groups_per_slice(plan, split) {
+            return self.by_pixels(plan, split, groups);
+        }
         let (y, bias) = (self.image(plan, "y")?, self.parameter(plan, "bias"));
         let inputs = self.inputs(plan)?.input_or("bias", bias.as_ref(), 0.0);
         let result = |inputs: Formula| inputs.store("y", &y, "norm_result(x, centre, inverse, weight, bias)", false);
