@@ -13,6 +13,10 @@ use crate::plan::{Interface, Problem, Settings};
 use crate::runtime::{Bindings, Device, Tensor};
 use crate::shape::TensorSpec;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/order.md")]
+struct Guide;
+
 /// Draws classes from each row of `[..., classes]`, and gives `[..., samples]` of i64.
 ///
 /// The temperature applies first, then top-k, then top-p. The same row and seed give the same classes in every run, and

@@ -12,8 +12,9 @@ use crate::shape::Layout;
 const MOST_CHANNELS: usize = 2048;
 const MOST_DEPTH: usize = 256;
 
-/// A narrower slice of an image wastes what the processor fetches ahead.
+/// A slice that is not a whole image wastes what the processor fetches ahead, unless it is wide and stays in cache.
 const LEAST_CHANNELS: usize = 256;
+const MOST_SLICE_ELEMENTS: usize = 1 << 18;
 
 /// The kernel sums in two levels of blocks, which suffice for this many.
 const MOST_PIXELS: usize = 1 << 18;
@@ -32,7 +33,8 @@ impl Norm {
             return None;
         }
         let is_small = images * groups * depth * pixels < FEW_ELEMENTS;
-        let fits = |&slice: &usize| groups % slice == 0 && (slice == groups || slice * depth >= LEAST_CHANNELS);
+        let pays = |channels: usize| channels >= LEAST_CHANNELS && channels * pixels <= MOST_SLICE_ELEMENTS;
+        let fits = |&slice: &usize| groups % slice == 0 && (slice == groups || pays(slice * depth));
         let is_balanced = |&slice: &usize| {
             let tasks = images * groups / slice;
             is_small || 4 * tasks >= 3 * tasks.next_multiple_of(cores)

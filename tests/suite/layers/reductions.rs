@@ -29,6 +29,10 @@ fn a_sum_beyond_f16_is_infinite_and_the_checker_agrees() {
 fn narrow_groups_of_channels_are_right_in_channels_last() {
     let problem = json!({"op": "group_norm", "x": [2, 15, 9, 11], "groups": 5, "layout": "channels_last"});
     check(device(), &problem, 0);
+    // Several blocks of pixels; slices of an image; and one large image, which the engines share among the cores.
+    for x in [[2, 15, 23, 25], [1, 1290, 11, 11], [1, 15, 101, 99]] {
+        check(device(), &json!({"op": "group_norm", "x": x, "groups": 10 - x[1] % 10, "layout": "channels_last"}), 0);
+    }
 }
 
 #[test]
