@@ -106,15 +106,15 @@ impl Device {
 
     /// Runs the operation `op` once. It does not wait.
     #[pyo3(signature = (op, /, **keywords))]
-    fn run(
-        this: &Bound<'_, Self>,
-        op: &Bound<'_, PyString>,
-        keywords: Option<Bound<'_, PyDict>>,
+    fn run<'py>(
+        this: &Bound<'py, Self>,
+        op: &Bound<'py, PyString>,
+        keywords: Option<Bound<'py, PyDict>>,
     ) -> PyResult<Py<PyAny>> {
         let (py, mut read) = (this.py(), Keywords::default());
         read.key.option(op, 0)?;
         let keywords = keywords.unwrap_or_else(|| PyDict::new(py));
-        let describe = |keywords: &_| py.import("clprim._calls")?.call_method1("describe", (op, keywords));
+        let describe = |specs: &Bound<'py, PyDict>| py.import("clprim._calls")?.call_method1("describe", (op, specs));
         this.get().calls.run(&OwnTensors(this), &mut read, &keywords, describe)
     }
 

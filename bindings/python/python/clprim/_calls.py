@@ -98,8 +98,6 @@ def _irregular(op: str, given: Fields, options: Fields) -> Fields:
         return {"running": "mean" in given}
     if op == "gemm" and "c" in given:
         return {"beta": 1}
-    if op == "attention" and "mask" in given and given["mask"].dtype == "bool":
-        return {"bool_mask": True}
     if op == "fill" and "y" in given:
         return {"x": given["y"].shape}
     if op == "fft" and options.get("kind") == "c2r" and "y" in given:
