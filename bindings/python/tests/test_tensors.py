@@ -19,7 +19,7 @@ def test_views_alias():
         x.transpose(0, 2)[0].zero_()
         x.as_strided((2, 2), (5, 1), 3).add_(1)
         x.data[0, 0] = 7
-        x.add_(x[0])
+        x[0, 0].add_(x[:, 0, 0].sum())
         return x.unfold(2, 2, 1), x.diagonal(), x.view(torch.int32)
 
     check(write_through_views, randn(2, 3, 4))
