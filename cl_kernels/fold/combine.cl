@@ -52,8 +52,10 @@ FUNCTION State no_elements(void) {
     state.value = LOWEST;
 #elif COMBINE == MIN || COMBINE == ARG_MIN
     state.value = HIGHEST;
+#elif COMBINE == PRODUCT || COMBINE == PRODUCT_AND_SUM
+    state.value = 1;
 #else
-    state.value = COMBINE == PRODUCT || COMBINE == PRODUCT_AND_SUM ? 1 : 0;
+    state.value = 0;
 #endif
     state.extra = COMBINE == AFFINE ? 1 : 0;
     state.count = 0;

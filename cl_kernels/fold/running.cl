@@ -5,11 +5,10 @@
 
 typedef struct {
     State settled, recent;
-    int steps;
 } Running;
 
 FUNCTION Running running_from(State start) {
-    const Running running = {start, no_elements(), 0};
+    const Running running = {start, no_elements()};
     return running;
 }
 
@@ -29,9 +28,13 @@ FUNCTION Running settle(const Running before) {
     return after;
 }
 
-FUNCTION Running run_on(Running running, State next, index_t block) {
+// `merges` counts those of this block. It is not in the struct, whose padding Intel's compiler would keep in memory.
+FUNCTION Running run_on(Running running, State next, int* merges, int block) {
     running.recent = merge(running.recent, next);
-    if (MERGES_ROUND && ++running.steps == block) running = settle(running);
+    if (MERGES_ROUND && ++*merges == block) {
+        running = settle(running);
+        *merges = 0;
+    }
     return running;
 }
 

@@ -53,6 +53,7 @@ KERNEL fold_tiled(PARAMETERS) {
     INPUTS(DECLARE_BATCH)
     State total = no_elements();
     Running running = running_from(total);
+    int merges = 0;
     const index_t position = first;
     EACH_BATCH {
         EACH_TURN { HERE INPUTS(READ_BATCH) }
@@ -65,7 +66,7 @@ KERNEL fold_tiled(PARAMETERS) {
             terms[turn] = term;
         }
         total = merge_batch(terms);
-        running = run_on(running, total, s.block);
+        running = run_on(running, total, &merges, s.block);
     }
     if (!ONE_BATCH) total = so_far(running);
 #if ALONG

@@ -46,6 +46,7 @@ KERNEL fold_vector(PARAMETERS) {
         Running running = running_from(no_elements());
 #if ALONG
         const index_t offset = 0;
+        int merges = 0;
         FIXED_INPUTS(DECLARE) FIXED_INPUTS(READ)
         for (index_t position = first; position < end; position++) {
             const Place place = locate(home, 0, REDUCED_RANK, position, &s);
@@ -72,7 +73,7 @@ KERNEL fold_vector(PARAMETERS) {
                 READ_TERM(next)
                 subtotal = merge(subtotal, only_lanes(next, done - offset, WIDTH));
             }
-            running = run_on(running, subtotal, s.block);
+            running = run_on(running, subtotal, &merges, s.block);
         }
         const State total = merge_lanes(end - first > 1 ? so_far(running) : running.recent);
         RESULTS(DECLARE)

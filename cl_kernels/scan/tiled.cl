@@ -21,6 +21,7 @@
     FIXED_INPUTS(DECLARE) FIXED_INPUTS(READ) INPUTS(DECLARE_BATCH)                                  \
     State total = no_elements();                                                                    \
     { START }                                                                                       \
+    int merges = 0;                                                                                 \
     Running running = running_from(total);
 
 #define END_PART                 \
@@ -83,7 +84,7 @@ KERNEL scan_rows_tiled(PARAMETERS) {
             before = merge(before, fetched);
         }
 #endif
-        { FETCH(MEMBER_CELLS + side + leader + team - 1) running = run_on(running, fetched, s.block); }
+        { FETCH(MEMBER_CELLS + side + leader + team - 1) running = run_on(running, fetched, &merges, s.block); }
 #if SPREADS
         barrier(CLK_LOCAL_MEM_FENCE);
         EACH_TURN {
@@ -124,7 +125,7 @@ KERNEL scan_columns_tiled(PARAMETERS) {
                 batch = through;
             }
         }
-        running = run_on(running, batch, s.block);
+        running = run_on(running, batch, &merges, s.block);
     }
 #if !SPREADS
     END_PART

@@ -26,6 +26,7 @@ KERNEL scan_rows_vector(PARAMETERS) {
         State total = no_elements();
         { START }
         Running running = running_from(total);
+        int merges = 0;
         { AFTER(0) INPUTS(READ) }
         // As in SWEEP, the last vector overlaps the one before it, which is stored only once the last is loaded.
         ROLLED for (index_t done = 0;;) {
@@ -37,7 +38,7 @@ KERNEL scan_rows_vector(PARAMETERS) {
 #endif
             const index_t step = min((index_t)WIDTH, last - done);
             if (0 < step && step < WIDTH) scanned = scan_lanes(only_lanes(in_order(term), 0, step));
-            running = run_on(running, last_lane(scanned), s.block);
+            running = run_on(running, last_lane(scanned), &merges, s.block);
             { AFTER(done + step) INPUTS(READ) }
 #if SPREADS
             { AFTER(done) OUTPUTS(WRITE) }

@@ -5,8 +5,8 @@ use crate::engines::map::Split;
 use crate::error::Result;
 use crate::plan::{Buffer, Kernel, PlanBuilder, View, cl_source};
 
-/// The entries that a work-item of the tiled schedule holds in registers.
-const SHARE: usize = 8;
+/// The 64-bit words of entries that a work-item of the tiled schedule holds in registers.
+const SHARE_WORDS: usize = 8;
 
 /// The vector schedule keeps up to this many entries in order by insertion.
 const FEW: usize = 32;
@@ -36,6 +36,10 @@ impl Rows {
     /// The 64-bit words of an entry.
     fn entry_words(&self) -> usize {
         if self.x.spec.dtype().size() == 8 { 2 } else { 1 }
+    }
+
+    fn share(&self) -> usize {
+        SHARE_WORDS / self.entry_words()
     }
 
     fn kernel(&self, entry: &'static str, source: &'static str, lists: &[Buffer]) -> Kernel {
@@ -83,7 +87,7 @@ impl Rows {
             group_size /= 2;
         }
         // No launch leaves more entries than the first, and a lone launch leaves none.
-        let tile = group_size * SHARE;
+        let tile = group_size * self.share();
         let words = if columns <= tile { 0 } else { after_runs(columns, tile, keep.min(tile)) * self.entry_words() };
         // Each list may be padded to an allocation boundary.
         let affordable = plan.scratch_left().saturating_sub(512).checked_div(2 * 8 * words).unwrap_or(rows);
@@ -103,22 +107,22 @@ impl Rows {
 
     /// A tile with its gaps, and the two places at which a merge is split.
     fn local_bytes(&self, group_size: usize) -> usize {
-        group_size * (SHARE + 1) * 8 * self.entry_words() + 16
+        group_size * (self.share() + 1) * 8 * self.entry_words() + 16
     }
 
     fn merge_sort(&self, plan: &mut PlanBuilder<'_>, group_size: usize, mut lists: [Buffer; 2]) -> Result<()> {
-        let ([rows, columns, keep], tile) = (self.sizes(), group_size * SHARE);
+        let ([rows, columns, keep], tile) = (self.sizes(), group_size * self.share());
         // Each row has `length` entries, in sorted runs of `run` once the first launch is done.
         let (mut length, mut run) = (columns, None);
         loop {
             // Sorting short runs again shortens a row more than merging them in pairs would.
             let paired = run.filter(|run| 4 * run > tile);
-            let joined = paired.map_or(length.next_power_of_two().clamp(SHARE, tile), |run| 2 * run);
+            let joined = paired.map_or(length.next_power_of_two().clamp(self.share(), tile), |run| 2 * run);
             let (kept, count) = (keep.min(joined), length.div_ceil(joined));
             let (entry, results) = (paired.map_or("sort_blocks", |_| "merge_runs"), after_runs(length, joined, kept));
             let kernel = self
                 .kernel(entry, cl_source!("order/sort_tiled.cl"), &lists)
-                .define("SHARE", SHARE)
+                .define("SHARE", self.share())
                 .define("SORTS_BLOCKS", paired.is_none())
                 .declares_local(self.local_bytes(group_size))
                 .size("length", length)

@@ -47,10 +47,10 @@ impl ScanFields {
             Cumulative::Sum => (Combine::Sum, self.exclusive, "term.value = dy;", "total.value"),
             // Nothing is divided by x, so zeros are no special case.
             Cumulative::Prod if self.exclusive => {
-                (Combine::Affine, true, "term.value = dy; term.extra = x;", "before * total.value")
+                (Combine::Affine, true, "term.value = dy; term.extra = x;", "prefix * total.value")
             }
             Cumulative::Prod => {
-                (Combine::Affine, true, "term.value = dy * x; term.extra = x;", "before * (dy + total.value)")
+                (Combine::Affine, true, "term.value = dy * x; term.extra = x;", "prefix * (dy + total.value)")
             }
             // A new extreme takes its own dy, and that of each element up to the next one.
             Cumulative::Max | Cumulative::Min => (
@@ -72,11 +72,11 @@ impl ScanFields {
             term = self.with_index(term)?;
         }
         if self.function == Cumulative::Prod {
-            let before = plan.scratch(plan.problem.dtype().accumulator(), &self.x)?;
+            let prefix = plan.scratch(plan.problem.dtype().accumulator(), &self.x)?;
             let factor = Formula::reading(plan, "x")?.then("term.value = x;");
-            let products = Formula::default().store("before", &before, "total.value", false);
+            let products = Formula::default().store("prefix", &prefix, "total.value", false);
             self.scan(Combine::Product, factor, products).exclusive(true).plan(plan, split)?;
-            results = results.input("before", &before);
+            results = results.input("prefix", &prefix);
         }
         self.scan(combine, term, results).exclusive(exclusive).reverse(!self.reverse).plan(plan, split)
     }
