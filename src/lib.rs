@@ -37,7 +37,7 @@
 //! Work is queued in order and does not wait; reading a tensor, or [`Device::synchronize`], does. Devices, tensors and
 //! plans are cheap to clone and can be shared among threads. Bad input is an [`Error`] that names the values at fault.
 //!
-//! The root has what every program needs, and the modules have the rest. All of their items but [`by_name`]'s are at the
+//! The root has what every program needs, and the modules have the rest. All of their items but the last two's are at the
 //! root too, so `clprim::Conv` is [`matrix::Conv`].
 //!
 //! | Module | Has |
@@ -52,6 +52,7 @@
 //! | [`tuning`] | Tuning from a program |
 //! | [`framework`] | Your own kernels, recorded sequences, transfers, traces and tensor files |
 //! | [`by_name`] | Every operation from JSON, for other languages and graph formats |
+//! | `onnx` | Whole models from ONNX files, with the default feature of that name |
 
 #[warn(missing_docs)]
 mod api;
@@ -66,6 +67,9 @@ mod engines;
 #[warn(missing_docs)]
 mod error;
 mod machine;
+#[cfg(feature = "onnx")]
+#[warn(missing_docs)]
+pub mod onnx;
 mod ops;
 mod order;
 mod plan;

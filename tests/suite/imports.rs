@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::sources::code_in;
 
 /// From the bottom up.
-const LAYERS: [&[&str]; 6] = [
+const LAYERS: [&[&str]; 7] = [
     &["error", "order", "dtype", "shape", "device_info"],
     &["plan", "machine"],
     &["engines", "cl"],
     &["ops"],
     &["runtime", "profile"],
     &["api", "tune", "bench", "check"],
+    &["onnx"],
 ];
 
 /// Types whose methods are spread over the files of their folder, so that those files and theirs need each other.

@@ -3,19 +3,21 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clprim::DeviceOptions;
 use clprim::internal::bench::{Baseline, Measurement, Peak, format_time, label, roofline};
 use clprim::internal::plan::{Parameters, Planner};
-use clprim::internal::profile::{check_writable, plain, problems_named, write_atomically};
+use clprim::internal::profile::{check_writable, plain, write_atomically};
 use clprim::internal::runtime::Executable;
+use clprim::{DeviceOptions, Error};
 use serde_json::json;
 
 use crate::Outcome;
+use crate::bench_model::ModelBench;
+use crate::model::{ModelFlags, is_model, needs_model};
 
-/// Time problems
+/// Time problems, or an ONNX model
 #[derive(clap::Args)]
 pub struct Bench {
-    /// A problem file, or a workload as for `tune`
+    /// An ONNX model, a problem file, or a workload as for `tune`
     #[arg(default_value = "default")]
     file: PathBuf,
     /// Print the results as JSON, and nothing else
@@ -37,8 +39,13 @@ pub struct Bench {
     #[arg(long)]
     peak: bool,
     /// Time the cost of a launch, instead of problems
-    #[arg(long, conflicts_with_all = ["file", "parameters", "baseline", "plot"])]
+    #[arg(long, conflicts_with_all = ["file", "parameters", "baseline", "plot", "shape", "f16", "input"])]
     launch: bool,
+    #[command(flatten)]
+    model: ModelFlags,
+    /// Time a model on the inputs in this safetensors file, instead of random ones
+    #[arg(long, value_name = "FILE", conflicts_with = "shape")]
+    input: Option<PathBuf>,
 }
 
 fn seconds(text: &str) -> Result<Duration, String> {
@@ -50,7 +57,19 @@ impl Bench {
         if self.launch {
             return crate::launch::execute(options, self.json);
         }
-        let problems = problems_named(&self.file)?;
+        if is_model(&self.file) {
+            if self.parameters.is_some() || self.baseline.is_some() || self.plot.is_some() || self.peak {
+                let reason = "--parameters, --baseline, --plot and --peak are for problems, not for a model";
+                return Err(Error::Invalid(reason.into()).into());
+            }
+            let (file, flags, input) = (&self.file, &self.model, self.input.as_deref());
+            return ModelBench { file, flags, input, duration: self.seconds, json: self.json }.execute(options);
+        }
+        if self.input.is_some() {
+            return Err(needs_model("--input").into());
+        }
+        let workload = self.model.workload(std::slice::from_ref(&self.file))?;
+        let problems = Vec::from_iter(workload.into_iter().map(|counted| counted.problem));
         let baseline = self.baseline.as_deref().map(Baseline::read).transpose()?;
         self.plot.as_deref().map(check_writable).transpose()?;
         let device = options.open()?;

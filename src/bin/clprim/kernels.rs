@@ -4,16 +4,17 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use clprim::DeviceOptions;
-use clprim::internal::profile::{problems_named, write_atomically};
+use clprim::internal::profile::write_atomically;
 use clprim::internal::tune::recipes;
 use serde_json::json;
 
 use crate::Outcome;
+use crate::model::ModelFlags;
 
 /// Write each kernel that the problems would launch as a complete .cl file. With --as, no driver is needed
 #[derive(clap::Args)]
 pub struct Kernels {
-    /// Problem files, or workloads as for `tune`
+    /// ONNX models, problem files, or workloads as for `tune`
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The folder to write into
@@ -22,11 +23,13 @@ pub struct Kernels {
     /// Print each problem's launches as JSON, instead of the files' names
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    model: ModelFlags,
 }
 
 impl Kernels {
     pub fn execute(self, options: &DeviceOptions) -> Outcome {
-        let problems = self.files.iter().map(|file| problems_named(file)).collect::<Result<Vec<_>, _>>()?.concat();
+        let problems = Vec::from_iter(self.model.workload(&self.files)?.into_iter().map(|counted| counted.problem));
         let plans = recipes(&problems, options)?;
         std::fs::create_dir_all(&self.output).map_err(|error| format!("{}: {error}", self.output.display()))?;
         let mut files = HashMap::new();

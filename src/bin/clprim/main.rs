@@ -4,11 +4,13 @@
 mod output;
 
 mod bench;
+mod bench_model;
 mod cache;
 mod check;
 mod devices;
 mod kernels;
 mod launch;
+mod model;
 mod profile;
 mod report;
 mod run;

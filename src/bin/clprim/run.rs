@@ -6,14 +6,17 @@ use std::path::{Path, PathBuf};
 use clprim::by_name::{Args, Problem};
 use clprim::internal::profile::check_writable;
 use clprim::internal::runtime::TensorFile;
+use clprim::onnx::{Model, SessionOptions};
 use clprim::{DeviceOptions, Error, Plan, Tensor, TensorSpec, save_safetensors};
+use serde_json::json;
 
 use crate::Outcome;
+use crate::model::{is_model, named, needs_model, read_inputs};
 
-/// Run one problem on operands from a file
+/// Run an ONNX model, or one problem, on operands from a file
 #[derive(clap::Args)]
 pub struct Run {
-    /// A file with one problem
+    /// An .onnx file, or a file with one problem
     file: PathBuf,
     /// The operands, as safetensors
     #[arg(long, value_name = "FILE")]
@@ -21,13 +24,22 @@ pub struct Run {
     /// Where to write the results, as safetensors
     #[arg(long, value_name = "FILE")]
     output: PathBuf,
-    /// Print the plan that ran
+    /// Print the plan that ran, or a model's outputs' dtypes and shapes
     #[arg(long)]
     json: bool,
+    /// Keep a model's products, convolutions and their weights in f16
+    #[arg(long)]
+    f16: bool,
 }
 
 impl Run {
     pub fn execute(self, options: &DeviceOptions) -> Outcome {
+        if is_model(&self.file) {
+            return self.run_model(options);
+        }
+        if self.f16 {
+            return Err(needs_model("--f16").into());
+        }
         let problems = Problem::read_file(&self.file)?;
         let [problem] = &problems[..] else {
             return Err(bad_file(&self.file, format!("run takes one problem, not {}", problems.len())).into());
@@ -52,6 +64,22 @@ impl Run {
         save_safetensors(&self.output, problem.outputs().map(|(name, _)| (name, &tensors[name])))?;
         if self.json {
             println!("{}", plan.to_json());
+        }
+        Ok(())
+    }
+
+    fn run_model(&self, options: &DeviceOptions) -> Outcome {
+        let model = Model::load(&self.file)?;
+        check_writable(&self.output)?;
+        let device = options.open()?;
+        let inputs = read_inputs(&device, &model, &self.input)?;
+        let session = SessionOptions::new().f16(self.f16).open(&device, &model)?;
+        // A graph may list an output twice.
+        let outputs = BTreeMap::from_iter(session.run(&named(&model, &inputs))?);
+        save_safetensors(&self.output, &outputs)?;
+        if self.json {
+            let specs = outputs.iter().map(|(name, y)| (name, json!({"dtype": y.dtype(), "shape": y.shape()})));
+            println!("{}", json!({"outputs": BTreeMap::from_iter(specs)}));
         }
         Ok(())
     }

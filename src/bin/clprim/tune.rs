@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use clprim::DeviceOptions;
 use clprim::internal::bench::{format_time, label};
-use clprim::internal::profile::{plain, workload_named};
+use clprim::internal::profile::plain;
 use clprim::internal::tune::{self, Calm, Event, InWorker, Status, Terms};
 use console::{Alignment, measure_text_width, pad_str};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::Outcome;
+use crate::model::ModelFlags;
 use crate::time::duration;
 
 /// The widest name that leaves a row of the table within 80 columns.
@@ -19,7 +20,7 @@ const NAME_COLUMNS: usize = 43;
 /// Find the fastest parameters for this device, and keep them in its profile
 #[derive(clap::Args)]
 pub struct Tune {
-    /// Problem files, or workloads: default, resnet18, resnet50, mobilenet, unet, bert, fft
+    /// ONNX models, problem files, or workloads: default, resnet18, resnet50, mobilenet, unet, bert, fft
     #[arg(value_name = "FILE", default_value = "default")]
     files: Vec<PathBuf>,
     /// The time to spend, such as 90s, 5m or 1h. Another run goes on where this one stops
@@ -37,11 +38,13 @@ pub struct Tune {
     /// Print each problem's best parameters too
     #[arg(long)]
     show_parameters: bool,
+    #[command(flatten)]
+    model: ModelFlags,
 }
 
 impl Tune {
     pub fn execute(self, options: &DeviceOptions) -> Outcome {
-        let workload = self.files.iter().map(|file| workload_named(file)).collect::<Result<Vec<_>, _>>()?.concat();
+        let workload = self.model.workload(&self.files)?;
         let mut worker = crate::this_command()?;
         worker.arg("worker");
         let mut testbed = InWorker::new(worker, options, self.timeout);

@@ -1,0 +1,131 @@
+//! Recognises softmax(scale · q kᵀ + masks) v, so that the scores are never stored.
+
+use super::pattern::{Uses, Viewed, either_way, inputs_of, real, reshaped_from, scaling};
+use crate::Result;
+use crate::onnx::values::Function::{Add, Cast, IsNan, Where};
+use crate::onnx::values::{Call, Op, Value, View};
+
+const MOST_DEPTH: usize = 10;
+/// A number below this swallows any score that is added to it, so adding it is the same as putting it in.
+const SWALLOWING: f64 = -1e30;
+
+struct Scores {
+    product: Value,
+    scale: f64,
+    /// Each with the shape that the scores had where it was added.
+    masks: Vec<(Value, Vec<usize>)>,
+}
+
+pub fn recognise(value: &Value, uses: &Uses) -> Option<Value> {
+    let [weights, v] = &Call::of(value, &["gemm"])?.inputs[..] else { return None };
+    let softmax = softmax_under(weights, uses, 1, 0)?;
+    let scores = scores(&softmax.inputs[0], uses, 0)?;
+    fused(scores, weights, v, uses).ok()?.reshape(&value.shape).ok()
+}
+
+/// The input of a cast between floats, or of a reshape that leaves each matrix as it is.
+fn same_matrices(value: &Value) -> Option<&Value> {
+    let cast =
+        || inputs_of(value, Cast).map(|[inner]| inner).filter(|inner| inner.dtype.is_float() && value.dtype.is_float());
+    reshaped_from(value).filter(|inner| inner.shape.last_chunk::<2>() == value.shape.last_chunk()).or_else(cast)
+}
+
+fn softmax_under<'a>(value: &'a Value, uses: &Uses, readers: usize, depth: usize) -> Option<&'a Value> {
+    if uses.count(value) > readers || depth > MOST_DEPTH {
+        return None;
+    }
+    // PyTorch gives zeros to a query that sees no key, as the library does.
+    if let Some([is_nan, zero, inner]) = inputs_of(value, Where) {
+        let guards = inputs_of::<1>(is_nan, IsNan)?[0] == *inner && real(zero)? == 0.0 && inner.shape == value.shape;
+        return softmax_under(inner, uses, 2, depth + 1).filter(|_| guards);
+    }
+    let Some(call) = Call::of(value, &["softmax"]) else {
+        return softmax_under(same_matrices(value)?, uses, 1, depth + 1);
+    };
+    (call.header.fields["axis"] == value.rank() - 1 && call.header.fields["log"] == false).then_some(value)
+}
+
+fn scores(value: &Value, uses: &Uses, depth: usize) -> Option<Scores> {
+    if !uses.is_single(value) || depth > MOST_DEPTH {
+        return None;
+    }
+    let under = |inner: &Value| (inner.count() == value.count()).then(|| scores(inner, uses, depth + 1))?;
+    let masked = |mut scores: Scores, mask: Value| {
+        scores.masks.push((mask, value.shape.clone()));
+        Some(scores)
+    };
+    if let Some(inner) = same_matrices(value) {
+        return under(inner);
+    }
+    if let Some((inner, factor)) = scaling(value) {
+        let Scores { product, scale, masks } = under(inner)?;
+        let masks = masks.into_iter().map(|(mask, shape)| Some((mask.scaled(factor).ok()?, shape)));
+        return Some(Scores { product, scale: scale * factor, masks: masks.collect::<Option<_>>()? });
+    }
+    if let Some([condition, a, b]) = inputs_of(value, Where) {
+        let (zero, hides) =
+            (Value::real(value.dtype, 0.0).ok()?, |value| real(value).is_some_and(|low| low < SWALLOWING));
+        return match (hides(a), hides(b)) {
+            (true, _) => masked(under(b)?, condition.choose(a, &zero).ok()?),
+            (_, true) => masked(under(a)?, condition.choose(&zero, b).ok()?),
+            _ => None,
+        };
+    }
+    let product =
+        || Call::of(value, &["gemm"]).map(|_| Scores { product: value.clone(), scale: 1.0, masks: Vec::new() });
+    either_way(value, Add, |inner, mask| masked(under(inner)?, mask.clone())).or_else(product)
+}
+
+/// A factor without the number by which it was scaled, and that number.
+fn unscaled(factor: &Value, uses: &Uses) -> (Value, f64) {
+    let viewed = Viewed::new(factor, uses);
+    let found = scaling(&viewed.base).and_then(|(inner, scale)| Some((viewed.of(inner.clone())?, scale)));
+    found.unwrap_or((factor.clone(), 1.0))
+}
+
+/// The keys, from their transpose. PyTorch joins the batch and the heads to transpose them, which would need a copy.
+fn keys(transposed: &Value) -> Result<Value> {
+    let keys = transposed.transpose()?;
+    let original = || {
+        let joined = reshaped_from(transposed)?.transpose().ok()?;
+        joined.reshape(&keys.shape).ok().filter(|_| joined.shape.last_chunk::<2>() == keys.shape.last_chunk())
+    };
+    Ok(original().unwrap_or(keys.clone()))
+}
+
+/// The heads of which `value` has copies side by side, as in grouped-query attention.
+fn unrepeated(value: &Value) -> Option<Value> {
+    let copies = reshaped_from(value).filter(|copies| matches!(copies.op, Op::View(View::Broadcast)))?;
+    let ([batch, heads, _, length, depth], [_, all_heads, ..]) = (copies.sizes().ok()?, value.sizes::<4>().ok()?);
+    let fits =
+        copies.inputs[0].shape == [batch, heads, 1, length, depth] && value.shape == [batch, all_heads, length, depth];
+    copies.inputs[0].reshape(&[batch, heads, length, depth]).ok().filter(|_| fits)
+}
+
+fn fused(scores: Scores, weights: &Value, v: &Value, uses: &Uses) -> Result<Value> {
+    let Scores { product, scale, masks } = scores;
+    let (leading, sides) = product.shape.split_at(product.rank() - 2);
+    // The batch and the heads, as a mask sees them if one does.
+    let heads = leading.last().copied().unwrap_or(1);
+    let outer = match masks.iter().find(|(_, shape)| shape.len() == 4) {
+        Some((_, shape)) => [shape[0], shape[1]],
+        None => [leading.iter().product::<usize>() / heads, heads],
+    };
+    let in_frame = |factor: &Value, leading: &[usize]| {
+        let sides = &factor.shape[factor.rank() - 2..];
+        factor.broadcast(&[leading, sides].concat())?.reshape(&[&outer, sides].concat())
+    };
+    let ((q, q_scale), (transposed, k_scale)) =
+        (unscaled(&product.inputs[0], uses), unscaled(&product.inputs[1], uses));
+    let (k, v) = (in_frame(&keys(&transposed)?, leading)?, in_frame(v, &weights.shape[..weights.rank() - 2])?);
+    let shared = unrepeated(&k).zip(unrepeated(&v)).filter(|(k, v)| k.shape[1] == v.shape[1]);
+    let (k, v) = shared.unwrap_or((k, v));
+    let call = Call::new("attention").shaped("q", &in_frame(&q, leading)?).shaped("k", &k).shaped("v", &v);
+
+    let frame = [&outer, sides].concat();
+    let framed = masks.iter().map(|(mask, shape)| {
+        if frame.ends_with(shape) { Ok(mask.clone()) } else { mask.broadcast(shape)?.reshape(&frame) }
+    });
+    let mask = framed.reduce(|sum, mask| sum?.plus(&mask?)).transpose()?;
+    mask.iter().fold(call, |call, mask| call.shaped("mask", mask)).field("scale", scale * q_scale * k_scale).result()
+}

@@ -1,0 +1,191 @@
+//! A program on its device: constants uploaded and packed, buffers allocated, and the launches recorded.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::sync::{Arc, Weak};
+
+use super::program::{Buffer, Launch, Place, Program};
+use crate::by_name::{Args, Problem};
+use crate::error::ensure_fits;
+use crate::{DType, Device, PackedWeights, Plan, Result, Sequence, Tensor, TensorSpec};
+
+/// Weights as a plan has packed them.
+struct Packed {
+    plan: Plan<Problem>,
+    weights: PackedWeights,
+}
+
+type PackedKey = (u128, TensorSpec, usize, Problem);
+
+/// What the programs of one session share. Each entry lasts as long as a program holds it.
+#[derive(Default)]
+pub struct Shared {
+    constants: HashMap<u128, Weak<Tensor>>,
+    packed: HashMap<PackedKey, Weak<Packed>>,
+}
+
+pub struct Ready {
+    sequence: Sequence,
+    inputs: Vec<(usize, Tensor)>,
+    outputs: Vec<Tensor>,
+    _holds: (Vec<Arc<Tensor>>, Vec<Arc<Packed>>),
+}
+
+struct Step<'a> {
+    launch: &'a Launch,
+    plan: Plan<Problem>,
+    tensors: Vec<(&'static str, Tensor)>,
+    packed: Option<Arc<Packed>>,
+}
+
+struct Setup<'a> {
+    device: &'a Device,
+    program: &'a Program,
+    shared: &'a mut Shared,
+    buffers: Vec<Option<Arc<Tensor>>>,
+    plans: HashMap<Problem, Plan<Problem>>,
+    /// The buffers that a run uses.
+    holds: Vec<Arc<Tensor>>,
+}
+
+impl Ready {
+    /// Sets `program` up, and runs it once on `given`.
+    pub fn start(device: &Device, program: &Program, shared: &mut Shared, given: &[&Tensor]) -> Result<Self> {
+        check(device, program)?;
+        shared.constants.retain(|_, tensor| tensor.strong_count() > 0);
+        shared.packed.retain(|_, packed| packed.strong_count() > 0);
+        let buffers = program.buffers.iter().map(|buffer| shared.constants.get(&buffer.key()?)?.upgrade()).collect();
+        let mut setup = Setup { device, program, shared, buffers, plans: HashMap::new(), holds: Vec::new() };
+        let steps = setup.steps()?;
+        let inputs = program.inputs.iter().map(|(index, place)| Ok((*index, setup.tensor(place, true)?)));
+        let inputs = inputs.collect::<Result<Vec<_>>>()?;
+        let outputs = program.outputs.iter().map(|place| setup.tensor(place, true)).collect::<Result<_>>()?;
+        // The weights as they were before packing now lie in the pool.
+        device.trim();
+        fill(&inputs, given)?;
+        let (sequence, ()) = device.record(|| steps.iter().try_for_each(Step::run))?;
+        let packed = steps.into_iter().filter_map(|step| step.packed).collect();
+        Ok(Self { sequence, inputs, outputs, _holds: (setup.holds, packed) })
+    }
+
+    pub fn run(&self, given: &[&Tensor]) -> Result<()> {
+        fill(&self.inputs, given)?;
+        self.sequence.run()
+    }
+
+    /// Copies of the last run's outputs.
+    pub fn outputs(&self) -> impl Iterator<Item = Result<Tensor>> {
+        self.outputs.iter().map(|output| {
+            let copy = Tensor::empty(output.device(), &TensorSpec::new(output.dtype(), output.shape())?)?;
+            copy.copy_from(output).map(|()| copy)
+        })
+    }
+}
+
+fn fill(inputs: &[(usize, Tensor)], given: &[&Tensor]) -> Result<()> {
+    inputs.iter().try_for_each(|(index, tensor)| tensor.copy_from(given[*index]))
+}
+
+/// Refuses what the device cannot hold, before anything is compiled or allocated.
+fn check(device: &Device, program: &Program) -> Result<()> {
+    let most = device.info().max_buffer_bytes;
+    let results = program.outputs.iter().map(|place| place.spec.len().saturating_mul(place.spec.dtype().size()));
+    let bytes = program.buffers.iter().map(Buffer::bytes).chain(results).max().unwrap_or(0);
+    ensure_fits!(
+        bytes as u64 <= most,
+        "too large: a tensor takes {bytes} bytes, and the device's largest buffer has {most}"
+    );
+    Ok(())
+}
+
+impl Step<'_> {
+    fn run(&self) -> Result<()> {
+        let args = self.tensors.iter().fold(Args::new(), |args, (name, tensor)| args.tensor(name, tensor));
+        let args = self.launch.reals.iter().fold(args, |args, &(name, real)| args.scalar(name, real));
+        let args = self.launch.integers.iter().fold(args, |args, &(name, whole)| args.integer(name, whole as u64));
+        self.plan.run(self.packed.iter().fold(args, |args, packed| args.packed(&packed.weights)))
+    }
+}
+
+impl<'a> Setup<'a> {
+    /// Computes the constants that no other program has, and gives the steps of a run.
+    fn steps(&mut self) -> Result<Vec<Step<'a>>> {
+        let program = self.program;
+        // For each buffer that is needed, the last launch that reads it.
+        let mut last_reads = vec![None; program.buffers.len()];
+        program.outputs.iter().for_each(|place| last_reads[place.buffer] = Some(usize::MAX));
+        let mut needed = Vec::new();
+        for (time, launch) in program.launches.iter().enumerate().rev() {
+            let is_missing =
+                |(_, place): &(_, Place)| last_reads[place.buffer].is_some() && self.buffers[place.buffer].is_none();
+            if program.repeats(launch) || launch.writes.iter().any(is_missing) {
+                let packed = self.packed_key(launch).and_then(|key| self.shared.packed.get(&key)?.upgrade());
+                let is_read = |name: &str| packed.is_none() || launch.problem.packed_operand() != Some(name);
+                for (_, place) in launch.reads.iter().filter(|(name, _)| is_read(name)) {
+                    last_reads[place.buffer].get_or_insert(time);
+                }
+                needed.push((time, launch, packed));
+            }
+        }
+        let mut steps = Vec::new();
+        for (time, launch, packed) in needed.into_iter().rev() {
+            let step = self.step(launch, packed)?;
+            if program.repeats(launch) {
+                steps.push(step)
+            } else {
+                step.run()?
+            }
+            for (_, place) in launch.reads.iter().filter(|(_, place)| program.buffers[place.buffer].key().is_some()) {
+                self.buffers[place.buffer].take_if(|_| last_reads[place.buffer] == Some(time));
+            }
+        }
+        Ok(steps)
+    }
+
+    fn weights(launch: &Launch) -> Option<&Place> {
+        launch.reads.iter().find(|(name, _)| launch.problem.packed_operand() == Some(name)).map(|(_, place)| place)
+    }
+
+    fn packed_key(&self, launch: &Launch) -> Option<PackedKey> {
+        let Place { buffer, spec, offset_bytes } = Self::weights(launch)?;
+        Some((self.program.buffers[*buffer].key()?, spec.clone(), *offset_bytes, launch.problem.clone()))
+    }
+
+    fn step(&mut self, launch: &'a Launch, mut packed: Option<Arc<Packed>>) -> Result<Step<'a>> {
+        let plan = match (&packed, self.plans.entry(launch.problem.clone())) {
+            (Some(packed), _) => packed.plan.clone(),
+            (None, Entry::Occupied(known)) => known.get().clone(),
+            (None, Entry::Vacant(free)) => free.insert(launch.problem.plan(self.device)?).clone(),
+        };
+        if let (None, Some(weights), Some(key)) = (&packed, Self::weights(launch), self.packed_key(launch)) {
+            // A recurrent layer reads the same weights at each step.
+            let known = self.shared.packed.get(&key).and_then(Weak::upgrade);
+            let pack =
+                |tensor| Ok::<_, crate::Error>(Arc::new(Packed { weights: plan.pack(&tensor)?, plan: plan.clone() }));
+            let new = known.map_or_else(|| pack(self.tensor(weights, false)?), Ok)?;
+            self.shared.packed.insert(key, Arc::downgrade(&new));
+            packed = Some(new);
+        }
+        let repeats = self.program.repeats(launch);
+        let operands =
+            launch.reads.iter().chain(&launch.writes).filter(|(name, _)| launch.problem.packed_operand() != Some(name));
+        let tensors = operands.map(|(name, place)| Ok((*name, self.tensor(place, repeats)?))).collect::<Result<_>>()?;
+        Ok(Step { launch, plan, tensors, packed })
+    }
+
+    /// The tensor at `place`, whose buffer is made if need be. One that `lasts` is held, and offered to other programs.
+    fn tensor(&mut self, place: &Place, lasts: bool) -> Result<Tensor> {
+        let buffer = &self.program.buffers[place.buffer];
+        let bytes = TensorSpec::new(DType::U8, &[buffer.bytes()])?;
+        let whole = match (self.buffers[place.buffer].take(), buffer) {
+            (Some(whole), _) => whole,
+            (None, Buffer::Stored(stored)) => Arc::new(Tensor::from_bytes(self.device, &bytes, &stored.bytes()?)?),
+            (None, _) => Arc::new(Tensor::empty(self.device, &bytes)?),
+        };
+        if lasts {
+            self.shared.constants.extend(buffer.key().map(|key| (key, Arc::downgrade(&whole))));
+            self.holds.push(whole.clone());
+        }
+        self.buffers[place.buffer].insert(whole).as_strided(&place.spec, place.offset_bytes)
+    }
+}
