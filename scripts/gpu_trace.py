@@ -33,7 +33,7 @@ QUICK, MORE = (str(ROOT / "scripts/trace" / name) for name in ("quick.jsonl", "m
 LEAST_USED, LEAST_USED_IF_RAGGED, MOST_CONFLICTS = 0.8, 0.65, 1.1
 MUST_COALESCE = ("gemm", "conv", "conv_transpose", "fft")
 # Their launches follow positions that earlier ones wrote, so no group can be skipped.
-RUN_WHOLE = ("embedding", "gather")
+RUN_WHOLE = ("embedding", "gather", "index_select", "index_put", "scatter", "grid_sample", "nonzero")
 ELEMENT_BYTES = {"f16": 2, "bf16": 2, "f32": 4, "f64": 8}
 # A line of source is named if it wastes this share of what the launch's accesses of that kind cost.
 NOTABLE_WASTE = 0.1

@@ -43,15 +43,15 @@ FUNCTION int most_covering(const int axis, Span covering, const Sizes* s) {
     return ADAPTIVE ? covering.count : (s->taps[axis] - 1) * s->dilation[axis] / s->stride[axis] + 1;
 }
 
-FUNCTION void gather_cell(const global DATA* dy, global DATA* dx, const global int* indices, Cell cell,
+FUNCTION void gather_cell(const global DATA* dy, global DATA* dx, const global INDEX* indices, Cell cell,
                           const bool near_ends, const Sizes* s) {
     const Span deep = covering(0, cell.at[0], s), high = covering(1, cell.at[1], s);
     const Span neighbours = {cell.at[2] + FIRST_NEIGHBOUR, NEIGHBOURS};
     const Span wide = PHASED ? neighbours : covering(2, cell.at[2], s);
     const intv lanes = COLUMN_LANES ? LANE_NUMBERS : (intv)0;
     const intv position = input_position(cell.at[0], cell.at[1], 0, s) + (cell.at[2] + lanes) * PHASES;
-    realv sums[PHASES];
-    UNROLL for (int phase = 0; phase < PHASES; phase++) sums[phase] = 0.0f;
+    realv sums[PHASES], excess[PHASES];
+    UNROLL for (int phase = 0; phase < PHASES; phase++) sums[phase] = excess[phase] = 0.0f;
 
     TAPS for (int i = 0; i < most_covering(0, deep, s); i++) {
         TAPS for (int j = 0; j < most_covering(1, high, s); j++) {
@@ -78,8 +78,7 @@ FUNCTION void gather_cell(const global DATA* dy, global DATA* dx, const global i
                 UNROLL for (int phase = 0; phase < PHASES; phase++) {
                     const int tap = phase + s->padding[2] - (FIRST_NEIGHBOUR + k) * PHASES;
                     if (PHASED && !within(tap, (s->taps[2] - 1) * s->dilation[2] + 1)) continue;
-                    if (IS_MAX) sums[phase] += where == position + phase ? share : (realv)0.0f;
-                    else sums[phase] += share;
+                    add_term(&sums[phase], &excess[phase], IS_MAX ? (where == position + phase ? share : (realv)0.0f) : share);
                 }
             }
         }
@@ -96,7 +95,7 @@ FUNCTION bool is_near_ends(Cell cell, const Sizes* s) {
     return first < 0 || last + NEIGHBOURS - 1 + s->cells.value > s->readable;
 }
 
-KERNEL pool_backward(INPUT(DATA, dy), OUTPUT(DATA, dx), INPUT(int, indices), const Sizes given) {
+KERNEL pool_backward(INPUT(DATA, dy), OUTPUT(DATA, dx), INPUT(INDEX, indices), const Sizes given) {
     OPEN(dy); OPEN(dx); OPEN(indices);
     const Sizes s = known(given);
     EACH_CELL(gather_cell(dy, dx, indices, cell, near_ends, &s))

@@ -9,12 +9,12 @@
 #define PAST_PADDING(type, first, axis) \
     ((first) + (max(-(first), (type)0) + (int)s->dilation[axis] - 1) / (int)s->dilation[axis] * (int)s->dilation[axis])
 
-FUNCTION void pool_cell(const global DATA* x, global DATA* y, global int* indices, Cell cell, const bool near_ends,
+FUNCTION void pool_cell(const global DATA* x, global DATA* y, global INDEX* indices, Cell cell, const bool near_ends,
                         const Sizes* s) {
     const Span deep = window(0, cell.at[0], s), high = window(1, cell.at[1], s), wide = window(2, cell.at[2], s);
     const intv lanes = COLUMN_LANES ? LANE_NUMBERS * (int)s->stride[2] : (intv)0;
     const float padding = IS_MAX ? -INFINITY : 0.0f;
-    realv result = padding;
+    realv result = padding, excess = 0.0f;
 #if KEEPS
     // The index starts at the first element, which is the answer if the whole window is minus infinity.
     const int first_d = PAST_PADDING(int, deep.first, 0), first_h = PAST_PADDING(int, high.first, 1);
@@ -46,7 +46,7 @@ FUNCTION void pool_cell(const global DATA* x, global DATA* y, global int* indice
                 where = wins ? input_position(d, h, w, s) + lanes : where;
 #endif
 #else
-                result += value;
+                add_term(&result, &excess, value);
 #endif
             }
         }
@@ -72,7 +72,7 @@ FUNCTION bool is_near_ends(Cell cell, const Sizes* s) {
            input_offset(cell, last[0], last[1], last[2], s) + s->cells.value * s->stride[2] > s->readable;
 }
 
-KERNEL pool_forward(INPUT(DATA, x), OUTPUT(DATA, y), OUTPUT(int, indices), const Sizes given) {
+KERNEL pool_forward(INPUT(DATA, x), OUTPUT(DATA, y), OUTPUT(INDEX, indices), const Sizes given) {
     OPEN(x); OPEN(y); OPEN(indices);
     const Sizes s = known(given);
     EACH_CELL(pool_cell(x, y, indices, cell, near_ends, &s))

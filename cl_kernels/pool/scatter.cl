@@ -12,7 +12,7 @@ FUNCTION Span inside(const int axis, int at, const Sizes* s) {
     return span;
 }
 
-KERNEL pool_scatter(INPUT(DATA, dy), OUTPUT(DATA, dx), INPUT(int, indices), const Sizes given) {
+KERNEL pool_scatter(INPUT(DATA, dy), OUTPUT(DATA, dx), INPUT(INDEX, indices), const Sizes given) {
     OPEN(dy); OPEN(dx); OPEN(indices);
     const Sizes s = known(given);
     const int inputs = input_size(0, &s) * input_size(1, &s) * input_size(2, &s);
@@ -26,9 +26,9 @@ KERNEL pool_scatter(INPUT(DATA, dy), OUTPUT(DATA, dx), INPUT(int, indices), cons
         for (; cleared < inputs; cleared++) into[cleared] = 0;
 #endif
 #if IS_MAX
-        const global int* where = indices + plane * outputs;
+        const global INDEX* where = indices + plane * outputs;
         for (int i = 0; i < outputs; i++) {
-            if (within(where[i], inputs)) add_to(into + where[i], LOAD(DATA, 1, from + i));
+            if (where[i] >= 0 && where[i] < inputs) add_to(into + where[i], LOAD(DATA, 1, from + i));
         }
 #else
         for (int d = 0; d < output_size(0, &s); d++) {

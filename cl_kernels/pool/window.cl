@@ -10,6 +10,8 @@
 // COUNTS_PADDING  whether an average's divisor counts the padding
 // COLUMN_LANES  whether a vector's lanes are neighbouring columns; if not, they are channels
 // ALIGNED       whether vectors of channels are aligned
+// COMPENSATED   whether sums are long enough to need it
+// INDEX         the storage type of max pooling's indices
 // TAPS          UNROLL for small windows, and ROLLED for large ones
 //
 // A cell is one column of the output, or in the backward pass a few of the input. Tiled (GROUP_SIZE > 1): a work-item
@@ -69,14 +71,19 @@ FUNCTION realv divisor(const int axis, int at, const Sizes* s) {
 #if ALIGNED
 #define LOAD_VECTOR(pointer) LOAD_ALIGNED(DATA, WIDTH, pointer)
 #define STORE_VECTOR(pointer, value) STORE_ALIGNED(DATA, WIDTH, pointer, value)
-#define LOAD_INDICES(pointer) whole_vector(int, WIDTH, pointer)
-#define STORE_INDICES(pointer, value) (whole_vector(int, WIDTH, pointer) = (value))
+#define LOAD_INDICES(pointer) CONVERT(int, WIDTH, whole_vector(INDEX, WIDTH, pointer))
+#define STORE_INDICES(pointer, value) (whole_vector(INDEX, WIDTH, pointer) = CONVERT(INDEX, WIDTH, value))
 #else
 #define LOAD_VECTOR(pointer) LOAD(DATA, WIDTH, pointer)
 #define STORE_VECTOR(pointer, value) STORE(DATA, WIDTH, pointer, value)
-#define LOAD_INDICES(pointer) read_lanes(WIDTH, pointer)
-#define STORE_INDICES(pointer, value) write_lanes(WIDTH, pointer, value)
+#define LOAD_INDICES(pointer) CONVERT(int, WIDTH, read_lanes(WIDTH, pointer))
+#define STORE_INDICES(pointer, value) write_lanes(WIDTH, pointer, CONVERT(INDEX, WIDTH, value))
 #endif
+
+FUNCTION void add_term(realv* sum, realv* excess, const realv term) {
+    if (COMPENSATED) add_compensated(sum, excess, term);
+    else *sum += term;
+}
 
 // Sets `into` to the lanes that are `step` apart from element `at`. Column lanes may hang over either end of a row,
 // and the caller masks those; only `near_ends` of the whole tensor must they not be read.

@@ -19,6 +19,9 @@ pub fn bytes_moved(problem: &Problem, recipe: &Recipe) -> f64 {
 
 /// For an operand of which only a part may count, the most elements that do. Its gradient has the same part.
 fn elements_touched(problem: &Problem, operand: &Operand) -> Option<usize> {
+    if operand.name == "into" {
+        return problem.operand("source").map(|source| source.spec.len());
+    }
     let (shape, result) = (operand.spec.shape(), problem.operand("y")?.spec.shape());
     let field = |name: &str| problem.fields().get(name).unwrap_or(&Value::Null);
     // The product of the sizes, each cut down to `limit(axis)` where there is one.
@@ -30,13 +33,17 @@ fn elements_touched(problem: &Problem, operand: &Operand) -> Option<usize> {
         clipped(&|axis| Some(result.get(axis)?.saturating_mul(taps(axis.checked_sub(2)?)?)))
     };
     match (problem.op(), operand.name.strip_prefix('d').unwrap_or(&operand.name)) {
-        ("embedding", "w") | ("gather", "x") => Some(result.iter().product()),
+        ("embedding", "w") | ("gather" | "index_select", "x") => Some(result.iter().product()),
         ("nll", "x") => shape.first().copied(),
         ("gemm", "c") if operand.role == Role::Input && field("beta").as_f64() == Some(0.0) => Some(0),
         ("pad", "x") => clipped(&|axis| result.get(axis).copied()),
         ("conv", "x") => windowed(&|axis| problem.operand("w")?.spec.shape().get(2 + axis).copied()),
         ("max_pool" | "avg_pool", "x") => windowed(&|axis| whole(field("kernel").get(axis).unwrap_or(field("kernel")))),
-        ("interpolate", "x") => windowed(&|_| Some(if field("mode") == "nearest" { 1 } else { 2 })),
+        ("interpolate", "x") => windowed(&|_| match field("mode").as_str()? {
+            "nearest" => Some(1),
+            "bilinear" => Some(2),
+            _ => Some(4),
+        }),
         ("attention", "k" | "v") if field("causal") == true => {
             let last_seen = *result.get(2)? as i64 + field("causal_offset").as_i64()?;
             clipped(&|axis| (axis == 2).then_some(last_seen.max(0) as usize))

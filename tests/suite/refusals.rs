@@ -104,8 +104,8 @@ fn a_callers_parameters_keep_the_complex_view() {
 fn a_callers_parameters_keep_profiles_out_of_the_parts_too() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("profile.json");
-    // The gather's kernel takes no view, so a dense gather becomes a part between copies.
-    let dense = serde_json::json!({"op": "gather", "x": [2, 3], "indices": [2, 1], "axis": 1});
+    // This pooling's kernel takes no view, so a dense one becomes a part between copies.
+    let dense = serde_json::json!({"op": "max_pool", "x": [1, 2, 3], "kernel": 2});
     let parameters = serde_json::json!({"group_size": 1, "width": 4, "batch": 4, "groups_per_unit": 77});
     let entry = serde_json::json!({"problem": dense, "parameters": parameters, "time_us": 1, "default_time_us": 2});
     let identity = clprim::internal::profile::Identity::of(device().planning_info());
@@ -113,8 +113,8 @@ fn a_callers_parameters_keep_profiles_out_of_the_parts_too() {
         .unwrap();
 
     let device = DeviceOptions::from_env().profile(path).open().unwrap();
-    let x = TensorSpec::new(DType::F32, &[2, 3]).unwrap().with_strides(&[1, 2]).unwrap();
-    let plan = Gather::new().plan(&device, &x, &TensorSpec::new(DType::I64, &[2, 1]).unwrap()).unwrap();
+    let x = TensorSpec::new(DType::F32, &[1, 2, 3]).unwrap().with_strides(&[8, 4, 1]).unwrap();
+    let plan = MaxPool::new(2).plan(&device, &x).unwrap();
     assert!(plan.to_string().contains("77"), "{plan}");
     let own = plan.with_parameters(&plan.parameters()).unwrap().to_string();
     assert!(!own.contains("77") && own.contains("(default)"), "{own}");

@@ -7,9 +7,10 @@
 //! | Make indices | [`Arange`], [`Nonzero`] |
 //! | Overwrite a part | [`MaskedFill`], [`Triangle`] |
 //! | Rearrange | [`Concatenate`], [`Pad`], [`Flip`], [`Roll`] |
-//! | Resample | [`Interpolate`] |
+//! | Resample | [`Interpolate`], [`GridSample`] |
 
 mod concatenate;
+mod grid_sample;
 mod lookup;
 mod mask;
 mod positions;
@@ -17,8 +18,9 @@ mod reorder;
 mod resample;
 mod scatter;
 
-pub use crate::ops::indexing::{Combine, Interpolation, PadMode};
+pub use crate::ops::indexing::{Combine, GridPadding, Interpolation, NearestRounding, PadMode, ResizeCoordinates};
 pub use concatenate::{Concatenate, ConcatenateArgs, ConcatenateBackwardArgs};
+pub use grid_sample::{GridSample, GridSampleArgs, GridSampleBackwardArgs};
 pub use lookup::{
     Embedding, EmbeddingArgs, EmbeddingBackwardArgs, Gather, GatherArgs, GatherBackwardArgs, IndexSelect,
 };

@@ -1,12 +1,13 @@
 //! Padding and interpolation.
 
-use crate::api::macros::{args, family};
+use crate::api::macros::{args, family, setters};
+use crate::api::options::Number;
 use crate::api::specs::{Describe, Specs};
 use crate::error::Result;
 use crate::ops::PerAxis;
 use crate::ops::{
     self,
-    indexing::{InterpolateFields, Interpolation, Literal, PadFields, PadMode},
+    indexing::{InterpolateFields, Interpolation, Literal, NearestRounding, PadFields, PadMode, ResizeCoordinates},
 };
 use crate::plan::{Interface, Problem, Settings};
 
@@ -98,12 +99,24 @@ pub struct Interpolate {
     size: PerAxis,
     mode: Interpolation,
     align_corners: bool,
+    scale: Option<Vec<Number>>,
+    coordinates: Option<ResizeCoordinates>,
+    rounding: Option<NearestRounding>,
+    cubic_coefficient: Option<Number>,
 }
 
 impl Interpolate {
     /// To this spatial size, by the nearest element.
     pub fn new(size: impl Into<PerAxis>) -> Self {
-        Self { size: size.into(), mode: Interpolation::Nearest, align_corners: false }
+        Self {
+            size: size.into(),
+            mode: Interpolation::Nearest,
+            align_corners: false,
+            scale: None,
+            coordinates: None,
+            rounding: None,
+            cubic_coefficient: None,
+        }
     }
 
     /// How values between the input's elements are found.
@@ -111,9 +124,23 @@ impl Interpolate {
         Self { mode, ..self }
     }
 
-    /// For [`Interpolation::Bilinear`]: whether the corner elements' centres coincide, rather than their outer edges.
+    /// Unless the mode is nearest: whether the corner elements' centres coincide, rather than their outer edges.
     pub fn align_corners(self, align_corners: bool) -> Self {
         Self { align_corners, ..self }
+    }
+
+    /// A factor for each spatial axis that places the outputs, in place of the ratio of the sizes. It changes no size.
+    pub fn scale(self, scale: &[f64]) -> Self {
+        Self { scale: Some(scale.iter().copied().map(Number).collect()), ..self }
+    }
+
+    setters! {
+        /// Where the outputs lie: by default `Asymmetric` for the nearest element, and otherwise `HalfPixel`.
+        coordinates: ResizeCoordinates => Some;
+        /// Which element is the nearest.
+        rounding: NearestRounding => Some;
+        /// The parameter of [`Interpolation::Bicubic`]; −0.75 by default.
+        cubic_coefficient: f64 => |a| Some(Number(a));
     }
 }
 
@@ -123,8 +150,11 @@ impl Describe for Interpolate {
     }
 
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
-        let Self { size, mode, align_corners } = self.clone();
-        let fields = InterpolateFields { x: specs.shape("x")?, size, mode, align_corners };
+        let Self { size, mode, align_corners, scale, coordinates, rounding, cubic_coefficient } = self.clone();
+        let (x, scale) = (specs.shape("x")?, scale.map(|scale| scale.iter().map(|factor| factor.0).collect()));
+        let cubic_coefficient = cubic_coefficient.map(|a| a.0);
+        let fields =
+            InterpolateFields { x, size, mode, align_corners, scale, coordinates, rounding, cubic_coefficient };
         ops::problem(fields, Settings { layout: specs.layout("x")?, ..settings })
     }
 }

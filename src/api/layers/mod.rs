@@ -5,7 +5,7 @@
 //! | Each element | [`Unary`], [`Binary`], [`Select`], or an [`Expression`] of your own |
 //! | Along axes | [`Reduce`], [`Scan`], [`Softmax`] |
 //! | Ordering and choosing | [`Sort`], [`TopK`], [`Sample`] |
-//! | Windows | [`MaxPool`], [`AvgPool`], [`AdaptiveAvgPool`] |
+//! | Windows | [`MaxPool`], [`AvgPool`], [`AdaptiveMaxPool`], [`AdaptiveAvgPool`] |
 //! | Normalising | [`BatchNorm`], [`LayerNorm`], [`RmsNorm`], [`GroupNorm`] |
 //! | Training | [`CrossEntropy`], [`Nll`], [`Mse`]; [`Sgd`], [`Adam`], and [`Optimizer`] for a whole network |
 

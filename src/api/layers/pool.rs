@@ -64,6 +64,21 @@ pub struct AdaptiveAvgPool {
     size: PerAxis,
 }
 
+/// Max pooling to a given spatial size, over the windows of [`AdaptiveAvgPool`].
+///
+/// ```
+/// # use clprim::{AdaptiveMaxPool, Device, Tensor};
+/// # let device = Device::best()?;
+/// let x = Tensor::from_slice(&device, &[1, 1, 5], &[1.0f32, 4.0, 2.0, 0.0, 3.0])?;
+/// assert_eq!(AdaptiveMaxPool::new(2).apply(&x)?.to_vec::<f32>()?, [4.0, 3.0]);
+/// # Ok::<(), clprim::Error>(())
+/// ```
+#[derive(Clone, Debug, Hash)]
+#[must_use]
+pub struct AdaptiveMaxPool {
+    size: PerAxis,
+}
+
 impl MaxPool {
     /// Windows of size `kernel`.
     pub fn new(kernel: impl Into<PerAxis>) -> Self {
@@ -109,16 +124,23 @@ impl AdaptiveAvgPool {
     }
 }
 
+impl AdaptiveMaxPool {
+    /// A result whose spatial axes have this size.
+    pub fn new(size: impl Into<PerAxis>) -> Self {
+        Self { size: size.into() }
+    }
+}
+
 args! {
-    /// The tensors of one run of [`MaxPool`].
+    /// The tensors of one run of [`MaxPool`] or [`AdaptiveMaxPool`].
     MaxPoolArgs(x, y)
     optional {
-        /// Receives each maximum's row-major position within its channel, for the backward pass: i32, shaped like `y`.
+        /// Receives each maximum's row-major position within its channel, for the backward pass: i32 or i64, like `y`.
         indices,
     }
 }
 args! {
-    /// The tensors of [`MaxPool`]'s backward pass.
+    /// The tensors of the backward pass of [`MaxPool`] or [`AdaptiveMaxPool`].
     MaxPoolBackwardArgs(indices, dy, dx)
 }
 args! {
@@ -131,6 +153,7 @@ args! {
 }
 
 family!(MaxPool, MaxPoolArgs, backward MaxPoolBackwardArgs, inputs(x));
+family!(AdaptiveMaxPool, MaxPoolArgs, backward MaxPoolBackwardArgs, inputs(x));
 family!(AvgPool, AvgPoolArgs, backward AvgPoolBackwardArgs, inputs(x));
 family!(AdaptiveAvgPool, AvgPoolArgs, backward AvgPoolBackwardArgs, inputs(x));
 
@@ -166,6 +189,17 @@ impl Describe for AdaptiveAvgPool {
 
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let fields = pool::AdaptiveAvgPoolFields { x: specs.shape("x")?, size: self.size.clone() };
+        ops::problem(fields, Settings { layout: specs.layout("x")?, ..settings })
+    }
+}
+
+impl Describe for AdaptiveMaxPool {
+    fn interface(&self) -> &'static Interface {
+        Interface::of::<pool::AdaptiveMaxPoolFields>()
+    }
+
+    fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
+        let fields = pool::AdaptiveMaxPoolFields { x: specs.shape("x")?, size: self.size.clone() };
         ops::problem(fields, Settings { layout: specs.layout("x")?, ..settings })
     }
 }

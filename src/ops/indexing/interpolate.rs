@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::resample::{LEVELS, Resampling};
+use super::resize_rows::ResizeRows;
+use super::taps::{AxisResize, Interpolation, NearestRounding, ResizeCoordinates, Word};
 use crate::engines::map::{Split, tuned_by_split};
 use crate::error::{Result, ensure, ensure_fits};
 use crate::ops::shared::PerAxis;
@@ -14,21 +16,8 @@ use crate::shape::{ravel, unravel};
 
 /// Keeps every place in the table of taps within 32 bits.
 const LONGEST_AXIS: usize = 1 << 26;
-
-/// An entry of the table: a `uint`, or the bits of a `float`.
-type Word = [u8; 4];
-
-/// How [`Interpolate`](crate::Interpolate) finds a value between the input's elements.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Interpolation {
-    /// Output i is input ⌊i · in / out⌋.
-    #[default]
-    Nearest,
-    /// Linear along each spatial axis, however many there are.
-    Bilinear,
-}
+/// PyTorch's and ONNX's.
+const USUAL_CUBIC_COEFFICIENT: f64 = -0.75;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -39,13 +28,42 @@ pub struct InterpolateFields {
     pub mode: Interpolation,
     #[serde(default)]
     pub align_corners: bool,
+    /// For each spatial axis, the factor that places the outputs, where that is not the ratio of the sizes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scale: Option<Vec<f64>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coordinates: Option<ResizeCoordinates>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rounding: Option<NearestRounding>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cubic_coefficient: Option<f64>,
 }
 
 pub struct Interpolate {
     x: Vec<usize>,
     y: Vec<usize>,
-    mode: Interpolation,
-    align_corners: bool,
+    axes: Vec<AxisResize>,
+}
+
+impl InterpolateFields {
+    /// The rule that `coordinates` and `align_corners` name between them. It is rewritten in one spelling.
+    fn resolve_coordinates(&mut self) -> Result<ResizeCoordinates> {
+        use ResizeCoordinates::*;
+        let is_nearest = self.mode == Interpolation::Nearest;
+        ensure!(!self.align_corners || !is_nearest, "align_corners needs the mode bilinear or bicubic");
+        let agree = !self.align_corners || self.coordinates.is_none_or(|rule| rule == AlignCorners);
+        ensure!(agree, "align_corners and coordinates name different rules");
+        self.align_corners |= !is_nearest && self.coordinates == Some(AlignCorners);
+        let implied = if self.align_corners {
+            AlignCorners
+        } else if is_nearest {
+            Asymmetric
+        } else {
+            HalfPixel
+        };
+        self.coordinates.take_if(|rule| *rule == implied);
+        Ok(self.coordinates.unwrap_or(implied))
+    }
 }
 
 impl Fields for InterpolateFields {
@@ -55,91 +73,104 @@ impl Fields for InterpolateFields {
     type Operation = Interpolate;
 
     fn validate(&mut self, _: &Settings) -> Result<Interpolate> {
-        let Self { x, mode, align_corners, .. } = self.clone();
+        let (x, mode, coordinates) = (self.x.clone(), self.mode, self.resolve_coordinates()?);
         ensure!((3..=2 + LEVELS).contains(&x.len()), "x must be [batch, channels] and 1 to 3 spatial axes, not {x:?}");
         ensure!(!x[2..].contains(&0), "x {x:?} has no element to interpolate from");
-        ensure!(!align_corners || mode == Interpolation::Bilinear, "align_corners needs the mode bilinear");
         let y = [&x[..2], &self.size.resolve("size", x.len() - 2, 1)?].concat();
-        Ok(Interpolate { x, y, mode, align_corners })
+        if let Some(scale) = &self.scale {
+            let suits = scale.len() == x.len() - 2 && scale.iter().all(|factor| (1e-12..=1e12).contains(factor));
+            ensure!(
+                suits,
+                "scale must hold a number from 1e-12 to 1e12 for each spatial axis of x {x:?}, not {scale:?}"
+            );
+        }
+        // An option that the mode does not use is no part of the problem.
+        self.rounding.take_if(|rounding| mode != Interpolation::Nearest || *rounding == NearestRounding::Floor);
+        self.cubic_coefficient.take_if(|a| mode != Interpolation::Bicubic || *a == USUAL_CUBIC_COEFFICIENT);
+        let (rounding, a) =
+            (self.rounding.unwrap_or_default(), self.cubic_coefficient.unwrap_or(USUAL_CUBIC_COEFFICIENT));
+        ensure!(a.is_finite(), "cubic_coefficient must be finite, not {a}");
+        ensure!(
+            rounding != NearestRounding::Pytorch
+                || matches!(coordinates, ResizeCoordinates::Asymmetric | ResizeCoordinates::HalfPixel),
+            "the rounding pytorch needs the coordinates asymmetric or half_pixel"
+        );
+        let resize = |axis: usize| {
+            let scale = self.scale.as_ref().map(|scale| scale[axis - 2]);
+            AxisResize { from: x[axis], to: y[axis], scale, mode, coordinates, rounding, cubic_coefficient: a }
+        };
+        Ok(Interpolate { axes: (2..x.len()).map(resize).collect(), x, y })
     }
 
     fn sample(random: &mut Random) -> Self {
-        let (axes, bilinear) = (random.usize(1..=3), random.bool());
+        use {NearestRounding::*, ResizeCoordinates::*};
+        let axes = random.usize(1..=3);
         let mut sizes = || (0..axes).map(|_| random.usize(1..12)).collect::<Vec<_>>();
         let (from, to) = (sizes(), sizes());
-        let x = [vec![random.usize(1..3), [1, 3, 8, 12][random.usize(..4)]], from].concat();
-        let mode = if bilinear { Interpolation::Bilinear } else { Interpolation::Nearest };
-        Self { x, size: to[..].into(), mode, align_corners: bilinear && random.bool() }
+        let rules = [HalfPixel, PytorchHalfPixel, HalfPixelSymmetric, Asymmetric, AlignCorners];
+        Self {
+            x: [vec![random.usize(1..3), [1, 3, 8, 12][random.usize(..4)]], from].concat(),
+            size: to[..].into(),
+            mode: Interpolation::ALL[random.usize(..3)],
+            align_corners: false,
+            scale: (random.u8(..4) == 0).then(|| (0..axes).map(|_| 0.5 + 2.0 * random.f64()).collect()),
+            coordinates: rules.get(random.usize(..8)).copied(),
+            rounding: random.choice([Floor, Ceil, RoundPreferFloor, RoundPreferCeil, Pytorch]),
+            cubic_coefficient: random.bool().then_some(-0.5),
+        }
     }
 
     fn ragged(&self) -> Self {
         let x = [&[2, self.x[1].min(self.x[1] % 16 + 16)], &[5, 7, 11][..self.x.len() - 2]].concat();
-        Self { x, size: 9.into(), ..*self }
+        Self { x, size: 9.into(), ..self.clone() }
     }
 }
 
+/// For the reference: the inputs of output `at` along one axis, with their weights.
+fn sides(axis: &AxisResize, at: f64) -> Vec<(f64, f64)> {
+    let (from, to, a) = (axis.from as f64, axis.to as f64, axis.cubic_coefficient);
+    let shrunk = |length: f64| axis.scale.map_or(length * from / to, |scale| length / scale);
+    let position = match axis.coordinates {
+        ResizeCoordinates::AlignCorners => at * (from - 1.0) / (to - 1.0).max(1.0),
+        ResizeCoordinates::Asymmetric => shrunk(at),
+        ResizeCoordinates::PytorchHalfPixel if to == 1.0 => 0.0,
+        ResizeCoordinates::HalfPixelSymmetric => (from - 1.0) / 2.0 + shrunk(at + 0.5 - to / 2.0),
+        ResizeCoordinates::HalfPixel | ResizeCoordinates::PytorchHalfPixel => shrunk(at + 0.5) - 0.5,
+    };
+    let (low, fraction) = (position.floor(), position - position.floor());
+    let cubic = |d: f64| match d <= 1.0 {
+        true => (a + 2.0) * d.powi(3) - (a + 3.0) * d.powi(2) + 1.0,
+        false => a * (d.powi(3) - 5.0 * d.powi(2) + 8.0 * d - 4.0),
+    };
+    let goes_up = match (axis.mode, axis.rounding) {
+        (Interpolation::Bilinear, _) => return vec![(low, 1.0 - fraction), (low + 1.0, fraction)],
+        (Interpolation::Bicubic, _) => {
+            return [-1.0, 0.0, 1.0, 2.0].map(|step: f64| (low + step, cubic((step - fraction).abs()))).into();
+        }
+        (_, NearestRounding::Pytorch) => {
+            let centre = if axis.coordinates == ResizeCoordinates::Asymmetric { at } else { at + 0.5 };
+            return vec![(f64::from(centre as f32 * shrunk(1.0) as f32).floor(), 1.0)];
+        }
+        (_, NearestRounding::Floor) => false,
+        (_, NearestRounding::Ceil) => fraction > 0.0,
+        (_, NearestRounding::RoundPreferFloor) => fraction > 0.5,
+        (_, NearestRounding::RoundPreferCeil) => fraction >= 0.5,
+    };
+    vec![(low + f64::from(goes_up), 1.0)]
+}
+
 impl Interpolate {
-    fn taps_per_output(&self) -> usize {
-        if self.mode == Interpolation::Nearest { 1 } else { 2 }
-    }
-
-    /// Every output along `axis` with each of its inputs and that input's weight, from exact fractions.
-    fn taps(&self, axis: usize) -> impl Iterator<Item = (u32, u32, f32)> {
-        let (from, to) = (self.x[axis] as u64, self.y[axis] as u64);
-        (0..to).flat_map(move |at| {
-            let (numerator, denominator) = match (self.mode, self.align_corners) {
-                (Interpolation::Nearest, _) => (at * from / to, 1),
-                (_, true) => (at * (from - 1), (to - 1).max(1)),
-                (_, false) => (((2 * at + 1) * from).saturating_sub(to), 2 * to),
-            };
-            let (low, weight) = (numerator / denominator, (numerator % denominator) as f64 / denominator as f64);
-            let sides = [(low, 1.0 - weight), ((low + 1).min(from - 1), weight)];
-            sides
-                .map(|(input, weight)| (at as u32, input as u32, weight as f32))
-                .into_iter()
-                .take(self.taps_per_output())
-        })
-    }
-
-    /// Writes each output's inputs and weights.
-    fn write_taps(&self, axis: usize, pairs: &mut [Word]) {
-        for (pair, (_, input, weight)) in pairs.as_chunks_mut().0.iter_mut().zip(self.taps(axis)) {
-            *pair = [input.to_ne_bytes(), weight.to_ne_bytes()];
-        }
-    }
-
-    /// Writes the outputs and weights that each input goes into. Input i's lie from `bounds[i]` to `bounds[i + 1]`.
-    fn write_transposed_taps(&self, axis: usize, bounds: &mut [Word], pairs: &mut [Word]) {
-        let count_up = |word: &mut Word| {
-            let before = u32::from_ne_bytes(*word);
-            *word = (before + 1).to_ne_bytes();
-            before as usize
-        };
-        // A counting sort: each input's count becomes its start, and then moves on to its end as its pairs are placed.
-        let ends = &mut bounds[1..];
-        self.taps(axis).for_each(|(_, input, _)| _ = count_up(&mut ends[input as usize]));
-        ends.iter_mut()
-            .fold(0, |start: u32, end| start + u32::from_ne_bytes(std::mem::replace(end, start.to_ne_bytes())));
-        for (output, input, weight) in self.taps(axis) {
-            pairs.as_chunks_mut().0[count_up(&mut ends[input as usize])] = [output.to_ne_bytes(), weight.to_ne_bytes()];
-        }
-    }
-
     /// For the reference: the elements of x that make element `index` of y, with their weights.
     fn corners(&self, index: usize) -> Vec<(usize, f64)> {
         let place = unravel(index, &self.y);
         let mut corners = vec![(ravel(&place[..2], &self.y[..2]), 1.0)];
-        for ((&at, &from), &to) in place.iter().zip(&self.x).zip(&self.y).skip(2) {
-            let position = match (self.mode, self.align_corners) {
-                (Interpolation::Nearest, _) => (at * from / to) as f64,
-                (_, true) => at as f64 * (from - 1) as f64 / (to - 1).max(1) as f64,
-                (_, false) => ((at as f64 + 0.5) * from as f64 / to as f64 - 0.5).clamp(0.0, (from - 1) as f64),
-            };
-            let sides = [(position.floor(), 1.0 - position.fract()), (position.ceil(), position.fract())];
+        for (&at, axis) in place[2..].iter().zip(&self.axes) {
+            let sides = sides(axis, at as f64);
             let split = |&(outer, weight): &(usize, f64)| {
-                sides.map(|(side, share)| (outer * from + side as usize, weight * share))
+                let element = move |side: f64| outer * axis.from + (side as usize).min(axis.from - 1);
+                sides.iter().map(move |&(side, share)| (element(side), weight * share))
             };
-            corners = corners.iter().flat_map(split).filter(|&(_, weight)| weight > 0.0).collect();
+            corners = corners.iter().flat_map(split).filter(|&(_, weight)| weight != 0.0).collect();
         }
         corners
     }
@@ -156,31 +187,35 @@ impl Operation for Interpolate {
     fn plan(&self, plan: &mut PlanBuilder<'_>, split: &Split) -> Result<()> {
         let longest = self.x[2..].iter().chain(&self.y[2..]).fold(0, |longest, &size| size.max(longest));
         ensure_fits!(longest <= LONGEST_AXIS, "too large: a spatial axis of {longest} is over {LONGEST_AXIS}");
-        let (split, backward) = (split.begin(plan)?, plan.problem.settings().is_backward());
-        let resampling = Resampling::new(plan, &(2..self.x.len()).collect::<Vec<_>>())?;
+        let (split, backward, taps) =
+            (split.begin(plan)?, plan.problem.settings().is_backward(), self.axes[0].mode.taps());
         let (mut words, [mut starts, mut pairs, mut ends]) = (0, [[0; LEVELS]; 3]);
-        for (level, &axis) in resampling.axes.iter().enumerate() {
-            starts[level] = words;
-            pairs[level] = words + if backward { self.x[axis] + 1 } else { 0 };
-            words = pairs[level] + 2 * self.taps_per_output() * self.y[axis];
-            ends[level] = words;
+        for (number, axis) in self.axes.iter().enumerate() {
+            starts[number] = words;
+            pairs[number] = words + if backward { axis.from + 1 } else { 0 };
+            words = pairs[number] + 2 * taps * axis.to;
+            ends[number] = words;
         }
-        let mut table = plan.blank_table(words * size_of::<Word>())?;
-        for (level, &axis) in resampling.axes.iter().enumerate() {
-            let own = &mut table.as_chunks_mut().0[starts[level]..ends[level]];
-            match own.split_at_mut(pairs[level] - starts[level]) {
-                (bounds, pairs) if backward => self.write_transposed_taps(axis, bounds, pairs),
-                (_, pairs) => self.write_taps(axis, pairs),
+        let (mut table, mut most_terms) = (plan.blank_table(words * size_of::<Word>())?, 1usize);
+        for (number, axis) in self.axes.iter().enumerate() {
+            let own = &mut table.as_chunks_mut().0[starts[number]..ends[number]];
+            match own.split_at_mut(pairs[number] - starts[number]) {
+                (bounds, pairs) if backward => {
+                    most_terms = most_terms.saturating_mul(axis.write_transposed_taps(bounds, pairs));
+                }
+                (_, pairs) => axis.write_taps(pairs),
             }
         }
-        let terms =
-            |axis: usize| self.taps_per_output() * if backward { self.y[axis].div_ceil(self.x[axis]) } else { 1 };
-        let most_terms = (2..self.x.len()).map(terms).product();
+        let table = plan.keep_table(table);
+        if let Some(rows) = ResizeRows::new(plan, split, taps) {
+            return rows.launch(plan, split, table, &pairs[..2]);
+        }
+        let resampling = Resampling::new(plan, &(2..self.x.len()).collect::<Vec<_>>())?;
         let kernel = resampling
-            .kernel(cl_source!("indexing/table_taps.cl"), plan.keep_table(table), most_terms)
-            .define("TAPS", if backward { 0 } else { self.taps_per_output() })
-            .sizes("starts", &starts)
-            .sizes("pairs", &pairs);
+            .kernel(cl_source!("indexing/table_taps.cl"), table, most_terms)
+            .define("TAPS", if backward { 0 } else { taps })
+            .sizes("starts", &resampling.by_level(0, |axis| starts[axis - 2]))
+            .sizes("pairs", &resampling.by_level(0, |axis| pairs[axis - 2]));
         resampling.launch(plan, split, kernel)
     }
 

@@ -6,6 +6,8 @@ mod concatenate;
 mod elements;
 mod gather;
 mod gradient;
+mod grid_reference;
+mod grid_sample;
 mod interpolate;
 mod literal;
 mod lookup;
@@ -14,23 +16,27 @@ mod nonzero;
 mod pad;
 mod reorder;
 mod resample;
+mod resize_rows;
 mod scatter;
 mod scattering;
 mod selection;
 mod shift;
 mod sorted;
+mod taps;
 
 pub use arange::ArangeFields;
 pub use combine::Combine;
 pub use concatenate::{ConcatenateFields, input_name};
 pub use gather::{EmbeddingFields, GatherFields, IndexSelectFields};
-pub use interpolate::{InterpolateFields, Interpolation};
+pub use grid_sample::GridSampleFields;
+pub use interpolate::InterpolateFields;
 pub use literal::Literal;
 pub use mask::{MaskedFillFields, TriangleFields};
 pub use nonzero::NonzeroFields;
 pub use pad::{PadFields, PadMode};
 pub use reorder::{FlipFields, RollFields};
 pub use scatter::{IndexPutFields, ScatterFields};
+pub use taps::{GridPadding, Interpolation, NearestRounding, ResizeCoordinates};
 
 use super::shared::Entry;
 
@@ -38,6 +44,7 @@ pub const OPERATIONS: &[Entry] = &[
     Entry::of::<ConcatenateFields>(),
     Entry::of::<PadFields>(),
     Entry::of::<InterpolateFields>(),
+    Entry::of::<GridSampleFields>(),
     Entry::of::<GatherFields>(),
     Entry::of::<EmbeddingFields>(),
     Entry::of::<IndexSelectFields>(),

@@ -10,7 +10,7 @@ use crate::plan::{Buffer, Kernel, PlanBuilder, View, cl_source};
 pub const LEVELS: usize = 3;
 
 /// The most terms that are added one after another with no compensation.
-const LONGEST_RUN: usize = 1024;
+const LONGEST_RUN: usize = 256;
 
 pub struct Resampling {
     /// x and y, or dy and dx.

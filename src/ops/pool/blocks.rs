@@ -2,7 +2,7 @@
 
 use super::{Kind, Pool, Window};
 use crate::engines::fold::{Combine, Fold, Reduction};
-use crate::engines::map::{Formula, Split};
+use crate::engines::map::{Formula, Number, Split};
 use crate::error::Result;
 use crate::plan::{PlanBuilder, View};
 
@@ -15,7 +15,7 @@ impl Pool {
             |w: &Window| w.padding == 0 && w.dilation == 1 && w.output * w.taps == w.input && w.reach() == w.input;
         let is_global = self.windows.iter().all(|window| window.output == 1);
         let is_large = self.kind != Kind::Max && self.taps() >= LEAST_TAPS;
-        self.kind != Kind::Adaptive && self.windows.iter().all(tiles) && (is_global || is_large)
+        !self.is_adaptive && self.windows.iter().all(tiles) && (is_global || is_large)
     }
 
     pub(super) fn taps(&self) -> usize {
@@ -42,9 +42,10 @@ impl Pool {
         if let Ok(dx) = self.blocked(plan, "dx") {
             let formula = Formula::default().input("dy", &self.blocked(plan, "dy")?);
             let (formula, gradient) = match indices {
-                Some(indices) => {
-                    (formula.input("index", &indices).position("here", &window)?, "index == here ? dy : (realv)0.0f")
-                }
+                Some(indices) => (
+                    formula.input_as("index", &indices, Number::Int).position("here", &window)?,
+                    "index == here ? dy : (realv)0.0f",
+                ),
                 None => (formula.constant("share", 1.0 / self.taps() as f64), "dy * share"),
             };
             return formula.store("dx", &dx, gradient, plan.problem.settings().accumulate).map(plan, split);
@@ -55,8 +56,12 @@ impl Pool {
             return reduction.fold(formula, x.spec.shape(), &y)?.plan(plan, split);
         };
         let term = formula.position("here", &window)?.then("term.value = element; term.where = here;");
-        let finish =
-            Formula::default().store("y", &y, "total.value", false).store("index", &indices, "total.where", false);
+        let finish = Formula::default().store("y", &y, "total.value", false).store_from(
+            "index",
+            &indices,
+            "total.where",
+            Number::Int,
+        );
         Fold::new(x.spec.shape(), y.spec.shape(), Combine::ArgMax, term, finish).plan(plan, split)
     }
 }

@@ -1,4 +1,4 @@
-//! The three pooling problems, and their windows.
+//! The pooling problems, and their windows.
 
 use serde::{Deserialize, Serialize};
 
@@ -46,6 +46,15 @@ pub struct AdaptiveAvgPoolFields {
     pub size: PerAxis,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AdaptiveMaxPoolFields {
+    pub x: Vec<usize>,
+    pub size: PerAxis,
+}
+
+const MAX_OPERANDS: &[Declared] = &[Declared::input("x"), Declared::kept("indices").index(), Declared::output("y")];
+
 fn yes() -> bool {
     true
 }
@@ -86,6 +95,19 @@ fn windows(x: &[usize], options: [&mut PerAxis; 4], ceil_mode: bool) -> Result<V
     Ok(windows)
 }
 
+/// Windows that take `x` to `size`. They are all alike if its sizes divide x's.
+fn adaptive(kind: Kind, x: &[usize], size: &mut PerAxis) -> Result<Pool> {
+    let inputs = spatial(x)?;
+    let outputs = size.resolve("size", inputs.len(), 1)?;
+    within_reach("size", &outputs)?;
+    let divides = inputs.iter().zip(&outputs).all(|(input, output)| input % output == 0);
+    let window = |(&input, &output): (&usize, &usize)| {
+        let taps = if divides { input / output } else { 1 };
+        Window { input, output, taps, stride: taps, padding: 0, dilation: 1 }
+    };
+    Ok(Pool { kind, is_adaptive: !divides, x: x.into(), windows: inputs.iter().zip(&outputs).map(window).collect() })
+}
+
 fn sample_shape(random: &mut Random) -> Vec<usize> {
     let mut x = vec![random.usize(1..3), [1, 3, 8, 12, 19][random.usize(..5)]];
     x.extend((0..random.usize(..3)).map(|_| random.usize(1..10)));
@@ -103,8 +125,7 @@ fn ragged_shape(x: &[usize], kernel: &PerAxis, dilation: &PerAxis) -> Vec<usize>
 
 impl Fields for MaxPoolFields {
     const OP: &'static str = "max_pool";
-    const OPERANDS: &'static [Declared] =
-        &[Declared::input("x"), Declared::kept("indices").fixed_dtype(), Declared::output("y")];
+    const OPERANDS: &'static [Declared] = MAX_OPERANDS;
     const USES_LAYOUT: bool = true;
     type Operation = Pool;
 
@@ -112,7 +133,7 @@ impl Fields for MaxPoolFields {
         let stride = self.stride.get_or_insert(self.kernel.clone());
         let windows =
             windows(&self.x, [&mut self.kernel, stride, &mut self.padding, &mut self.dilation], self.ceil_mode)?;
-        Ok(Pool { kind: Kind::Max, x: self.x.clone(), windows })
+        Ok(Pool { kind: Kind::Max, is_adaptive: false, x: self.x.clone(), windows })
     }
 
     fn sample(random: &mut Random) -> Self {
@@ -143,7 +164,12 @@ impl Fields for AvgPoolFields {
         let stride = self.stride.get_or_insert(self.kernel.clone());
         let windows =
             windows(&self.x, [&mut self.kernel, stride, &mut self.padding, &mut PerAxis::one()], self.ceil_mode)?;
-        Ok(Pool { kind: Kind::Average { counts_padding: self.count_include_pad }, x: self.x.clone(), windows })
+        Ok(Pool {
+            kind: Kind::Average { counts_padding: self.count_include_pad },
+            is_adaptive: false,
+            x: self.x.clone(),
+            windows,
+        })
     }
 
     fn sample(random: &mut Random) -> Self {
@@ -163,21 +189,32 @@ impl Fields for AdaptiveAvgPoolFields {
     type Operation = Pool;
 
     fn validate(&mut self, _: &Settings) -> Result<Pool> {
-        let inputs = spatial(&self.x)?;
-        let outputs = self.size.resolve("size", inputs.len(), 1)?;
-        within_reach("size", &outputs)?;
-        let divides = inputs.iter().zip(&outputs).all(|(input, output)| input % output == 0);
-        let window = |(&input, &output): (&usize, &usize)| {
-            let taps = if divides { input / output } else { 1 };
-            Window { input, output, taps, stride: taps, padding: 0, dilation: 1 }
-        };
-        let kind = if divides { Kind::Average { counts_padding: true } } else { Kind::Adaptive };
-        Ok(Pool { kind, x: self.x.clone(), windows: inputs.iter().zip(&outputs).map(window).collect() })
+        adaptive(Kind::Average { counts_padding: false }, &self.x, &mut self.size)
     }
 
     fn sample(random: &mut Random) -> Self {
         let (x, largest) = (sample_shape(random), [1, 2, 9][random.usize(..3)]);
         Self { size: x[2..].iter().map(|_| random.usize(1..=largest)).collect::<Vec<_>>().into(), x }
+    }
+
+    fn ragged(&self) -> Self {
+        Self { x: ragged_shape(&self.x, &self.size, &PerAxis::one()), ..self.clone() }
+    }
+}
+
+impl Fields for AdaptiveMaxPoolFields {
+    const OP: &'static str = "adaptive_max_pool";
+    const OPERANDS: &'static [Declared] = MAX_OPERANDS;
+    const USES_LAYOUT: bool = true;
+    type Operation = Pool;
+
+    fn validate(&mut self, _: &Settings) -> Result<Pool> {
+        adaptive(Kind::Max, &self.x, &mut self.size)
+    }
+
+    fn sample(random: &mut Random) -> Self {
+        let AdaptiveAvgPoolFields { x, size } = AdaptiveAvgPoolFields::sample(random);
+        Self { x, size }
     }
 
     fn ragged(&self) -> Self {

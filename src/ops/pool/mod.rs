@@ -1,11 +1,11 @@
-//! Max, average and adaptive average pooling in one to three dimensions.
+//! Max and average pooling, plain or adaptive, in one to three dimensions.
 
 mod blocks;
 mod fields;
 mod reference;
 mod sliding;
 
-pub use fields::{AdaptiveAvgPoolFields, AvgPoolFields, MaxPoolFields};
+pub use fields::{AdaptiveAvgPoolFields, AdaptiveMaxPoolFields, AvgPoolFields, MaxPoolFields};
 
 use super::shared::Entry;
 use crate::dtype::DType;
@@ -13,17 +13,17 @@ use crate::engines::map::{Split, tuned_by_split};
 use crate::error::Result;
 use crate::plan::{HostTensors, Operand, Operation, PlanBuilder, Problem, Reference, Role, Settings, Signature};
 
-pub const OPERATIONS: &[Entry] =
-    &[Entry::of::<MaxPoolFields>(), Entry::of::<AvgPoolFields>(), Entry::of::<AdaptiveAvgPoolFields>()];
+pub const OPERATIONS: &[Entry] = &[
+    Entry::of::<MaxPoolFields>(),
+    Entry::of::<AvgPoolFields>(),
+    Entry::of::<AdaptiveAvgPoolFields>(),
+    Entry::of::<AdaptiveMaxPoolFields>(),
+];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
     Max,
-    Average {
-        counts_padding: bool,
-    },
-    /// An average whose windows differ in size. Only their `input` and `output` apply.
-    Adaptive,
+    Average { counts_padding: bool },
 }
 
 /// The windows along one spatial axis.
@@ -51,6 +51,8 @@ impl Window {
 
 pub struct Pool {
     kind: Kind,
+    /// Whether the windows differ in size. Only their `input` and `output` then apply.
+    is_adaptive: bool,
     x: Vec<usize>,
     windows: Vec<Window>,
 }

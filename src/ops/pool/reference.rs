@@ -5,14 +5,14 @@ use crate::plan::{HostTensors, Reference};
 use crate::shape::unravel;
 
 /// The inputs in the window of output `at`, and what they count for in an average's divisor.
-fn taps(kind: Kind, window: Window, at: usize) -> (Vec<usize>, usize) {
+fn taps(pool: &Pool, window: Window, at: usize) -> (Vec<usize>, usize) {
     let Window { input, output, taps, stride, padding, dilation } = window;
     let padded = (0..taps).map(|tap| at * stride + tap * dilation).filter(|&place| place < input + 2 * padding);
-    let inside: Vec<_> = match kind {
-        Kind::Adaptive => (at * input / output..((at + 1) * input).div_ceil(output)).collect(),
-        _ => padded.clone().filter_map(|place| place.checked_sub(padding)).filter(|&place| place < input).collect(),
+    let inside: Vec<_> = match pool.is_adaptive {
+        true => (at * input / output..((at + 1) * input).div_ceil(output)).collect(),
+        false => padded.clone().filter_map(|place| place.checked_sub(padding)).filter(|&place| place < input).collect(),
     };
-    let count = if kind == (Kind::Average { counts_padding: true }) { padded.count() } else { inside.len() };
+    let count = if pool.kind == (Kind::Average { counts_padding: true }) { padded.count() } else { inside.len() };
     (inside, count)
 }
 
@@ -23,7 +23,7 @@ pub fn pool<'a>(pool: &Pool, inputs: &HostTensors) -> Reference<'a> {
         let (position, dy) = (unravel(index, &shape), inputs.get("dy").get(index).unwrap_or(&0.0));
         let (mut places, mut divisor) = (vec![position[0] * shape[1] + position[1]], 1.0);
         for (&window, &at) in pool.windows.iter().zip(&position[2..]) {
-            let (inside, count) = taps(pool.kind, window, at);
+            let (inside, count) = taps(pool, window, at);
             places = places.iter().flat_map(|outer| inside.iter().map(move |at| outer * window.input + at)).collect();
             divisor *= count as f64;
         }

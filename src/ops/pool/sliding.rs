@@ -2,7 +2,7 @@
 
 use super::{Kind, Pool, Window};
 use crate::dtype::DType;
-use crate::engines::map::{LANES_SOURCE, Split, floor_power_of_two};
+use crate::engines::map::{LANES_SOURCE, Split, floor_power_of_two, integer_type};
 use crate::error::Result;
 use crate::plan::{Buffer, Kernel, PlanBuilder, cl_source};
 use crate::shape::{ALIGNMENT_BYTES, Layout};
@@ -13,12 +13,26 @@ const MOST_UNROLLED_TAPS: usize = 27;
 /// The largest stride for which a backward cell holds a whole stride of columns.
 const MOST_PHASES: usize = 4;
 
+/// The most terms that are added one after another with no compensation.
+const LONGEST_RUN: usize = 256;
+
 const POINT: Window = Window { input: 1, output: 1, taps: 1, stride: 1, padding: 0, dilation: 1 };
 
 impl Pool {
+    /// A bound on the terms of one sum: a window's inputs or, backward, the windows over one input.
+    fn most_terms(&self, backward: bool) -> usize {
+        let along = |w: &Window| match (self.is_adaptive, backward) {
+            (true, false) => w.input.div_ceil(w.output) + 1,
+            (true, true) => w.output.div_ceil(w.input) + 1,
+            (false, false) => w.taps,
+            (false, true) => w.span().div_ceil(w.stride).min(w.taps).min(w.output),
+        };
+        if self.kind == Kind::Max && !backward { 1 } else { self.windows.iter().map(along).product() }
+    }
+
     pub(super) fn plan_sliding(&self, plan: &mut PlanBuilder<'_>, split: Split) -> Result<()> {
         let settings = plan.problem.settings();
-        let (backward, adaptive, tiled) = (settings.is_backward(), self.kind == Kind::Adaptive, split.is_tiled());
+        let (backward, adaptive, tiled) = (settings.is_backward(), self.is_adaptive, split.is_tiled());
         let (read, written) = if backward { ("dy", "dx") } else { ("x", "y") };
         let (read, written, indices) = (plan.operand(read)?, plan.operand(written)?, plan.optional("indices"));
         let views = || [&read, &written].into_iter().chain(&indices);
@@ -37,7 +51,8 @@ impl Pool {
         let may_scatter = settings.dtype == DType::F32 || !adaptive && windows.iter().all(|w| w.span() <= w.stride);
         let (planes, beats_gathering) = (self.x[0] * self.x[1], self.kind == Kind::Max || !along_columns);
         let has_planes = channels == 1 && planes >= plan.device.cores();
-        let scatters = backward && !tiled && has_planes && may_scatter && beats_gathering;
+        let is_long_sum = self.most_terms(backward) > LONGEST_RUN;
+        let scatters = backward && !tiled && has_planes && may_scatter && beats_gathering && !is_long_sum;
         let rows = if scatters { planes } else { written.spec.len() / channels / written_sizes[2] };
 
         let lanes = if along_columns && !scatters { cells } else { channels };
@@ -69,10 +84,13 @@ impl Pool {
             false => ("pool_forward", cl_source!("pool/forward.cl")),
         };
         let run = split.run(plan.device, rows, read.spec.len().max(written.spec.len()));
-        let kernel = Kernel::new(entry, settings.dtype, &[LANES_SOURCE, cl_source!("pool/window.cl"), source])
+        let parts = [LANES_SOURCE, cl_source!("compensated.cl"), cl_source!("pool/window.cl"), source];
+        let kernel = Kernel::new(entry, settings.dtype, &parts)
             .buffer(read.buffer)
             .buffer(written.buffer)
             .buffer(indices.as_ref().map_or(Buffer::NONE, |view| view.buffer))
+            .text("INDEX", integer_type(indices.as_ref().map_or(DType::I32, |view| view.spec.dtype())))
+            .define("COMPENSATED", is_long_sum)
             .define("WIDTH", width)
             .define("AXES", self.windows.len())
             .define("IS_MAX", self.kind == Kind::Max)
