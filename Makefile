@@ -49,6 +49,7 @@ test-pytorch:
 fixtures:
 	$(SETUP_TORCH)
 	$(TORCH_PYTHON) tests/fixtures/make_references.py
+	$(TORCH_PYTHON) tests/fixtures/make_gguf.py
 	$(TORCH_PYTHON) tests/fixtures/make_training.py
 
 # ResNet-18's logits against PyTorch's. It downloads the weights, 47 MB.

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import torch
 
 from .definitions import forward
+from .definitions.quantized import weight_shapes
 from .problem import DTYPES, Problem, Tensors, dtype_name
 
 WITHOUT_GRADIENT = ("dy", "mask", "mean", "var")
@@ -56,6 +57,8 @@ def input_shapes(problem: Problem) -> dict[str, list[int]]:
         case "rotary_append":
             cache = [*problem["k"][:2], problem["capacity"], problem["k"][3]]
             return shapes | {"v": problem["k"], "lengths": problem["q"][:1], "keys": cache, "values": cache}
+        case "quantized_gemm" | "quantized_embedding" | "import_gguf" | "import_nbits":
+            return {name: shape for name, shape in shapes.items() if name != "w"} | weight_shapes(problem)
         case "fill":
             return {}
     return shapes
@@ -68,7 +71,7 @@ def index_limit(problem: Problem) -> int:
             return problem["x"][1]
         case "gather":
             return problem["x"][problem["axis"]]
-        case "embedding":
+        case "embedding" | "quantized_embedding":
             return problem["w"][0]
         case "attention" | "rotary_append":
             return problem.get("capacity", problem["k"][2]) + 1
@@ -80,6 +83,10 @@ def make_operands(problem: Problem, fill: Callable[[list[int]], torch.Tensor]) -
 
     def make(name: str, shape: list[int]) -> torch.Tensor:
         tensor, dtype = fill(shape), DTYPES[dtype_name(problem, name)]
+        if dtype == torch.uint8 and "bits" in problem and "w" in problem:
+            # Larger bytes would make some of GGUF's scales NaN.
+            limit = {"blocks": 124, "zero_points": 2 ** problem["bits"]}.get(name, 256)
+            return torch.randint_like(tensor, limit, dtype=dtype)
         if not dtype.is_floating_point:
             return torch.randint_like(tensor, 2 if dtype == torch.bool else index_limit(problem), dtype=dtype)
         return tensor.abs() + 0.5 if name.startswith(("var", "second_moment")) else tensor
@@ -88,12 +95,12 @@ def make_operands(problem: Problem, fill: Callable[[list[int]], torch.Tensor]) -
     if problem.get("kind") == "c2r":
         # Libraries agree only on spectra that a real signal can have.
         operands["x"] = torch.view_as_real(torch.fft.rfftn(operands["x"], dim=problem.get("axes", [-1]), norm="ortho"))
-    is_fused = problem["op"] in ("gemm", "conv", "conv_transpose")
+    is_fused = problem["op"] in ("gemm", "quantized_gemm", "conv", "conv_transpose")
     like_y = {"c": is_fused and "beta" in problem, "residual": problem.get("residual"), "dy": is_backward(problem)}
     if is_fused or like_y["dy"]:
         shape = list(forward(problem, operands)["y"].shape)
         if is_fused and problem.get("bias"):
-            operands["bias"] = fill([shape[-1 if problem["op"] == "gemm" else 1]])
+            operands["bias"] = fill([shape[-1 if problem["op"].endswith("gemm") else 1]])
         operands |= {name: fill(shape) for name, is_read in like_y.items() if is_read}
     return operands
 

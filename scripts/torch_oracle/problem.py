@@ -55,6 +55,10 @@ def dtype_name(problem: Problem, operand: str) -> str:
             return "i64"
         case "lengths":
             return "i32"
+        case "codes" | "zero_points" | "blocks" | "row_codes" | "row_zero_points":
+            return "u8"
+        case "scales" if op != "import_nbits":
+            return "f16"
         case "condition":
             return "bool"
         case "y" if problem.get("fn") in COMPARISONS:

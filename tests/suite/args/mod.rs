@@ -7,6 +7,7 @@ mod indexing;
 mod layers;
 mod order;
 mod products;
+mod quantized;
 mod training;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -1,7 +1,9 @@
 mod conv;
 mod gemm;
 mod gpu_conv;
+mod long_sums;
 mod mixed;
 mod planning;
+mod quantized;
 mod thin;
 mod tiny;
