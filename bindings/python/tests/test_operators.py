@@ -71,7 +71,7 @@ def test_advanced_indexing():
 
     def assign(x, j):
         x[x > 1] = 0.5
-        x[:, j[:2]] = x[0, 1]
+        x[:, j[:2]] = x[0, 1] * 2
         return x[x < 0]
 
     check(assign, IMAGE, columns)

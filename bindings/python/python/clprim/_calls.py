@@ -78,7 +78,7 @@ def _from_operands(op: str, given: Fields, options: Fields) -> Fields:
         if operand["role"] == "kept" and name in given and not options.get("backward"):
             fields["keep"] = True
     if options.get("backward"):
-        wanted = [operand["name"] for operand in operation["operands"] if operand["has_gradient"]]
+        wanted = [operand["name"] for operand in operation["operands"] if operand["role"] != "output"]
         fields["gradients"] = [name for name in wanted if isinstance(given.get(f"d{name}"), Spec)] or None
     dtypes = [dtype for spec in leaders if (dtype := PARTS.get(spec.dtype, spec.dtype)) in operation["dtypes"]]
     if dtypes:
