@@ -32,7 +32,20 @@ KERNEL complex_arithmetic(ENDS_ARGUMENTS, INPUT(SOURCE, b), const real alpha, co
     const index_t first = take_digit(&number, s.runs) * s.run;
     if (number >= s.lines) return;
     const Line line = line_at(&s, number);
-    for (index_t k = first; k < min(first + s.run, s.length); k++) {
+    const index_t end = min(first + s.run, s.length);
+    index_t k = first;
+#if FOR_CPU && ARITHMETIC == SCALE
+    // Points that lie side by side fill a vector: (re, im) alpha + (im, re) (-beta, beta).
+    if (s.source_step == 2 && s.source_part == 1 && s.target_step == 2 && s.target_part == 1) {
+        const Pair turn = (Pair)(-beta, beta);
+        for (; k + 4 <= end; k += 4) {
+            const VECTOR(real, 8) z = LOAD(SOURCE, 8, source + (line.source + 2 * k));
+            const VECTOR(real, 8) scaled = z * alpha + z.s10325476 * (VECTOR(real, 8))(turn, turn, turn, turn);
+            STORE(TARGET, 8, target + (line.target + 2 * k), scaled);
+        }
+    }
+#endif
+    for (; k < end; k++) {
         Complex z = read_point(&ends, &s, line.source, k);
 #if ARITHMETIC == MULTIPLY || ARITHMETIC == MULTIPLY_CONJUGATE
         const global SOURCE* at = b + (line.column + k * s.b_step);

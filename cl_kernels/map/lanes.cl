@@ -14,10 +14,8 @@
 
 #if WIDTH == 1
 #define FIRST_LANE(vector) (vector)
-#define ANY_LANE(comparison) (comparison)
 #else
 #define FIRST_LANE(vector) (vector).s0
-#define ANY_LANE(comparison) any(comparison)
 #endif
 
 #define intv VECTOR(int, WIDTH)

@@ -28,23 +28,26 @@
 #define lane_long long
 #define LANES_OF(type) VECTOR(JOIN(lane_, type), WIDTH)
 
-// A bool is a `flag`. Any byte but 0 is true in memory, and is read as 1.
-typedef uchar flag;
-#define load_flag(lanes, pointer) min(read_lanes(lanes, pointer), (uchar)1)
-#define load_aligned_flag(lanes, pointer) min(whole_vector(uchar, lanes, pointer), (uchar)1)
-#define store_flag write_lanes
-#define store_aligned_flag store_aligned_uchar
+#if FOR_CPU && defined(__clang__)
+// PoCL builds vloadN from pairs of lanes, which stay apart. A loosely aligned vector is one access.
+#define LOOSE(type, lanes) typedef VECTOR(type, lanes) __attribute__((aligned(sizeof(type)))) Loose
+#define read_integers(type, lanes, pointer) ({ LOOSE(type, lanes); *(const global Loose*)(pointer); })
+#define write_integers(type, lanes, pointer, value) ({ LOOSE(type, lanes); *(global Loose*)(pointer) = (value); })
+#else
+#define read_integers(type, lanes, pointer) read_lanes(lanes, pointer)
+#define write_integers(type, lanes, pointer, value) write_lanes(lanes, pointer, value)
+#endif
 
-#define load_char read_lanes
-#define load_uchar read_lanes
-#define load_ushort read_lanes
-#define load_int read_lanes
-#define load_long read_lanes
-#define store_char write_lanes
-#define store_uchar write_lanes
-#define store_ushort write_lanes
-#define store_int write_lanes
-#define store_long write_lanes
+#define load_char(lanes, pointer) read_integers(char, lanes, pointer)
+#define load_uchar(lanes, pointer) read_integers(uchar, lanes, pointer)
+#define load_ushort(lanes, pointer) read_integers(ushort, lanes, pointer)
+#define load_int(lanes, pointer) read_integers(int, lanes, pointer)
+#define load_long(lanes, pointer) read_integers(long, lanes, pointer)
+#define store_char(lanes, pointer, value) write_integers(char, lanes, pointer, value)
+#define store_uchar(lanes, pointer, value) write_integers(uchar, lanes, pointer, value)
+#define store_ushort(lanes, pointer, value) write_integers(ushort, lanes, pointer, value)
+#define store_int(lanes, pointer, value) write_integers(int, lanes, pointer, value)
+#define store_long(lanes, pointer, value) write_integers(long, lanes, pointer, value)
 #define load_aligned_char(lanes, pointer) whole_vector(char, lanes, pointer)
 #define load_aligned_uchar(lanes, pointer) whole_vector(uchar, lanes, pointer)
 #define load_aligned_ushort(lanes, pointer) whole_vector(ushort, lanes, pointer)
@@ -56,8 +59,30 @@ typedef uchar flag;
 #define store_aligned_int(lanes, pointer, value) (whole_vector(int, lanes, pointer) = (value))
 #define store_aligned_long(lanes, pointer, value) (whole_vector(long, lanes, pointer) = (value))
 
-// For formulas. A comparison gives 1 on scalars and -1 on vectors, so TRUTH makes it 1 on both.
+// A bool is a `flag`. Any byte but 0 is true in memory, and is read as 1.
+typedef uchar flag;
+#define load_flag(lanes, pointer) min(load_uchar(lanes, pointer), (uchar)1)
+#define load_aligned_flag(lanes, pointer) min(load_aligned_uchar(lanes, pointer), (uchar)1)
+#define store_flag store_uchar
+#define store_aligned_flag store_aligned_uchar
+
+// For formulas: TO converts a vector, and ANY_LANE is whether a comparison holds anywhere.
+#if WIDTH == 1
+#define TO(type, value) CONVERT(type, 1, value)
+#define ANY_LANE(comparison) (comparison)
+#elif FOR_CPU && defined(__clang__)
+// PoCL's own conversions work on pairs of lanes too, and its `any` branches on each pair.
+#define TO(type, value) __builtin_convertvector(value, VECTOR(type, WIDTH))
+#define ANY_LANE(comparison) JOIN(has_bits_, WIDTH)(TO(char, comparison))
+#define has_bits_2(bytes) (as_ushort(bytes) != 0)
+#define has_bits_4(bytes) (as_uint(bytes) != 0)
+#define has_bits_8(bytes) (as_ulong(bytes) != 0)
+FUNCTION int has_bits_16(char16 bytes) { return (as_ulong2(bytes).lo | as_ulong2(bytes).hi) != 0; }
+#else
 #define TO(type, value) CONVERT(type, WIDTH, value)
+#define ANY_LANE(comparison) any(comparison)
+#endif
+// A comparison gives 1 on scalars and -1 on vectors, so TRUTH makes it 1 on both.
 #define TRUTH(type, comparison) TO(type, TO(int, comparison) & 1)
 #if WIDTH == 1
 #define SATURATE(type, value) convert_##type##_sat(value)

@@ -96,7 +96,7 @@ impl Expression {
         Self { shape: shape.into(), ..self }
     }
 
-    /// Reduces the values over `axes`, which may count from the end and stay with size 1.
+    /// Reduces the values over `axes`, which may count from the end and stay with size 1. Typed integers stay exact.
     pub fn reduce(self, reduction: Reduction, axes: &[isize]) -> Self {
         Self { reduce: Some(reduction), axes: wide_axes(axes), ..self }
     }
@@ -222,11 +222,10 @@ impl Describe for Expression {
         let fields = ExpressionFields { text, inputs, scalars, integers, typed, shape, reduce, axes };
         let dtypes = specs.optional("y").into_iter().chain(given).map(|spec| spec.dtype());
         settings.dtype = dtypes.into_iter().find(|dtype| dtype.is_float()).unwrap_or_default();
+        let results = EXPRESSION_RESULTS.iter().zip(fields.result_dtypes(settings.dtype)?);
+        let dtype = |(&name, usual): (&&str, _)| (name.into(), specs.optional(name).map_or(usual, TensorSpec::dtype));
+        settings.dtypes = results.map(dtype).collect();
         if reduce.is_none() {
-            let results = EXPRESSION_RESULTS.iter().zip(fields.result_dtypes(settings.dtype)?);
-            settings.dtypes = results
-                .map(|(&name, usual)| (name.into(), specs.optional(name).map_or(usual, TensorSpec::dtype)))
-                .collect();
             settings = following_layout(specs, settings, &fields.full_shape()?)?;
         }
         ops::problem(fields, settings)

@@ -6,7 +6,7 @@ use super::arithmetic::{dtype_of, with_functions};
 use super::program::{Given, Kind, Program};
 use super::syntax::{self, Name, is_name};
 use crate::dtype::DType;
-use crate::engines::fold::Reduction;
+use crate::engines::fold::{Choices, Reduction};
 use crate::engines::map::{Formula, Split, tuned_by_split};
 use crate::error::{Result, ensure};
 use crate::ops::shared::samples::{self, broadcast_index, members};
@@ -72,7 +72,12 @@ impl ExpressionFields {
     /// The dtype that suits each result, where `float` is the one for reals and for inputs that have none.
     pub fn result_dtypes(&self, float: DType) -> Result<Vec<DType>> {
         let (program, results) = self.parsed(float, float.accumulator())?;
-        Ok(results.iter().map(|&step| if self.reduce.is_some() { float } else { program.dtype(step, float) }).collect())
+        let reduced = |dtype| match self.reduce {
+            Some(reduction) if reduction.is_exact() => reduction.result_dtype(dtype),
+            Some(_) => float,
+            None => dtype,
+        };
+        Ok(results.iter().map(|&step| reduced(program.dtype(step, float))).collect())
     }
 
     /// The program, and the step of each result. `usual` is the dtype of the inputs that have none.
@@ -101,6 +106,11 @@ impl ExpressionFields {
         ensure!(results.len() <= most, "this expression may have {most} results at most, not {}", results.len());
         Ok((program, results))
     }
+}
+
+/// The dtype of a reduction's result, if it is the same whatever is reduced.
+fn own_dtype(reduction: Reduction) -> Option<DType> {
+    (reduction.is_index() || reduction.is_logical()).then(|| reduction.result_dtype(DType::F32))
 }
 
 const fn scalar_domains() -> [(&'static str, Domain); 16] {
@@ -148,11 +158,15 @@ impl Fields for ExpressionFields {
             }
             return Ok(Expression { fields: self.clone(), program, results, y: shape.clone(), shape });
         };
-        let (dtype, usual) = (settings.dtype, reduction.result_dtype(settings.dtype));
-        let y = settings.dtypes.get("y").copied().unwrap_or(usual);
-        ensure!(dtype.is_float(), "an expression reduces reals, so its dtype cannot be {dtype}");
-        ensure!(y == usual || y.is_float() && usual.is_float(), "y must be {usual}, not {y}");
-        results[0] = program.convert(results[0], Kind::Real);
+        if !self.typed || !reduction.is_exact() {
+            results[0] = program.convert(results[0], Kind::Real);
+        }
+        let (dtype, is_real) = (dtype_of(settings, "y"), program.kind(results[0]) == Kind::Real);
+        if let Some(own) = own_dtype(reduction) {
+            ensure!(dtype == own || !settings.dtypes.contains_key("y"), "y must be {own}, not {dtype}");
+        } else {
+            ensure!(dtype.is_float() || !is_real, "y must be a float, not {dtype}: this reduces reals");
+        }
         let y = reduction.resolve(&shape, &mut self.axes)?;
         Ok(Expression { fields: self.clone(), program, results, shape, y })
     }
@@ -162,15 +176,14 @@ impl Fields for ExpressionFields {
         let [narrow, narrower] = [(); 2].map(|()| samples::broadcast_from(random, &shape));
         let input = |name: &str, shape, dtype| ExpressionInput { name: name.into(), shape, dtype };
         let mask = input("mask", narrower, Some(DType::Bool));
-        if random.u8(..4) != 0 && random.bool() {
+        if random.u8(..3) == 0 {
             let text = "t = mask ? u * u : index(-1) - n; t % v; t << 3 ^ v; i8(t * 9) + 0.5; div_floor(t, v) > 1";
             let inputs = vec![input("u", shape, Some(DType::I32)), input("v", narrow, Some(DType::I8)), mask];
             return Self { text: text.into(), inputs, integers: vec!["n".into()], typed: true, ..Default::default() };
         }
         let texts = ["mask && u > 0 ? gain * u : exp(v) - 1", "tanh(u * v) / (2 + !mask) + fmax(u, 0.5f)"];
-        // No argmax is sampled: among computed values that nearly tie, rounding would choose it.
-        let reduction =
-            Some(Reduction::sample(random, shape.len())).filter(|r| r.0 != Reduction::Argmax && random.bool());
+        // No index is sampled: among computed values that nearly tie, rounding would choose it.
+        let reduction = Some(Reduction::sample(random, shape.len())).filter(|r| !r.0.is_index() && random.bool());
         let (reduce, axes) = reduction.map_or((None, Vec::new()), |(reduce, axes)| (Some(reduce), axes));
         let inputs = vec![input("u", shape, None), input("v", narrow, Some(DType::F32)), mask];
         let text = texts[random.usize(..texts.len())].into();
@@ -216,7 +229,7 @@ impl Operation for Expression {
         }
         for name in &EXPRESSION_RESULTS[..self.results.len()] {
             operands.push(match self.fields.reduce {
-                Some(reduction) => Operand::output(name, reduction.result_dtype(settings.dtype), &self.y)?,
+                Some(reduction) => Operand::output(name, own_dtype(reduction).unwrap_or(settings.dtype), &self.y)?,
                 None => Operand::output(name, settings.dtype, &self.y)?.may_be(EXPRESSION_INPUTS),
             });
         }
@@ -229,8 +242,10 @@ impl Operation for Expression {
     fn plan(&self, plan: &mut PlanBuilder<'_>, split: &Split) -> Result<()> {
         let (split, mut formula) = (split.begin(plan)?, self.formula(plan)?);
         if let Some(reduction) = self.fields.reduce {
-            let formula = formula.then(&format!("const realv element = {};", Program::variable(self.results[0])));
-            return reduction.fold(formula, &self.shape, &plan.operand("y")?)?.plan(plan, split);
+            let (number, value) = (self.program.kind(self.results[0]).number(), Program::variable(self.results[0]));
+            let formula = formula.then(&format!("const {}v element = {value};", number.name()));
+            let choices = Choices { number, ..Choices::default() };
+            return reduction.fold_with(formula, &self.shape, &plan.operand("y")?, choices)?.plan(plan, split);
         }
         for (name, &step) in EXPRESSION_RESULTS.iter().zip(&self.results) {
             let number = self.program.kind(step).number();

@@ -63,6 +63,21 @@ fn no_integer_passes_through_a_float() -> Result<()> {
 }
 
 #[test]
+fn a_typed_expression_reduces_exactly_and_needs_no_input() -> Result<()> {
+    let total = list(device(), &[0i64]);
+    let series = Expression::new("first + index(0)", &[]).typed().integers(&["first"]).shape(&[101]);
+    series.reduce(Reduction::Sum, &[0]).run(ExpressionArgs::new(&[], &total).integers(&[PAST_F64]))?;
+    assert_eq!(total.to_vec::<i64>()?, [101 * PAST_F64 + 5050]);
+    for (reduction, dtype) in
+        [(Reduction::Sum, DType::I64), (Reduction::Any, DType::Bool), (Reduction::Mean, DType::F32)]
+    {
+        let matches = Expression::new("a == 3", &["a"]).typed().reduce(reduction, &[0]);
+        assert_eq!(matches.output_spec(&[total.spec()])?.dtype(), dtype);
+    }
+    Ok(())
+}
+
+#[test]
 fn any_byte_but_zero_is_true() -> Result<()> {
     let [a, b] = crossed(device(), &[0u8, 1, 2]).map(|bytes| bytes.view_dtype(DType::Bool).unwrap());
     assert_eq!(Binary::bitwise_and().apply(&a, &b)?.to_bytes()?, [0, 0, 0, 0, 1, 1, 0, 1, 1]);
