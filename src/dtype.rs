@@ -39,7 +39,6 @@ pub enum DType {
 impl DType {
     /// The floats that every device takes.
     pub(crate) const COMMON_FLOATS: &[Self] = &[Self::F32, Self::F16, Self::BF16];
-    pub(crate) const FLOATS: &[Self] = &[Self::F32, Self::F16, Self::BF16, Self::F64];
     pub(crate) const INDICES: &[Self] = &[Self::I64, Self::I32];
     /// All that a problem can name. It spells complex numbers as pairs of reals.
     pub(crate) const EVERY: &[Self] =

@@ -17,11 +17,11 @@ use crate::shape::TensorSpec;
 
 /// An OpenCL C expression over up to eight named tensors and eight named scalars, optionally reduced.
 ///
-/// It may use C's operators, numbers, casts, `index(axis)` and the maths functions that `docs/layers.md` lists. Nothing
+/// It may use C's operators, numbers, casts, `index(axis)` and the maths functions that `docs/elementwise.md` lists. Nothing
 /// else is accepted, which keeps this safe. Every value is a real, so `1 / 2` is 0.5, unless it is [`Expression::typed`].
 /// Reals are f32, or f64 if a tensor is.
 ///
-/// Semicolons part up to four results, and `name = value;` names a value for the text after it.
+/// It may have four results, with `;` between them, and `name = value;` names a value for the text after it.
 ///
 /// The inputs broadcast, and may have any strides and any dtype but complex. A result may be one of them.
 ///

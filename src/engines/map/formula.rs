@@ -86,6 +86,11 @@ impl Formula {
         self
     }
 
+    /// Whether the statements so far contain `text`.
+    pub fn mentions(&self, text: &str) -> bool {
+        self.body.contains(text)
+    }
+
     /// Lets the statements call the functions of `source`. In a reduction's term and finish, those may use `State`.
     pub fn using(mut self, source: &'static str) -> Self {
         if !self.sources.contains(&source) {

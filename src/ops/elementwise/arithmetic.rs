@@ -1,7 +1,7 @@
 //! What `unary`, `binary` and `expression` share: the type that they compute in, and their kernels' functions.
 
 use crate::dtype::DType;
-use crate::engines::map::{Formula, Number};
+use crate::engines::map::{Formula, Number, Split};
 use crate::error::{Result, ensure};
 use crate::plan::{PlanBuilder, Settings, cl_source};
 
@@ -34,6 +34,38 @@ pub fn reading_as(plan: &PlanBuilder<'_>, source: &str, number: Number) -> Resul
         formula = formula.input_as(&operand.name, &plan.operand(&operand.name)?, number);
     }
     Ok(formula)
+}
+
+/// Parts of the names of the functions whose code is long on a GPU.
+const LONG_FUNCTIONS: &[&str] = &[
+    "pow_",
+    "power_of",
+    "div_",
+    "fmod_",
+    "remainder_",
+    "softplus",
+    "log_one_plus",
+    "exp_less_one",
+    "error_complement",
+    "hyperbolic",
+    "tangent",
+    "asin",
+    "acos",
+    "atan",
+    "gamma",
+];
+
+/// `split` for `formula`. On a GPU, one that calls a long function takes few elements at a time: arithmetic bounds it,
+/// so loads in batches gain nothing, and their copies of the function would spill.
+pub fn fitted(split: Split, formula: &Formula) -> Split {
+    match split.is_tiled() && LONG_FUNCTIONS.iter().any(|name| formula.mentions(name)) {
+        true => Split { width: split.width.min(4), batch: 1, ..split },
+        false => split,
+    }
+}
+
+pub fn run(formula: &Formula, plan: &mut PlanBuilder<'_>, split: Split) -> Result<()> {
+    formula.map(plan, fitted(split, formula))
 }
 
 /// The fields `alpha` and `beta` of integer arithmetic. Past an i64's range they stand for its ends.

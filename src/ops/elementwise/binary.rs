@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::arithmetic::{dtype_of, for_number, number_for, reading_as, whole_constants, with_constants};
+use super::arithmetic::{dtype_of, fitted, for_number, number_for, reading_as, run, whole_constants, with_constants};
 use super::binary_functions::BinaryFunction;
 use super::host;
 use crate::dtype::DType;
@@ -209,7 +209,7 @@ impl Operation for Binary {
     fn plan(&self, plan: &mut PlanBuilder<'_>, split: &Split) -> Result<()> {
         let split = split.begin(plan)?;
         if !plan.problem.settings().is_backward() {
-            return self.forward(plan)?.map(plan, split);
+            return run(&self.forward(plan)?, plan, split);
         }
         let gradients = match self.kind {
             Kind::Function(function, _) => function.gradients(),
@@ -219,6 +219,7 @@ impl Operation for Binary {
             let Some(view) = plan.optional(name) else { continue };
             let term = reading_as(plan, gradient, Number::Real)?.then(&format!("term.value = {gradient};"));
             let finish = Formula::default().gradient(plan, name, "total.value");
+            let split = fitted(split, &term);
             Fold::new(&self.y, view.spec.shape(), Combine::Sum, term, finish).plan(plan, split)?;
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::arithmetic::{dtype_of, with_functions};
+use super::arithmetic::{dtype_of, fitted, run, with_functions};
 use super::program::{Given, Kind, Program};
 use super::syntax::{self, Name, is_name};
 use crate::dtype::DType;
@@ -244,14 +244,14 @@ impl Operation for Expression {
         if let Some(reduction) = self.fields.reduce {
             let (number, value) = (self.program.kind(self.results[0]).number(), Program::variable(self.results[0]));
             let formula = formula.then(&format!("const {}v element = {value};", number.name()));
-            let choices = Choices { number, ..Choices::default() };
+            let (choices, split) = (Choices { number, ..Choices::default() }, fitted(split, &formula));
             return reduction.fold_with(formula, &self.shape, &plan.operand("y")?, choices)?.plan(plan, split);
         }
         for (name, &step) in EXPRESSION_RESULTS.iter().zip(&self.results) {
             let number = self.program.kind(step).number();
             formula = formula.store_from(name, &plan.operand(name)?, &Program::variable(step), number);
         }
-        formula.map(plan, split)
+        run(&formula, plan, split)
     }
 
     fn reference<'a>(&'a self, problem: &'a Problem, inputs: &'a HostTensors) -> Reference<'a> {

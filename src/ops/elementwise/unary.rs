@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::arithmetic::{dtype_of, for_number, number_for, reading_as, whole_constants, with_constants};
+use super::arithmetic::{dtype_of, for_number, number_for, reading_as, run, whole_constants, with_constants};
 use super::host;
 use super::unary_functions::{Function, OnIntegers, UnaryFunction};
 use crate::dtype::DType;
@@ -105,7 +105,7 @@ impl Operation for Unary {
         if let Some(((source, _), constants)) = self.exact {
             let number = number_for([x.spec.dtype(), y.spec.dtype()]);
             let formula = with_constants(reading_as(plan, "x", number)?, number, constants);
-            return formula.store_from("y", &y, &for_number(source, number), number).map(plan, split);
+            return run(&formula.store_from("y", &y, &for_number(source, number), number), plan, split);
         }
         let (value, gradient) = self.fields.function.source();
         let mut formula = match plan.optional("dx") {
@@ -115,7 +115,7 @@ impl Operation for Unary {
         if let UnaryFunction::Activation(activation) = self.fields.function {
             formula = formula.activation(activation);
         }
-        formula.map(plan, split)
+        run(&formula, plan, split)
     }
 
     fn reference<'a>(&'a self, problem: &'a Problem, inputs: &'a HostTensors) -> Reference<'a> {
