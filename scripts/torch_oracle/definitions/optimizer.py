@@ -25,7 +25,7 @@ def optimiser_step(problem: Problem, operands: Tensors) -> Tensors:
 
 
 def step_on_each(problem: Problem, operands: Tensors) -> Tensors:
-    results = {}
+    results: Tensors = {}
     for number in map(str, range(len(problem["w"]))):
         ours = {name.removesuffix(number): tensor for name, tensor in operands.items()}
         results |= {name + number: tensor for name, tensor in optimiser_step(problem, ours).items()}

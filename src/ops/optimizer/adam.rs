@@ -68,7 +68,8 @@ impl<W: Clone> AdamFields<W> {
             function: if self.decoupled { "adamw_step" } else { "adam_step" },
             state: &["first_moment", "second_moment"],
             rates: "adam",
-            setup: "const Adam adam = adam_at(step, learning_rate, weight_decay, eps, rate1, rate2, log_beta1, log_beta2);",
+            setup: "const Adam adam = \
+                adam_at(step, learning_rate, weight_decay, eps, rate1, rate2, log_beta1, log_beta2);",
             scalars: [("step", self.step.into())].into_iter().chain(rates).collect(),
             constants: vec![
                 ("rate1", 1.0 - self.beta1),

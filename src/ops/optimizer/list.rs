@@ -55,7 +55,8 @@ pub fn batches(
     reserved_bytes: usize,
 ) -> Result<Vec<Batch>> {
     let is_aligned = |slot: &Slot| {
-        let starts_aligned = |view: &View| view.spec.is_aligned() && view.buffer.offset_bytes % ALIGNMENT_BYTES == 0;
+        let starts_aligned =
+            |view: &View| view.spec.is_aligned() && view.buffer.offset_bytes.is_multiple_of(ALIGNMENT_BYTES);
         split.is_tiled() && slot.iter().all(|(_, view)| starts_aligned(view))
     };
     let kind_of = |slot: &Slot| (is_aligned(slot), slot.iter().map(|(_, view)| view.spec.dtype()).collect::<Vec<_>>());

@@ -89,8 +89,8 @@ fn mixed_problems(shapes: &[Vec<usize>]) -> [serde_json::Value; 2] {
     let dtypes: BTreeMap<_, _> = (0..shapes.len()).map(|number| (format!("gradient{number}"), "f32")).collect();
     [
         json!({"op": "gradient_norm", "gradient": shapes, "max_norm": 1, "loss_scale": {}, "counts_steps": true}),
-        json!({"op": "adam_many", "w": shapes, "learning_rate": 0.5, "beta1": 0.9, "beta2": 0.999, "eps": 0.1, "step": 2,
-            "decoupled": true, "master": true, "dtype": "f16", "dtypes": dtypes}),
+        json!({"op": "adam_many", "w": shapes, "learning_rate": 0.5, "beta1": 0.9, "beta2": 0.999, "eps": 0.1,
+            "step": 2, "decoupled": true, "master": true, "dtype": "f16", "dtypes": dtypes}),
     ]
 }
 
