@@ -11,18 +11,21 @@
 // SHARED        whether all of axis 0 has one index, as in an embedding. Only then is WIDTH over 1
 // IN_PIECES     whether each of the team takes a contiguous piece, as suits a CPU; if not, neighbours take
 //               neighbouring vectors, so that accesses coalesce
+// IS_POINT      whether axis 0 has one element
 // COORDINATES   the numbers in one index, each for an axis of the table. A row is their row-major place
 
-#if IN_PIECES
+#if IS_POINT
+#define FOR_EACH_VECTOR(member) for (index_t at = 0; at < 1; at++)
+#elif IN_PIECES
 #define FOR_EACH_VECTOR(member) \
     for (index_t at = (member) * s.piece, end = min(at + s.piece, s.inner); at < end; at += WIDTH)
 #else
 #define FOR_EACH_VECTOR(member) for (index_t at = (member) * WIDTH; at < s.inner; at += s.extent[0].value * WIDTH)
 #endif
 
-// A work-item's place in its team, its task, and its offset in each tensor. `entry` and `spare` are in scratch.
+// A work-item's place in its team, its task, and its offset in each tensor. `entry` and `block` are in scratch.
 typedef struct {
-    index_t member, task, table, picked, index, entry, spare;
+    index_t member, task, table, picked, index, entry, block;
 } Place;
 
 FUNCTION Place own_place(const Sizes* s) {
@@ -31,13 +34,13 @@ FUNCTION Place own_place(const Sizes* s) {
     UNROLL for (int axis = 0; axis < RANK; axis++) {
         const index_t at = axis == RANK - 1 ? number : take_digit(&number, s->extent[axis]);
         if (axis == 0) {
-            place.member = at;
+            place.member = IS_POINT ? 0 : at;
         } else if (axis == PICK_AXIS) {
             place.task = at;
         } else {
             place.table += at * s->table_stride[axis], place.picked += at * s->picked_stride[axis];
             place.index += at * s->index_stride[axis], place.entry += at * s->entry_stride[axis];
-            place.spare += at * s->spare_stride[axis];
+            place.block += at * s->block_stride[axis];
         }
     }
     return place;

@@ -4,9 +4,9 @@
 // result has the same bits in every run. Every team reads every index, which on a GPU suits only few picks:
 // scatter_sorted.cl takes the rest. There is no local memory.
 //
+// OWNS_ALL      whether there is only one task
 // IN_BLOCKS     whether the terms that a row has in each `block` of picks are combined before they reach the table. That
 //               rounds a 16-bit table once for each block, and keeps a long sum accurate without scratch
-// COMPENSATED   whether `excess`, which is cleared and has a place for each of the table's, keeps a long sum accurate
 
 // Indices that are loaded together, to hide their latency.
 #define AHEAD (FOR_CPU ? 1 : 4)
@@ -37,9 +37,8 @@ FUNCTION bool leads_block(lanev* total, const global PICKED* picked, const globa
 }
 #endif
 
-KERNEL scatter(INPUT(PICKED, picked), INPUT(INDEX, indices), OUTPUT(TABLE, table), OUTPUT(DATA, excess), OUTPUT(long, fault),
-               const Sizes given) {
-    OPEN(picked), OPEN(indices), OPEN(table), OPEN(excess), OPEN(fault);
+KERNEL scatter(INPUT(PICKED, picked), INPUT(INDEX, indices), OUTPUT(TABLE, table), OUTPUT(long, fault), const Sizes given) {
+    OPEN(picked), OPEN(indices), OPEN(table), OPEN(fault);
     const Sizes s = known(given);
     if (global_index() >= s.items) return;
     const Place place = own_place(&s);
@@ -51,23 +50,18 @@ KERNEL scatter(INPUT(PICKED, picked), INPUT(INDEX, indices), OUTPUT(TABLE, table
         UNROLL for (int i = 0; i < AHEAD; i++) {
             const index_t pick = first + i, row = rows[i];
             if (pick >= s.picks) continue;
-            if (row < 0) report(fault, line + pick * s.index_stride[PICK_AXIS], &s);
-            if (row < 0 || row == s.skipped || (row & (s.extent[PICK_AXIS].value - 1)) != place.task) continue;
+            if (row < 0) {
+                report(fault, line + pick * s.index_stride[PICK_AXIS], &s);
+                continue;
+            }
+            if (row == s.skipped || (!OWNS_ALL && (row & (s.extent[PICK_AXIS].value - 1)) != place.task)) continue;
             FOR_EACH_OF_ITS_VECTORS {
                 global TABLE* target = table + row_offset(row, &s) + at * s.table_step;
                 lanev term = READ(PICKED, picked + pick * s.picked_stride[PICK_AXIS] + at * s.picked_step);
 #if IN_BLOCKS
                 if (!leads_block(&term, picked + at * s.picked_step, line, pick, row, &s)) continue;
 #endif
-#if COMPENSATED
-                global DATA* kept = excess + place.spare + row * s.spare_stride[PICK_AXIS] + at;
-                realv sum = READ(TABLE, target), carried = READ(DATA, kept);
-                add_compensated(&sum, &carried, term);
-                WRITE(DATA, kept, carried);
-                WRITE(TABLE, target, sum);
-#else
                 WRITE(TABLE, target, combined(READ(TABLE, target), term));
-#endif
             }
         }
     }

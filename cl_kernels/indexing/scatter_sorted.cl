@@ -47,7 +47,7 @@ FUNCTION void add_range(lanev* sums, const global PICKED* picked, const global S
     }
     const index_t before = first_block(s, level);
     ROLLED for (index_t block = before + first; block < before + end; block++)
-        FOR_EACH_SUM sums[i] = combined(sums[i], READ(SUM, blocks + block * s->spare_stride[PICK_AXIS] + vector_at(s, at, i)));
+        FOR_EACH_SUM sums[i] = combined(sums[i], READ(SUM, blocks + block * s->block_stride[PICK_AXIS] + vector_at(s, at, i)));
 }
 
 #if MAKES_BLOCKS
@@ -57,10 +57,10 @@ KERNEL sum_blocks_of_picks(INPUT(PICKED, picked), INPUT(ulong, entries), OUTPUT(
     const Sizes s = known(given);
     if (global_index() >= s.items) return;
     const Place place = own_place(&s);
-    picked += place.picked, entries += place.entry, blocks += place.spare;
+    picked += place.picked, entries += place.entry, blocks += place.block;
     const index_t terms = (index_t)1 << s.level * BLOCK_BITS;
     if (row_of(entry_at(entries, &s, place.task * terms)) != row_of(entry_at(entries, &s, (place.task + 1) * terms - 1))) return;
-    global SUM* block = blocks + (first_block(&s, s.level) + place.task) * s.spare_stride[PICK_AXIS];
+    global SUM* block = blocks + (first_block(&s, s.level) + place.task) * s.block_stride[PICK_AXIS];
     FOR_EACH_BATCH {
         lanev sums[BATCH];
         FOR_EACH_SUM sums[i] = (LANE)IDENTITY;
@@ -84,7 +84,7 @@ KERNEL sum_picks(INPUT(PICKED, picked), INPUT(ulong, entries), INPUT(SUM, blocks
     const Sizes s = known(given);
     if (global_index() >= s.items) return;
     const Place place = own_place(&s);
-    picked += place.picked, entries += place.entry, blocks += place.spare;
+    picked += place.picked, entries += place.entry, blocks += place.block;
     const index_t row = row_of(entry_at(entries, &s, place.task));
     if (row >= s.row_count || (place.task > 0 && row_of(entry_at(entries, &s, place.task - 1)) == row)) return;
     const index_t end_place = end_of_row(entries, &s, row, place.task);

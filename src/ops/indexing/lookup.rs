@@ -212,14 +212,14 @@ impl<'a> Lookup<'a> {
         self.axes.iter().map(stride).collect()
     }
 
-    /// Runs a team for each of `tasks` at each place on the other axes. The spare tensor has `spares` for each.
+    /// Runs a team for each of `tasks` at each place on the other axes. Each of those has `blocks` sums in scratch.
     pub fn launch(
         &self,
         plan: &mut PlanBuilder<'_>,
         kernel: Kernel,
         split: Split,
         RowSharing { width, aligned, team }: RowSharing,
-        [tasks, spares]: [usize; 2],
+        [tasks, blocks]: [usize; 2],
     ) -> Result<()> {
         let (selection, inner) = (self.selection, self.axes[0]);
         let rank = self.axes.len() + selection.indexed_axes;
@@ -239,6 +239,7 @@ impl<'a> Lookup<'a> {
             .define("PICK_AXIS", self.axes.iter().position(|axis| axis.is_pick).map_or(-1, |axis| axis as i64))
             .define("COORDINATES", selection.indexed_axes)
             .define("SHARED", self.has_one_index_a_row())
+            .define("IS_POINT", inner.size == 1)
             .define("IN_PIECES", !split.is_tiled())
             .define("WIDTH", width)
             .define("ALIGNED", aligned)
@@ -247,7 +248,7 @@ impl<'a> Lookup<'a> {
             .sizes("picked_stride", &each(&|axis| axis.picked))
             .sizes("index_stride", &each(&|axis| axis.index))
             .sizes("entry_stride", &self.dense_strides(self.picks(), |axis| axis.index != 0))
-            .sizes("spare_stride", &self.dense_strides(spares, |_| true))
+            .sizes("block_stride", &self.dense_strides(blocks, |_| true))
             .divisors("rows", selection.rows())
             .sizes("wrap", &wraps)
             .sizes("row_stride", self.row_strides())
@@ -258,7 +259,10 @@ impl<'a> Lookup<'a> {
             .size("items", items)
             .size("inner", inner.size)
             .size("piece", piece)
-            .fix(if inner.size == 1 { &["inner", "piece"] } else { &[] });
+            .fix(if inner.size == 1 { &["inner"] } else { &[] })
+            .fix(if selection.negative_indices { &[] } else { &["wrap"] })
+            .fix(if selection.skipped.is_some() { &[] } else { &["skipped"] })
+            .fix(if self.row_strides() == [1] { &["row_stride"] } else { &[] });
         // A CPU spends longer on starting a work-group than on a short row.
         let is_light = piece <= SHORT_ROW && items >= MANY_ITEMS;
         let group_size = split.group_size.max(if is_light { plan.device.max_group_size.min(64) } else { 1 });

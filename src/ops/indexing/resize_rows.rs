@@ -27,7 +27,9 @@ impl ResizeRows {
         let channels = if layout == Layout::ChannelsLast { x.spec.shape()[1] } else { 1 };
         let fits = channels <= ROW_CAPACITY && taps * ROW_CAPACITY * size_of::<f32>() <= plan.device.local_bytes;
         let suits = !split.is_tiled() && !plan.problem.settings().is_backward() && x.spec.shape().len() == 4;
-        (fits && suits).then_some(Self { x, y, channels, taps })
+        // Many channels are whole vectors in one pass too, so two pay only if a resized row is used again.
+        let pays = suits && (channels < 2 * split.width || y.spec.shape()[2] > x.spec.shape()[2]);
+        (fits && pays).then_some(Self { x, y, channels, taps })
     }
 
     /// `pairs` holds where the taps of the rows and of the columns start in `table`.

@@ -74,7 +74,9 @@ impl<'a> Sorted<'a> {
 
         let blocks = plan.scratch(self.block_dtype(), &[self.block_elements()])?.buffer;
         let (sharing, all_blocks) = (lookup.sharing(split), levels.iter().sum());
-        let batch = (lookup.axes[0].size / sharing.width).div_ceil(sharing.team).min(split.batch);
+        // A CPU finds a row's entries again for each batch, and has the registers for longer ones.
+        let most = if split.is_tiled() { split.batch } else { 2 * split.batch };
+        let batch = (lookup.axes[0].size / sharing.width).div_ceil(sharing.team).min(most);
         let kernel = |entry, makes_blocks: bool, level: usize| {
             self.combine
                 .kernel(lookup, entry, &[cl_source!("indexing/scatter_sorted.cl")])
@@ -82,6 +84,7 @@ impl<'a> Sorted<'a> {
                 .define("MAKES_BLOCKS", makes_blocks)
                 .define("BLOCK_BITS", BLOCK_BITS)
                 .define("BATCH", batch)
+                .declares_private(2 * batch * sharing.width)
                 .size("level", level)
                 .buffer(lookup.picked.buffer)
                 .buffer(entries)
