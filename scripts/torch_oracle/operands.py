@@ -59,6 +59,13 @@ def input_shapes(problem: Problem) -> dict[str, list[int]]:
             return shapes | {"v": problem["k"], "lengths": problem["q"][:1], "keys": cache, "values": cache}
         case "quantized_gemm" | "quantized_embedding" | "import_gguf" | "import_nbits":
             return {name: shape for name, shape in shapes.items() if name != "w"} | weight_shapes(problem)
+        case "scatter" | "index_put":
+            x, indices, axis = shapes.pop("x"), problem["indices"], problem.get("axis", 0) % len(problem["x"])
+            picks, axes = (indices[:-1], indices[-1]) if problem.get("coordinates") else (indices, 1)
+            source = indices if op == "scatter" else [*x[:axis], *picks, *x[axis + axes :]]
+            return shapes | {"into" if problem.get("in_place") else "x": x, "source": source}
+        case "grid_sample":
+            return shapes | {"grid": problem["grid"]}
         case "fill":
             return {}
     return shapes
@@ -69,8 +76,9 @@ def index_limit(problem: Problem) -> int:
     match problem["op"]:
         case "cross_entropy" | "nll":
             return problem["x"][1]
-        case "gather":
-            return problem["x"][problem["axis"]]
+        case "gather" | "scatter" | "index_select" | "index_put":
+            axes = problem["indices"][-1] if problem.get("coordinates") else 1
+            return min(problem["x"][problem.get("axis", 0) :][:axes])
         case "embedding" | "quantized_embedding":
             return problem["w"][0]
         case "attention" | "rotary_append":

@@ -48,7 +48,11 @@ def dtype_name(problem: Problem, operand: str) -> str:
         case "weight" | "bias" | "mean" | "var" | "dweight" | "dbias" if problem.get("f32_parameters"):
             return "f32"
         case "indices":
-            return "i32" if op == "max_pool" else "i64"
+            return "i32" if op.endswith("max_pool") else "i64"
+        case "mask" if op == "masked_fill":
+            return "bool"
+        case "y" | "count" if op == "nonzero":
+            return "i64"
         case "target" if op != "mse":
             return "i64"
         case "positions":

@@ -1,9 +1,9 @@
-"""Concatenation, padding, resizing and lookup."""
+"""Joining, padding, masking, reordering and resampling."""
 
 import torch
 import torch.nn.functional as F
 
-from ..problem import Definitions, Problem, Tensors, given
+from ..problem import Definitions, Problem, Tensors
 
 
 def pad(problem: Problem, operands: Tensors) -> Tensors:
@@ -16,17 +16,37 @@ def pad(problem: Problem, operands: Tensors) -> Tensors:
 
 
 def interpolate(problem: Problem, operands: Tensors) -> Tensors:
-    x = operands["x"]
-    if problem.get("mode", "nearest") == "nearest":
-        return {"y": F.interpolate(x, problem["size"])}
-    mode = ["linear", "bilinear", "trilinear"][x.dim() - 3]
-    return {"y": F.interpolate(x, problem["size"], mode=mode, align_corners=problem.get("align_corners", False))}
+    x, mode = operands["x"], problem.get("mode", "nearest")
+    size = {"scale_factor": problem["scale"]} if "scale" in problem else {"size": problem["size"]}
+    if mode == "nearest":
+        is_exact = problem.get("coordinates") == "half_pixel"
+        return {"y": F.interpolate(x, mode="nearest-exact" if is_exact else "nearest", **size)}
+    mode = ["linear", "bilinear", "trilinear"][x.dim() - 3] if mode == "bilinear" else mode
+    return {"y": F.interpolate(x, mode=mode, align_corners=problem.get("align_corners", False), **size)}
+
+
+def grid_sample(problem: Problem, operands: Tensors) -> Tensors:
+    options = problem.get("mode", "bilinear"), problem.get("padding", "zeros"), problem.get("align_corners", False)
+    return {"y": F.grid_sample(operands["x"], operands["grid"], *options)}
+
+
+def triangle(problem: Problem, operands: Tensors) -> Tensors:
+    return {"y": (torch.triu if problem.get("upper") else torch.tril)(operands["x"], problem.get("diagonal", 0))}
+
+
+def arange(problem: Problem, _: Tensors) -> Tensors:
+    counts = torch.arange(problem["length"], dtype=torch.float64)
+    return {"y": problem.get("start", 0) + problem.get("step", 1) * counts}
 
 
 DEFINITIONS: Definitions = {
     "concatenate": lambda p, t: {"y": torch.cat([t[f"x{n}"] for n in range(len(p["inputs"]))], p["axis"])},
-    "gather": lambda p, t: {"y": t["x"].gather(p["axis"], t["indices"])},
-    "embedding": lambda p, t: {"y": F.embedding(t["indices"], t["w"], **given(p, "padding_idx"))},
     "pad": pad,
     "interpolate": interpolate,
+    "grid_sample": grid_sample,
+    "masked_fill": lambda p, t: {"y": t["x"].masked_fill(t["mask"], float(p.get("value", 0)))},
+    "triangle": triangle,
+    "flip": lambda p, t: {"y": t["x"].flip(p["axes"])},
+    "roll": lambda p, t: {"y": t["x"].roll(p["shifts"], p["axes"])},
+    "arange": arange,
 }

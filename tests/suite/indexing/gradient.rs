@@ -61,3 +61,15 @@ fn the_work_follows_the_indices_and_fills_the_chip() {
     assert!(first_blocks.1 >= 2 * device.cores(), "{first_blocks:?}");
     assert_eq!(plan(2, Some(0)).scratch_bytes, 0);
 }
+
+#[test]
+fn the_padding_row_gets_no_gradient() -> clprim::Result<()> {
+    let device = &DEVICES[0];
+    let indices = Tensor::from_slice(device, &[4], &[0i64, 1, 1, 2])?;
+    let (dy, dw) = (Tensor::from_slice(device, &[4, 1], &[1f32; 4])?, Tensor::from_slice(device, &[5, 1], &[9f32; 5])?);
+    Embedding::new().padding_idx(0).backward().run(EmbeddingBackwardArgs::new(&indices, &dy, &dw))?;
+    assert_eq!(dw.to_vec::<f32>()?, [0.0, 2.0, 1.0, 0.0, 0.0]);
+    let sorted = json!({"op": "embedding", "w": [3, 1], "indices": [300], "padding_idx": -2, "pass": "backward"});
+    check(&DEVICES[1], &sorted, 0);
+    Ok(())
+}

@@ -1,4 +1,8 @@
 mod gradient;
+mod long_sums;
+mod moving;
+mod resampling;
+mod writing;
 
 use clprim::{
     Concatenate, ConcatenateBackwardArgs, DType, Embedding, EmbeddingBackwardArgs, Error, Gather, Pad, Tensor,
@@ -17,6 +21,13 @@ fn random_problems_match_the_reference() {
     for op in ["concatenate", "pad", "interpolate", "gather", "embedding"] {
         check_random(op, 4);
     }
+}
+
+#[test]
+#[ignore = "compiles a few kernels for each operation; `make test-long` runs it"]
+fn long_random_problems_of_the_other_operations_match_the_reference() {
+    let others = ["index_select", "index_put", "scatter", "masked_fill", "triangle", "flip", "roll", "grid_sample"];
+    others.into_iter().for_each(|op| check_random(op, 2));
 }
 
 #[test]
@@ -90,6 +101,20 @@ fn bad_problems_are_refused_by_name() {
         (json!({"op": "interpolate", "x": [1, 1, 4, 4], "size": [0, 2]}), "size must be at least 1"),
         (json!({"op": "interpolate", "x": [1, 1, 4], "size": 2, "align_corners": true}), "needs the mode bilinear"),
         (json!({"op": "gather", "x": [2, 3], "indices": [3, 3], "axis": 1}), "must match x"),
+        (json!({"op": "index_select", "x": [2, 3], "indices": [4, 3], "coordinates": true}), "1 to 2 coordinates"),
+        (json!({"op": "index_put", "x": [2], "indices": [1], "combine": "max", "pass": "backward"}), "only replace"),
+        (json!({"op": "embedding", "w": [2, 3], "indices": [1], "padding_idx": 2}), "padding_idx 2 is out of range"),
+        (json!({"op": "embedding", "w": [2, 3], "indices": [1], "dtypes": {"y": "i32"}}), "only floats can differ"),
+        (json!({"op": "concatenate", "inputs": [[1], [1]], "axis": 0, "dtype": "u8", "dtypes": {"x1": "i64"}}), "hold"),
+        (json!({"op": "pad", "x": [3], "padding": [[-2, -2]]}), "crops more"),
+        (json!({"op": "masked_fill", "x": [3], "mask": [2, 3]}), "does not broadcast"),
+        (json!({"op": "masked_fill", "x": [3], "mask": [3], "value": 256, "dtype": "u8"}), "does not fit in u8"),
+        (json!({"op": "arange", "length": 3, "step": 0.5, "dtype": "i64"}), "whole number"),
+        (json!({"op": "flip", "x": [3], "axes": [0, -1]}), "twice"),
+        (json!({"op": "roll", "x": [3], "axes": [0], "shifts": []}), "one entry for each"),
+        (json!({"op": "triangle", "x": [3]}), "two axes"),
+        (json!({"op": "interpolate", "x": [1, 1, 4], "size": 2, "scale": [0]}), "scale must hold"),
+        (json!({"op": "grid_sample", "x": [1, 1, 4, 4], "grid": [1, 2, 2, 3]}), "2 coordinates"),
         (json!({"op": "embedding", "w": [0, 3], "indices": [3]}), "nothing"),
     ] {
         assert!(refusal(&problem).contains(words), "{}", refusal(&problem));
