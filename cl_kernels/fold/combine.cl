@@ -22,18 +22,17 @@
 
 #define valuev VECTOR(VALUE, WIDTH)
 #define wherev VECTOR(WHERE, WIDTH)
+#define IS_NAN(value) value != value
 #define MERGES_ROUND (!VALUE_IS_WHOLE && (COMBINE < MAX || COMBINE > ARG_MIN))
 
 #if VALUE_IS_WHOLE
 // Only unsigned arithmetic may overflow.
 #define convert_ulong1 convert_ulong
 #define WRAPPING(a, operator, b) TO(VALUE, TO(ulong, a) operator TO(ulong, b))
-#define IS_NAN(value) (wherev)0
 #define LARGER max
 #define SMALLER min
 #else
 #define WRAPPING(a, operator, b) a operator b
-#define IS_NAN(value) value != value
 #define LARGER max_keeping_nan
 #define SMALLER min_keeping_nan
 #define LOWEST -INFINITY

@@ -27,7 +27,7 @@ KERNEL draw(INPUT(DATA, largest), INPUT(long, sums), INPUT(long, winners), INPUT
     if (at >= s.results) return;
     const index_t row = quotient(at, s.samples), start = row * s.candidates;
     const float most = LOAD(DATA, 1, largest + row * s.largest_stride);
-    if (!isfinite(most) || (!FROM_LOGITS && most <= 0.0f)) {
+    if (!(most > (FROM_LOGITS ? -INFINITY : 0.0f) && most < INFINITY)) {
         fault[0] = 3;
         fault[1] = row;
         y[at] = 0;
