@@ -2,7 +2,6 @@
 
 mod rows;
 mod sample;
-mod sample_reference;
 mod sort;
 
 pub use sample::SampleFields;

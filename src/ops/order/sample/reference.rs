@@ -1,7 +1,7 @@
 //! The plain definition of `sample`.
 
 use super::SampleFields;
-use super::sort::ranking;
+use crate::ops::order::sort::ranking;
 use crate::ops::shared::philox;
 
 pub fn draws(fields: &SampleFields, x: &[f64]) -> Vec<f64> {
