@@ -14,7 +14,8 @@ WITHOUT_GRADIENT = ("dy", "mask", "mean", "var")
 def input_shapes(problem: Problem) -> dict[str, list[int]]:
     """The shapes of the forward pass's inputs, less those that are shaped by its result."""
     op = problem["op"]
-    shapes = {name: problem[name] for name in [*"abxwqkv", "mask", "condition", "indices"] if name in problem}
+    fields = [*"abxwqkv", "mask", "condition", "indices"]
+    shapes = {name: problem[name] for name in fields if isinstance(problem.get(name), list)}
 
     def present(**operands: object) -> list[str]:
         return [name for name, is_present in operands.items() if is_present]
@@ -24,8 +25,10 @@ def input_shapes(problem: Problem) -> dict[str, list[int]]:
             running = op == "batch_norm" and problem.get("running", True)
             bias = op != "rms_norm" and problem.get("bias", True)
             names = present(weight=problem.get("weight", True), bias=bias, mean=running, var=running)
-            length = problem["x"][-1 if op in ("layer_norm", "rms_norm") else 1]
-            return shapes | {name: [length] for name in names}
+            trailing = problem["x"][-problem.get("trailing_axes", 1) :]
+            return shapes | {
+                name: trailing if op in ("layer_norm", "rms_norm") else problem["x"][1:2] for name in names
+            }
         case "sgd" | "adam":
             names = present(gradient=True, master=problem.get("master"), velocity="momentum" in problem)
             names += present(first_moment=op == "adam", second_moment=op == "adam")
@@ -43,7 +46,8 @@ def input_shapes(problem: Problem) -> dict[str, list[int]]:
             gradients = {f"gradient{number}": shape for number, shape in enumerate(problem["gradient"])}
             return gradients | {name: [1] for name in names}
         case "cross_entropy" | "nll" | "mse":
-            return shapes | {"target": problem["x"] if op == "mse" else problem["x"][:1]}
+            shapes["target"] = problem["x"] if op == "mse" else problem["x"][:1]
+            return shapes | {name: problem["x"][1:] for name in present(weight=problem.get("weight"))}
         case "concatenate":
             return {f"x{number}": shape for number, shape in enumerate(problem["inputs"])}
         case "expression":
@@ -122,6 +126,8 @@ def make_call(problem: Problem, operands: Tensors) -> Callable[[], Tensors]:
     if not is_backward(problem):
         return lambda: forward(problem, operands)
     floats = [name for name, tensor in operands.items() if tensor.is_floating_point() and name not in WITHOUT_GRADIENT]
+    if problem["op"] in ("cross_entropy", "nll"):
+        floats = ["x"]
     sources = {name: operands[name].detach().requires_grad_() for name in problem.get("gradients", floats)}
     y = forward(problem, operands | sources)["y"]
 

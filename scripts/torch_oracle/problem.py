@@ -35,6 +35,18 @@ def given(problem: Problem, *fields: str) -> dict[str, Any]:
     return {field: problem[field] for field in fields if problem.get(field) is not None}
 
 
+def total_dtype(function: str, usual: str) -> str:
+    """The dtype of a reduction or scan of elements of dtype `usual`."""
+    match function:
+        case "argmax" | "argmin":
+            return "i64"
+        case "any" | "all":
+            return "bool"
+        case _ if function in ("max", "min") or DTYPES[usual].is_floating_point:
+            return usual
+    return "f32" if function in ("mean", "var", "std", "log_sum_exp") else "i64"
+
+
 def dtype_name(problem: Problem, operand: str) -> str:
     """The dtype that clprim takes or gives `operand` in."""
     op, usual = problem["op"], problem.get("dtype", "f32")
@@ -67,8 +79,10 @@ def dtype_name(problem: Problem, operand: str) -> str:
             return "bool"
         case "y" if problem.get("fn") in COMPARISONS:
             return "bool"
-        case "y" if "argmax" in (problem.get("fn"), problem.get("reduce")):
+        case "y" if op == "sample":
             return "i64"
+        case "y" if op in ("reduce", "scan") or "reduce" in problem:
+            return total_dtype(problem.get("reduce") or problem["fn"], usual)
         case "x" if op == "copy":
             return str(problem.get("from", usual))
         case _ if op == "expression" and operand != "y":
