@@ -10,9 +10,9 @@
     FUNCTION Lanes sub_##type(Lanes a, Lanes b) { return SIGNED(type, UNSIGNED(type, a) - UNSIGNED(type, b)); }     \
     FUNCTION Lanes mul_##type(Lanes a, Lanes b) { return SIGNED(type, UNSIGNED(type, a) * UNSIGNED(type, b)); }     \
     FUNCTION Lanes neg_##type(Lanes a) { return sub_##type((Lanes)0, a); }                                          \
-    FUNCTION Lanes abs_##type(Lanes a) { return a < 0 ? neg_##type(a) : a; }                                        \
-    FUNCTION Lanes max_##type(Lanes a, Lanes b) { return a > b ? a : b; }                                           \
-    FUNCTION Lanes min_##type(Lanes a, Lanes b) { return a < b ? a : b; }                                           \
+    FUNCTION Lanes abs_##type(Lanes a) { return SIGNED(type, abs(a)); }                                             \
+    FUNCTION Lanes max_##type(Lanes a, Lanes b) { return max(a, b); }                                               \
+    FUNCTION Lanes min_##type(Lanes a, Lanes b) { return min(a, b); }                                               \
     FUNCTION Lanes clamp_##type(Lanes a, Lanes low, Lanes high) { return min_##type(max_##type(a, low), high); }    \
     FUNCTION Lanes sign_##type(Lanes a) { return clamp_##type(a, (Lanes)-1, (Lanes)1); }                            \
                                                                                                                     \
@@ -26,7 +26,7 @@
     }                                                                                                               \
     FUNCTION Lanes div_floor_##type(Lanes a, Lanes b) {                                                             \
         const Lanes rest = fmod_##type(a, b);                                                                       \
-        return div_trunc_##type(a, b) - (rest != 0 && (rest ^ b) < 0 ? (Lanes)1 : (Lanes)0);                        \
+        return div_trunc_##type(a, b) - TRUTH(type, rest != 0 && (rest ^ b) < 0);                                   \
     }                                                                                                               \
     FUNCTION Lanes remainder_##type(Lanes a, Lanes b) {                                                             \
         const Lanes rest = fmod_##type(a, b);                                                                       \
@@ -43,7 +43,7 @@
                                                                                                                     \
     /* By squaring. A negative power is a fraction, and so 0, unless the base is 1 or -1. */                        \
     FUNCTION Lanes pow_##type(Lanes base, Lanes exponent) {                                                         \
-        Lanes result = exponent < 0 && base != 1 && base != -1 ? (Lanes)0 : (Lanes)1;                               \
+        Lanes result = TRUTH(type, exponent >= 0 || base == 1 || base == -1);                                       \
         for (exponent = exponent < 0 ? exponent & 1 : exponent; ANY_LANE(exponent != 0); exponent >>= 1) {          \
             result = (exponent & 1) != 0 ? mul_##type(result, base) : result;                                       \
             base = mul_##type(base, base);                                                                          \

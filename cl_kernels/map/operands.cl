@@ -61,8 +61,8 @@
 
 // A bool is a `flag`. Any byte but 0 is true in memory, and is read as 1.
 typedef uchar flag;
-#define load_flag(lanes, pointer) min(load_uchar(lanes, pointer), (uchar)1)
-#define load_aligned_flag(lanes, pointer) min(load_aligned_uchar(lanes, pointer), (uchar)1)
+#define load_flag(lanes, pointer) min(load_uchar(lanes, pointer), (VECTOR(uchar, lanes))1)
+#define load_aligned_flag(lanes, pointer) min(load_aligned_uchar(lanes, pointer), (VECTOR(uchar, lanes))1)
 #define store_flag store_uchar
 #define store_aligned_flag store_aligned_uchar
 
@@ -70,8 +70,9 @@ typedef uchar flag;
 #if WIDTH == 1
 #define TO(type, value) CONVERT(type, 1, value)
 #define ANY_LANE(comparison) (comparison)
-#elif FOR_CPU && defined(__clang__)
-// PoCL's own conversions work on pairs of lanes too, and its `any` branches on each pair.
+#elif FOR_CPU && defined(__clang__) && !defined(__SPIR__)
+// PoCL's own conversions work on pairs of lanes too, and its `any` branches on each pair. Drivers that compile to SPIR
+// need no help, and Oclgrind, which is one, would get a comparison's 1 wrong.
 #define TO(type, value) __builtin_convertvector(value, VECTOR(type, WIDTH))
 #define ANY_LANE(comparison) JOIN(has_bits_, WIDTH)(TO(char, comparison))
 #define has_bits_2(bytes) (as_ushort(bytes) != 0)
