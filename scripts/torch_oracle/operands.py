@@ -34,7 +34,7 @@ def input_shapes(problem: Problem) -> dict[str, list[int]]:
             names += present(first_moment=op == "adam", second_moment=op == "adam")
             return shapes | {name: problem["w"] for name in names}
         case "sgd_many" | "adam_many":
-            numbered = {}
+            numbered: dict[str, list[int]] = {}
             for number, w in enumerate(problem["w"]):
                 master = problem.get("master") and dtype_name(problem, f"w{number}") != "f32"
                 one = input_shapes(problem | {"op": op.removesuffix("_many"), "w": w, "master": master})
