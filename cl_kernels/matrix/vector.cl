@@ -32,6 +32,7 @@
 #else
 #define B_SPACE local
 #endif
+#define DEPTHS_AHEAD 16
 #define LINE_REALS (64 / (int)sizeof(real))
 #define FOR_EACH_SUM UNROLL for (int r = 0; r < TILE_ROWS; r++) UNROLL for (int v = 0; v < TILE_VECTORS; v++)
 
@@ -42,6 +43,9 @@ FUNCTION void multiply(local realv* sums, const int pitch, const int carried, co
     realv tile[TILE_ROWS][TILE_VECTORS];
     FOR_EACH_SUM tile[r][v] = 0;
     _Pragma("unroll 4") for (long depth = 0; depth < depths; depth++) {
+        // With so few rows, the time is that of reading the panels.
+        if (B_IN_PANELS && TILE_ROWS <= 2) UNROLL for (int lane = 0; lane < TILE_COLUMNS; lane += LINE_REALS)
+            PREFETCH((const B_SPACE real*)(panel + (depth + DEPTHS_AHEAD) * TILE_VECTORS) + lane);
         FOR_EACH_SUM tile[r][v] += rows[r][depth * a_step] * panel[depth * TILE_VECTORS + v];
     }
 #if LONG_SUMS

@@ -7,7 +7,7 @@ use super::specs::{Describe, Given, Specs};
 use super::traits::{Differentiable, Family, Key, Options};
 use crate::error::{Result, invalid};
 use crate::plan::{Interface, Pass, Problem, Settings};
-use crate::runtime::{Bindings, Device, Executable, Tensor};
+use crate::runtime::{Bindings, Device, Executable, PackedWeights, Tensor};
 use crate::shape::TensorSpec;
 
 /// The backward pass of `F`, made by its `backward`. It computes just the gradients that its arguments have room for.
@@ -86,13 +86,14 @@ pub fn run(options: &dyn Options, bindings: &Bindings<'_>) -> Result<()> {
 pub fn apply(options: &dyn Options, inputs: Bindings<'_>) -> Result<Tensor> {
     let executable = cached(options, &inputs)?;
     let y = Tensor::empty(executable.device(), &result_spec(options, executable.problem())?)?;
-    executable.run(&inputs.with_output(&y))?;
+    executable.run(&inputs.reborrowed().tensor("y", &y))?;
     Ok(y)
 }
 
 impl Bindings<'_> {
-    fn with_output<'b>(&'b self, y: &'b Tensor) -> Bindings<'b> {
-        let tensors = self.tensors.iter().copied().chain([("y", y)]).collect();
+    /// A copy to which shorter-lived tensors can be added.
+    pub(super) fn reborrowed(&self) -> Bindings<'_> {
+        let tensors = self.tensors.iter().copied().collect();
         let (scalars, sources) = (self.scalars.iter().copied().collect(), self.sources.iter().copied().collect());
         Bindings { tensors, scalars, sources, packed: self.packed }
     }
@@ -102,16 +103,20 @@ pub fn cached(options: &dyn Options, bindings: &Bindings<'_>) -> Result<Executab
     let (mut key, in_place) = (Key::default(), options.in_place(bindings));
     options.write_key(&mut key);
     in_place.hash(&mut key);
-    for (name, tensor) in &bindings.tensors {
-        (name, tensor.spec()).hash(&mut key);
-    }
+    named_specs(bindings).for_each(|named| named.hash(&mut key));
     device_of(bindings)?.cached_plan(&key.0, || options.problem_for(&specs_of(bindings), in_place))
 }
 
-fn device_of<'a>(bindings: &Bindings<'a>) -> Result<&'a Device> {
+pub fn device_of<'a>(bindings: &Bindings<'a>) -> Result<&'a Device> {
     bindings.tensors.first().map(|(_, tensor)| tensor.device()).ok_or_else(|| invalid!("missing operands"))
 }
 
-fn specs_of<'a>(bindings: &Bindings<'a>) -> Vec<(&'a str, &'a TensorSpec)> {
-    bindings.tensors.iter().map(|&(name, tensor)| (name, tensor.spec())).collect()
+/// The spec of each tensor, and that of the weights that were packed.
+fn named_specs<'a>(bindings: &Bindings<'a>) -> impl Iterator<Item = (&'a str, &'a TensorSpec)> {
+    let packed = bindings.packed.and_then(PackedWeights::operand).map(|weights| (weights.name.as_str(), &weights.spec));
+    bindings.tensors.iter().map(|&(name, tensor)| (name, tensor.spec())).chain(packed)
+}
+
+pub fn specs_of<'a>(bindings: &Bindings<'a>) -> Vec<(&'a str, &'a TensorSpec)> {
+    named_specs(bindings).collect()
 }

@@ -1,5 +1,6 @@
 //! The public operations.
 
+mod ahead;
 mod complex;
 mod family;
 mod macros;

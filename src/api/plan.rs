@@ -47,6 +47,11 @@ impl<F: Family> Plan<F> {
         self.executable.run_in(&args.into(), Some(scratch))
     }
 
+    /// Whether this plan reads the form that `weights` were packed in, by whichever plan.
+    pub fn takes(&self, weights: &PackedWeights) -> bool {
+        self.executable.takes(weights)
+    }
+
     /// The device that this plan runs on. It refuses any other's tensors.
     pub fn device(&self) -> &Device {
         self.executable.device()

@@ -1,11 +1,8 @@
 //! The tensors and scalars of one run, and their check against a plan's signature.
 
-use std::sync::Arc;
-
 use smallvec::SmallVec;
 
-use super::pool::Block;
-use super::{Device, Tensor};
+use super::{Device, PackedWeights, Tensor};
 use crate::dtype::DType;
 use crate::error::{Result, ensure, ensure_fits, invalid};
 use crate::plan::{Buffer, Operand, Place, Problem, Scalar, ScalarSource};
@@ -13,20 +10,6 @@ use crate::shape::TensorSpec;
 
 /// The operands that one weight has in an optimiser's list.
 const LOOK_BACK: usize = 5;
-
-/// A snapshot of constant weights, in the form that one plan reads fastest. Made by that plan's `pack`.
-#[derive(Clone)]
-pub struct PackedWeights {
-    /// The plan's own copy, whose address tells that plan from any other.
-    pub(super) problem: Arc<Problem>,
-    pub(super) memory: Arc<Block>,
-}
-
-impl std::fmt::Debug for PackedWeights {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(formatter, "PackedWeights(for {})", self.problem)
-    }
-}
 
 /// Operands and scalars by name. Up to twelve tensors and eight scalars stay off the heap.
 #[derive(Clone, Debug, Default)]

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use super::bindings::Slots;
 use super::effects::Effects;
+use super::packed::Form;
 use super::pool::{Block, Lifetime};
 use super::stage::{Stage, Variant};
 use super::stream::RunInfo;
@@ -28,6 +29,8 @@ pub struct Executable {
 pub(super) struct Compiled {
     problem: Arc<Problem>,
     plan: Recipe,
+    /// That of the packed weights, if it takes any.
+    form: Option<Form>,
     packing: Stage,
     running: Stage,
     /// One for each set of scalars that runs have taken from tensors.
@@ -47,6 +50,7 @@ impl Executable {
         }
         let compiled = Compiled {
             problem: Arc::new(problem.clone()),
+            form: Form::of(problem, &plan),
             packing: Stage::new(device, &plan.packing)?,
             running: Stage::new(device, &plan.launches)?,
             variants: Mutex::default(),
@@ -98,7 +102,10 @@ impl Executable {
         let slots = bindings.check(&compiled.problem, &self.device)?;
         match bindings.packed {
             Some(packed) => {
-                ensure!(Arc::ptr_eq(&packed.problem, &compiled.problem), "the weights were packed by another plan");
+                ensure!(
+                    self.takes(packed),
+                    "the weights were packed by another plan, in a form that this one does not read"
+                );
             }
             None => {
                 ensure!(!compiled.problem.settings().packed, "this plan takes weights that its `pack` has made");
@@ -112,6 +119,10 @@ impl Executable {
             None => (&compiled.running, &compiled.plan.launches),
         };
         self.enqueue(stage, launches, &slots, bindings, packed, scratch)
+    }
+
+    pub fn takes(&self, packed: &PackedWeights) -> bool {
+        self.compiled.form == Some(packed.form) && self.device.is(&packed.device)
     }
 
     /// Refuses the tensors and scalars that a run would refuse.
@@ -163,12 +174,12 @@ impl Executable {
     /// Does the work that depends on the weights `name` alone.
     pub fn pack(&self, name: &str, weights: &Tensor) -> Result<PackedWeights> {
         let compiled = &*self.compiled;
-        ensure!(compiled.problem.settings().packed, "this plan was not made for packed weights");
+        let form = compiled.form.ok_or_else(|| invalid!("this plan was not made for packed weights"))?;
         let bindings = Bindings::default().tensor(name, weights);
         let slots = bindings.check(&compiled.problem, &self.device)?;
         let memory = self.device.allocate(compiled.plan.packed_bytes, Lifetime::Pooled)?;
         self.enqueue(&compiled.packing, &compiled.plan.packing, &slots, &bindings, Some(&memory), None)?;
-        Ok(PackedWeights { problem: compiled.problem.clone(), memory })
+        Ok(PackedWeights { problem: compiled.problem.clone(), form, device: self.device.clone(), memory })
     }
 
     fn enqueue(

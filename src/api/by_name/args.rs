@@ -37,7 +37,7 @@ impl<'a> Args<'a> {
         Self(self.0.scalar_from(name, tensor))
     }
 
-    /// The weights of a `packed` problem, from the `pack` of the plan that is to run.
+    /// The weights of a `packed` problem, from the `pack` of any plan that reads the same form.
     pub fn packed(self, weights: &'a PackedWeights) -> Self {
         Self(Bindings { packed: Some(weights), ..self.0 })
     }

@@ -1,11 +1,12 @@
 //! Matrix products.
 
 use std::convert::identity;
+use std::ops::RangeInclusive;
 
 use crate::api::Plan;
-use crate::api::family;
 use crate::api::macros::{args, family, setters};
 use crate::api::specs::{Describe, Specs};
+use crate::api::{ahead, family};
 use crate::engines::activation::Activation;
 use crate::error::Result;
 use crate::ops::gemm::GemmFields;
@@ -83,6 +84,13 @@ impl Gemm {
         Self { scratch_limit: Some(bytes), ..self }
     }
 
+    /// Compiles now every kernel that these operands would need with any of these numbers of rows, and waits for that.
+    ///
+    /// A later call or plan in that range then compiles nothing. The tensors are not written, and may have any rows.
+    pub fn compile_for_rows(&self, args: GemmArgs<'_>, rows: RangeInclusive<usize>) -> Result<()> {
+        ahead::compile_for_rows(self, &args.into(), rows, self.trans_a)
+    }
+
     /// As [`apply`](Self::apply), adding a bias.
     pub fn apply_with_bias(&self, a: &Tensor, b: &Tensor, bias: &Tensor) -> Result<Tensor> {
         family::apply(self, Bindings::default().tensor("a", a).tensor("b", b).tensor("bias", bias))
@@ -92,7 +100,7 @@ impl Gemm {
 impl Plan<Gemm> {
     /// Does the work that depends on the weights alone, for a plan that was made `packed`.
     ///
-    /// The result is a snapshot: `weights` may then be changed or dropped.
+    /// The result is a snapshot: `weights` may then be changed or dropped. It serves the same product at any number of rows.
     pub fn pack(&self, weights: &Tensor) -> Result<PackedWeights> {
         self.pack_weights(weights)
     }

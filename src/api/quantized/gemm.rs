@@ -1,11 +1,12 @@
 //! Products with quantised weights.
 
 use std::convert::identity;
+use std::ops::RangeInclusive;
 
 use super::weights::QuantizedWeights;
 use crate::api::macros::setters;
 use crate::api::specs::{Describe, Specs};
-use crate::api::{Family, Plan, family};
+use crate::api::{Family, Plan, ahead, family};
 use crate::engines::activation::Activation;
 use crate::error::Result;
 use crate::ops::quantized::{QuantizedGemmFields, Scheme};
@@ -55,6 +56,11 @@ impl QuantizedGemm {
     /// Makes a plan for these tensors' shapes, strides and alignment, and for any weights of this shape and quantisation.
     pub fn plan_for(&self, args: QuantizedGemmArgs<'_>) -> Result<Plan<Self>> {
         family::plan_for(&self.of(args.scheme), &args.bindings)
+    }
+
+    /// As [`Gemm::compile_for_rows`](crate::Gemm::compile_for_rows).
+    pub fn compile_for_rows(&self, args: QuantizedGemmArgs<'_>, rows: RangeInclusive<usize>) -> Result<()> {
+        ahead::compile_for_rows(&self.of(args.scheme), &args.bindings, rows, false)
     }
 }
 

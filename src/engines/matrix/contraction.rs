@@ -2,6 +2,7 @@
 
 use super::epilogue::Strides;
 use super::{Epilogue, PANEL_ROWS, QUANTIZED_SOURCE, Quantized, Strided};
+use crate::dtype::DType;
 use crate::plan::{Kernel, Precision, View, cl_source};
 
 pub const CONTRACTION_SOURCE: &str = cl_source!("matrix/contraction.cl");
@@ -124,6 +125,14 @@ impl Factor {
         Self { tensor, is_packed_once: false, in_panels: false, windows: Vec::new(), quantized: None }
     }
 
+    /// The second factor of a product. Its axes must give it a stride of 1 along the columns, and of [`PANEL_ROWS`] along
+    /// the depth: kernels take a column's number from its offset, and find its words for themselves.
+    pub fn of_codes(codes: View, quantized: Quantized) -> Self {
+        let mut words = Strided::from(codes);
+        (words.dtype, words.span) = (DType::F32, words.span / size_of::<u32>());
+        Self { quantized: Some(quantized), ..Self::new(words) }
+    }
+
     pub(super) fn element_bytes(&self) -> f64 {
         self.quantized.as_ref().map_or(self.tensor.dtype.size() as f64, Quantized::weight_bytes)
     }
@@ -186,6 +195,22 @@ impl Contraction {
             }
         }
         changed
+    }
+
+    /// The same product with another size of its one digit of rows, for estimates alone.
+    pub(super) fn with_rows(&self, rows: usize) -> Self {
+        let mut changed = self.clone();
+        changed.a.tensor.span = (self.a.tensor.span / self.count(Index::Rows)).saturating_mul(rows);
+        changed.indices[Index::Rows as usize][0].size = rows;
+        changed
+    }
+
+    /// What is left for a kernel that only copies the second factor to `dense`: nothing that depends on the first.
+    pub(super) fn copying_b_to(&self, dense: View) -> Self {
+        let mut changed = Self { a: Factor::new(dense.clone().into()), ..self.clone() };
+        changed.indices[Index::Rows as usize] = vec![Axis { size: 1, ..Axis::default() }];
+        changed.indices.iter_mut().flatten().for_each(|axis| axis.a = 0);
+        changed.storing_in(dense)
     }
 
     pub(super) fn digits(&self, index: Index) -> &[Axis] {

@@ -2,6 +2,7 @@
 //!
 //! An operation states its work as a [`Contraction`]; a [`Core`] says which kernel runs it, and how.
 
+mod choice;
 mod contraction;
 mod epilogue;
 mod grid;
@@ -28,8 +29,7 @@ use serde::{Deserialize, Serialize};
 use crate::device_info::DeviceInfo;
 use crate::engines::units::ON_UNITS;
 use crate::error::{Result, ensure_fits};
-use crate::machine::{Estimate, Machine, ranked};
-use crate::plan::{PlanBuilder, Settings};
+use crate::plan::PlanBuilder;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "algorithm", rename_all = "snake_case")]
@@ -42,58 +42,7 @@ pub enum Core {
     Tiny(tiny::Tiny),
 }
 
-/// A core that is made for another kind of device stays a candidate, but comes last.
-const FOREIGN_SCHEDULE: f64 = 1e3;
-
-/// How far over the least estimate that of a thin core with wide loads may be, and still come first.
-const THIN_LEEWAY: f64 = 2.0;
-
 impl Core {
-    /// The candidates worth timing, likeliest first. Each core that applies has one that needs no scratch.
-    pub fn candidates(contraction: &Contraction, device: &DeviceInfo) -> Vec<Estimate<Core>> {
-        let machine = Machine::new(device, contraction.a.tensor.dtype);
-        let mut all = Vec::new();
-        for transposed in [false, true] {
-            let oriented = contraction.oriented(transposed);
-            all.extend(tiled::candidates(&oriented, &machine, transposed));
-            all.extend(vector::candidates(&oriented, &machine, transposed));
-            all.extend(thin::candidates(&oriented, &machine, transposed));
-            all.extend(tiny::candidates(&oriented, &machine, transposed));
-            all.extend(units::candidates(&oriented, device, transposed));
-            all.extend(registers::candidates(&oriented, device, transposed));
-        }
-        all.retain(|each| each.choice.can_read(contraction));
-        // On a GPU the estimates of such a product differ by less than their error, and only `thin` wastes no work.
-        let least =
-            all.iter().filter(|each| each.choice.suits(device)).map(|each| each.cycles).fold(f64::MAX, f64::min);
-        let streaming = all.iter_mut().filter(|each| matches!(each.choice, Core::Thin(thin) if thin.streams()));
-        if let Some(best) =
-            streaming.min_by(|a, b| a.cycles.total_cmp(&b.cycles)).filter(|best| best.cycles < THIN_LEEWAY * least)
-        {
-            best.cycles = 0.999 * least;
-        }
-        let (own, foreign): (Vec<_>, Vec<_>) = ranked(all).into_iter().partition(|each| each.choice.suits(device));
-        let best = own.first().map_or(0.0, |estimate| estimate.cycles);
-        let foreign = foreign.into_iter().map(|estimate| Estimate { cycles: FOREIGN_SCHEDULE * best, ..estimate });
-        let (promising, mut candidates) = (own.len().min(8), Vec::<Estimate<Core>>::new());
-        for estimate in own.into_iter().chain(foreign) {
-            let stands_in = |earlier: &Estimate<Core>| {
-                let (earlier, this) = (&earlier.choice, &estimate.choice);
-                earlier.name() == this.name() && (this.needs_scratch() || !earlier.needs_scratch())
-            };
-            if candidates.len() < promising || estimate.cycles < 1.6 * best || !candidates.iter().any(stands_in) {
-                candidates.push(estimate);
-            }
-        }
-        candidates
-    }
-
-    /// The candidates for a problem that is this one product, likeliest first.
-    pub fn space(contraction: &Contraction, device: &DeviceInfo, settings: &Settings) -> Vec<Core> {
-        let wanted = |core: &Core| settings.algorithm.as_ref().is_none_or(|name| name == core.name());
-        Self::candidates(contraction, device).into_iter().map(|estimate| estimate.choice).filter(wanted).collect()
-    }
-
     /// The thin core takes quantised weights as its first factor, and the others as their second.
     fn can_read(&self, contraction: &Contraction) -> bool {
         contraction.b.quantized.is_none()

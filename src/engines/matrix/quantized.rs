@@ -1,7 +1,5 @@
 //! Quantised weights as kernels read them. `cl_kernels/matrix/quantized.cl` has the picture.
 
-use super::{Factor, Strided};
-use crate::dtype::DType;
 use crate::plan::{Buffer, Kernel, View, cl_source};
 
 pub const QUANTIZED_SOURCE: &str = cl_source!("matrix/quantized.cl");
@@ -47,13 +45,5 @@ impl Quantized {
             .size("block_shift", self.block.ilog2())
             .buffer(self.scales.buffer)
             .buffer(self.zero_points.unwrap_or(Buffer::NONE))
-    }
-
-    /// The second factor of a product. Its axes must give it a stride of 1 along the columns, and of [`PANEL_ROWS`] along
-    /// the depth: kernels take a column's number from its offset, and find its words for themselves.
-    pub fn factor(self, codes: View) -> Factor {
-        let mut words = Strided::from(codes);
-        (words.dtype, words.span) = (DType::F32, words.span / size_of::<u32>());
-        Factor { quantized: Some(self), ..Factor::new(words) }
     }
 }

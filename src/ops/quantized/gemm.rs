@@ -92,7 +92,7 @@ impl QuantizedGemm {
         ];
         let rows = |axis: usize| (Index::Rows, along(a.shape[axis], a.strides[axis], 0, epilogue.strides(axis)));
         axes.extend((0..last).rev().map(rows));
-        Ok(Contraction::new(Factor::new(a), meaning.factor(codes), epilogue, axes))
+        Ok(Contraction::new(Factor::new(a), Factor::of_codes(codes, meaning), epilogue, axes))
     }
 }
 

@@ -65,7 +65,9 @@ fn packed_weights_give_the_same_result_in_the_inputs_layout() {
     for (got, want) in y.to_vec::<f32>().unwrap().iter().zip(expected.to_vec::<f32>().unwrap()) {
         assert!((got - want).abs() < 1e-2, "{got} is not {want}");
     }
-    assert!(other.run(ConvArgs::packed(&x, &filter, &y)).unwrap_err().to_string().contains("another plan"));
+    other.run(ConvArgs::packed(&x, &filter, &y)).unwrap();
+    let unpacked = conv.plan(device(), x.spec(), w.spec()).unwrap();
+    assert!(unpacked.run(ConvArgs::packed(&x, &filter, &y)).unwrap_err().to_string().contains("another plan"));
     assert!(plan.run(ConvArgs::new(&x, &w, &y)).unwrap_err().to_string().contains("pack"));
 }
 

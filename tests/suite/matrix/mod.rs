@@ -5,5 +5,6 @@ mod long_sums;
 mod mixed;
 mod planning;
 mod quantized;
+mod shapes;
 mod thin;
 mod tiny;

@@ -115,6 +115,9 @@ pub fn candidates(contraction: &Contraction, machine: &Machine, transposed: bool
         return Vec::new();
     }
     let of_schedule = if machine.is_cpu { vector::candidates } else { tiled::candidates };
-    let estimates = of_schedule(contraction, machine, transposed).into_iter();
+    // Two columns may also share the kernel of three and four.
+    let least = contraction.count(Index::Columns).next_power_of_two();
+    let widths = [least].into_iter().chain((least == 2).then_some(4));
+    let estimates = widths.flat_map(|columns| of_schedule(contraction, machine, transposed, columns));
     estimates.map(|Estimate { cycles, choice }| Estimate { cycles, choice: Core::Thin(choice) }).collect()
 }

@@ -90,9 +90,8 @@ pub fn kernel(thin: &Thin, product: &Contraction, local_bytes: usize) -> Kernel 
         .declares_local(shape.local_reals * real_bytes(product))
 }
 
-pub fn candidates(product: &Contraction, machine: &Machine, transposed: bool) -> Vec<Estimate<Thin>> {
-    let (along_depth, columns) =
-        (product.grain(Side::A).along_depth, product.count(Index::Columns).next_power_of_two());
+pub fn candidates(product: &Contraction, machine: &Machine, transposed: bool, columns: usize) -> Vec<Estimate<Thin>> {
+    let along_depth = product.grain(Side::A).along_depth;
     let most_sums = machine.sum_registers;
     let suits = |&width: &usize| {
         width * product.a.tensor.dtype.size() <= VECTOR_BYTES

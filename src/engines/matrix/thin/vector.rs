@@ -33,9 +33,9 @@ pub fn kernel(thin: &Thin, product: &Contraction) -> Kernel {
         .define("B_CONTIGUOUS", product.digits(Index::Depth)[0].b == 1)
 }
 
-pub fn candidates(product: &Contraction, machine: &Machine, transposed: bool) -> Vec<Estimate<Thin>> {
+pub fn candidates(product: &Contraction, machine: &Machine, transposed: bool, columns: usize) -> Vec<Estimate<Thin>> {
     let width = if has_vectors(product, machine.width) { machine.width } else { 1 };
-    let columns = product.count(Index::Columns).next_power_of_two().min(4);
+    let columns = columns.min(4);
     let mut estimates = Vec::new();
     for item_rows in [2, 4, 8].into_iter().filter(|rows| rows * columns <= 8) {
         let whole = Thin { transposed, width, row_items: 1, depth_items: 1, item_rows, columns, split: 1 };

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::contraction::{CONTRACTION_SOURCE, Side};
 use super::grid::Grid;
-use super::{Axis, Contraction, Factor, Index};
+use super::{Axis, Contraction, Index};
 use crate::error::{Result, ensure_fits};
+use crate::machine::Machine;
 use crate::plan::{Arg, Kernel, PlanBuilder, Schedule, View, cl_source};
 
 const PACKING_SOURCES: [&str; 2] = [cl_source!("matrix/fetch.cl"), cl_source!("matrix/pack.cl")];
@@ -40,6 +41,16 @@ pub struct Vector {
 /// The shape of a [batch, depth, columns] factor in panels of `panel_columns`.
 pub fn panel_shape(batch: usize, depth: usize, columns: usize, panel_columns: usize) -> [usize; 4] {
     [batch, columns.div_ceil(panel_columns), depth.next_multiple_of(DEPTH_UNIT), panel_columns]
+}
+
+/// The columns in each panel of a GEMM's packed weights, if they are kept in panels and not as they were given.
+pub fn packed_panel_columns(contraction: &Contraction, machine: &Machine) -> Option<usize> {
+    let (dtype, columns) = (contraction.b.tensor.dtype, contraction.count(Index::Columns));
+    // Panels are widened, which would double the time of a product with few rows.
+    let has_panels =
+        machine.is_cpu && dtype == dtype.accumulator() && columns >= machine.width && can_share_panels(contraction);
+    let vectors = if machine.sum_registers >= 24 && columns >= 8 * machine.width { 4 } else { 2 };
+    has_panels.then_some(vectors * machine.width)
 }
 
 /// The deepest block. A packed row has room for it, and a little more so that rows fall in different cache sets.
@@ -214,9 +225,8 @@ impl Vector {
             let depth = deepest_block(plan.device.local_bytes) / 2;
             let split = contraction.count(Index::Depth).div_ceil(depth);
             let grid = Grid { row_blocks: 1, ..Grid::new(contraction, 1, columns, split, DEPTH_UNIT) };
-            // The rest is left out, so that problems with the same second factor share one compiled kernel.
-            let mut product = contraction.storing_in(panels.clone());
-            product.a = Factor::new(panels.clone().into());
+            // The rest is left out, so that problems with the same second factor have the same launch.
+            let product = contraction.copying_b_to(panels.clone());
             let blocking = Blocking { columns, strip_rows: 1, ..*blocking };
             let parts = [&[CONTRACTION_SOURCE], &PACKING_SOURCES[..], &[cl_source!("matrix/panels.cl")]].concat();
             let kernel = Vector { tile_rows: 1, ..*self }

@@ -8,7 +8,7 @@ use crate::machine::{Estimate, Machine, ranked};
 
 /// Rows and vectors of sums.
 const TILES: &[(usize, usize)] =
-    &[(6, 2), (4, 3), (8, 1), (5, 2), (4, 2), (2, 4), (1, 8), (6, 4), (8, 3), (12, 2), (8, 2)];
+    &[(6, 2), (4, 3), (8, 1), (5, 2), (4, 2), (2, 4), (2, 2), (1, 8), (6, 4), (8, 3), (12, 2), (8, 2)];
 
 /// The share of the second-level cache, which CPU drivers give as local memory, that a block of b should take.
 const PANEL_SHARE: f64 = 0.4;

@@ -11,6 +11,7 @@ use super::job::{Job, Walk};
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
 use crate::engines::matrix::Strided;
+use crate::engines::matrix::is_long_sum;
 use crate::error::{Result, ensure_fits};
 use crate::machine::{Estimate, Machine, ranked};
 use crate::plan::{Kernel, PlanBuilder, Schedule, cl_source};
@@ -74,7 +75,14 @@ pub fn candidates(geometry: &Geometry, job: &Job, device: &DeviceInfo, is_forced
         return Vec::new();
     }
     let machine = Machine::new(device, DType::F32);
+    let terms = |summed: usize| geometry.extents.iter().fold(summed, |terms, extent| terms.saturating_mul(extent.taps));
+    let is_long = |spreads: bool| {
+        let terms = terms(if spreads { channels } else { sources });
+        is_long_sum(terms, terms, DType::F32)
+    };
     ranked(match job {
+        // Each result is one running sum here, and is summed in blocks by the matrix cores.
+        Job::Filtering(job) if !is_forced && is_long(job.spreads) => Vec::new(),
         Job::Filtering(job) => filtering::candidates(geometry, job, &machine),
         Job::FilterGradient(job) => filter_gradient::candidates(geometry, job, &machine),
     })
