@@ -7,6 +7,7 @@ mod device;
 mod errors;
 mod kernel;
 mod keywords;
+mod onnx;
 mod problem;
 mod spec;
 mod tensor;
@@ -32,6 +33,8 @@ mod _native {
     use crate::device::{Device, Event, Sequence, devices};
     #[pymodule_export]
     use crate::kernel::{Kernel, KernelSource};
+    #[pymodule_export]
+    use crate::onnx::{OnnxSession, onnx_operators};
     #[pymodule_export]
     use crate::problem::{PackedWeights, Plan, Problem, operations};
     #[pymodule_export]
