@@ -5,7 +5,7 @@ demo: export POCL_AFFINITY ?= 1
 # The tests run the GPU kernels too, which PoCL 7 can otherwise miscompile.
 test test-long test-scalars test-pytorch test-units: export POCL_PREGION_VALUE_REMAT ?= 0
 
-.PHONY: demo test lint test-long test-scalars test-pytorch fixtures test-resnet test-package test-drivers test-units gpu-lint gpu-trace
+.PHONY: demo test lint test-long test-scalars test-pytorch fixtures test-resnet test-package test-python test-drivers test-units gpu-lint gpu-trace
 
 # Records the problems that ResNet-18 runs, tunes those, and classifies the bundled photo with the results.
 demo:
@@ -60,6 +60,13 @@ test-resnet:
 test-package:
 	scripts/check-package $(ARGS)
 
+# The Python package as a wheel, and the PyTorch device on two versions. ARGS=--all also installs by git URL.
+test-python:
+	cargo build --locked --bin clprim
+	scripts/setup device
+	scripts/setup python
+	scripts/test-python $(ARGS)
+
 # `clprim check` on every driver that needs no GPU. ARGS=--help shows how to choose.
 test-drivers:
 	cargo test --locked --no-run
@@ -84,12 +91,13 @@ gpu-trace:
 	scripts/setup tracer
 	scripts/gpu_trace.py $(ARGS)
 
-PYTHON = $(shell find . -name '*.py' -not -path './target/*' -not -path './tests/*')
+PYTHON = $(shell find . -name '*.py' -not -path './target/*' -not -path '*/tests/*')
 
 lint:
-	cargo fmt --check
+	cargo fmt --all --check
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --package clprim --no-default-features -- -D warnings
+	cargo clippy --locked --package clprim-python -- -D warnings
 	RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps
 	scripts/setup linters
 	target/tools/bin/ruff check

@@ -10,12 +10,11 @@ import statistics
 import time
 from collections.abc import Callable
 
+import clprim
+import clprim.torch
 import torch
 import torch.nn.functional as F
 import turns
-
-import clprim
-import clprim.torch
 
 Work = Callable[[], object]
 CALLS = 500

@@ -1,9 +1,8 @@
 """Holds the device to PyTorch's CPU."""
 
+import clprim.torch  # noqa: F401
 import torch
 from torch.utils._pytree import tree_leaves, tree_map
-
-import clprim.torch  # noqa: F401
 
 
 def randn(*shape, dtype=torch.float32):

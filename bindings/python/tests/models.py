@@ -49,7 +49,9 @@ def text():
 
 
 def gpt2():
-    config = hf.GPT2Config(vocab_size=64, n_embd=32, n_layer=1, n_head=2, n_positions=32, eos_token_id=2, bos_token_id=1)
+    config = hf.GPT2Config(
+        vocab_size=64, n_embd=32, n_layer=1, n_head=2, n_positions=32, eos_token_id=2, bos_token_id=1
+    )
     return hf.GPT2LMHeadModel(config), text()
 
 
@@ -81,7 +83,10 @@ def whisper():
     sizes = {f"{side}_{name}": size for side in ("encoder", "decoder") for name, size in WHISPER_SIZES.items()}
     tokens = dict.fromkeys(["pad_token_id", "bos_token_id", "eos_token_id", "decoder_start_token_id"], 1)
     config = hf.WhisperConfig(vocab_size=64, num_mel_bins=16, d_model=32, max_source_positions=16, **sizes, **tokens)
-    return hf.WhisperForConditionalGeneration(config), {"input_features": torch.randn(2, 16, 32), "labels": text()["labels"]}
+    return hf.WhisperForConditionalGeneration(config), {
+        "input_features": torch.randn(2, 16, 32),
+        "labels": text()["labels"],
+    }
 
 
 WHISPER_SIZES = {"layers": 1, "attention_heads": 2, "ffn_dim": 64}

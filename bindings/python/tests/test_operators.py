@@ -1,11 +1,10 @@
 """The operators that go to fused kernels, with their gradients."""
 
+import clprim.torch
 import pytest
 import torch
 import torch.nn.functional as F
 from comparison import check, check_gradients, randn
-
-import clprim.torch
 
 IMAGE, CLASSES = randn(2, 4, 7, 6), torch.tensor([1, 0, -100, 4])
 HEADS = [randn(2, 5, 4, 8).transpose(1, 2), randn(2, 2, 6, 8), randn(2, 2, 7, 8)[:, :, 1:]]

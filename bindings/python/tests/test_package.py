@@ -8,12 +8,11 @@ import sys
 import threading
 from pathlib import Path
 
+import clprim
+import clprim.onnx
 import numpy as np
 import pyopencl as cl
 import pytest
-
-import clprim
-import clprim.onnx
 from clprim._calls import describe
 
 ROOT = Path(__file__).parents[3]
@@ -166,7 +165,7 @@ def test_onnx(tmp_path):
 
 def test_the_command():
     def clprim_command(*arguments):
-        return subprocess.run([sys.executable, "-m", "clprim", *arguments], capture_output=True, text=True)
+        return subprocess.run([sys.executable, "-m", "clprim", *arguments], capture_output=True, text=True, check=False)
 
     assert clprim.devices()[0]["name"] in clprim_command("devices").stdout
     refusal = clprim_command("bench", "no-such-file")

@@ -4,13 +4,12 @@ import copy
 import io
 import pickle
 
+import clprim
+import clprim.torch
 import pytest
 import torch
 from comparison import assert_same, check, check_gradients, randn
 from torch import nn
-
-import clprim
-import clprim.torch
 
 
 def test_views_alias():

@@ -2,14 +2,13 @@
 
 import copy
 
+import clprim.torch
 import pytest
 import torch
 import torch.nn.functional as F
 from comparison import assert_same, check, moved, randn
 from torch import nn
 from torch.utils.checkpoint import checkpoint
-
-import clprim.torch
 
 
 def network():
@@ -102,7 +101,7 @@ def test_an_exception_in_a_hook_reaches_the_caller():
     y.register_hook(lambda gradient: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         y.backward(y)
-    x.register_post_accumulate_grad_hook(lambda x: [][0])
+    x.register_post_accumulate_grad_hook(lambda x: x.shape[5])
     with pytest.raises(IndexError):
         (x * 2).backward(y)
 
@@ -127,8 +126,7 @@ def test_the_fallback_counts_and_warns_once(monkeypatch):
         torch.linalg.eig(matrix.to("ocl"))
     monkeypatch.setenv("CLPRIM_FALLBACK", "warn")
     with pytest.warns(clprim.torch.FallbackWarning, match="linalg_eig") as warned:
-        for _ in range(2):
-            check(lambda x: tuple(torch.linalg.eig(x)), matrix)
+        check(lambda x: (*torch.linalg.eig(x), *torch.linalg.eig(x)), matrix)
     assert len(warned) == 1
     assert clprim.torch.fallbacks["aten::linalg_eig"] == 2
 

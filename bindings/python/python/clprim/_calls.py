@@ -65,7 +65,8 @@ def is_channels_last(spec: Spec) -> bool:
 
 def _from_operands(op: str, given: Fields, options: Fields) -> Fields:
     """The fields that follow from the tensors: shapes, flags, dtype and layout."""
-    operation, fields, leaders = _catalogue()[op], {}, []
+    operation, leaders = _catalogue()[op], []
+    fields: Fields = {}
     for operand in operation["operands"]:
         name = operand["name"]
         value = given.get(name) or given.get(f"d{name}")
@@ -131,7 +132,7 @@ def describe(op: str, keywords: Fields) -> Call:
     for name in given.keys() - specs.keys():
         specs |= {f"{name}{number}": spec for number, spec in enumerate(given[name])}
 
-    fields = {"op": op} | _from_operands(op, given, options) | _from_scalars(op, scalars) | options
+    fields: Fields = {"op": op} | _from_operands(op, given, options) | _from_scalars(op, scalars) | options
     is_backward = fields.pop("backward", False) or fields.get("pass") == "backward"
     fields["pass"] = "backward" if is_backward else "forward"
     fields["dtypes"] = fields.get("dtypes", {}) | {name: PARTS.get(s.dtype, s.dtype) for name, s in specs.items()}

@@ -1,5 +1,6 @@
 """`torch.autocast("ocl")`, with the rules that PyTorch documents for CUDA."""
 
+import functools
 import threading
 import weakref
 from collections.abc import Callable
@@ -29,6 +30,8 @@ IN_F32 = """
     norm.ScalarOpt_dim
 """
 IN_THE_WIDEST = "addcdiv addcmul atan2 bilinear cross dot vdot grid_sampler index_put tensordot scatter_add"
+
+Choice = Callable[[tuple[Any, ...]], torch.dtype]
 
 _AUTOCAST = torch._C.DispatchKeySet(torch._C.DispatchKey.AutocastPrivateUse1)
 
@@ -65,7 +68,7 @@ def _cast(value: Any, dtype: torch.dtype) -> Any:
         return value.to(dtype)
     key = id(value), dtype, torch.is_grad_enabled()
     kept = _weights.casts.get(key)
-    if kept is None or kept[0]() is not value or kept[1] != value._version:
+    if kept is None or kept[1] != value._version or kept[0]() is not value:
         kept = _weights.casts[key] = weakref.ref(value), value._version, value.to(dtype)
     return kept[2]
 
@@ -75,17 +78,17 @@ def _widest(args: tuple[Any, ...]) -> torch.dtype:
     return torch.float32 if is_wide else torch.get_autocast_dtype(NAME)
 
 
-def _register(names: str, choose: Callable[[tuple[Any, ...]], torch.dtype]) -> None:
+def _with_casts(op: Any, choose: Choice, /, *args: Any, **kwargs: Any) -> Any:
+    with torch._C._ExcludeDispatchKeyGuard(_AUTOCAST):
+        # An explicit dtype is the caller's choice.
+        if kwargs.get("dtype") is None and not any(isinstance(x, torch.dtype) for x in args):
+            args = tuple(_cast(list(args), choose(args)))
+        return op(*args, **kwargs)
+
+
+def _register(names: str, choose: Choice) -> None:
     for name in names.split():
-
-        def with_casts(*args: Any, _op: Any = overload(name), **kwargs: Any) -> Any:
-            with torch._C._ExcludeDispatchKeyGuard(_AUTOCAST):
-                # An explicit dtype is the caller's choice.
-                if kwargs.get("dtype") is None and not any(isinstance(x, torch.dtype) for x in args):
-                    args = tuple(_cast(list(args), choose(args)))
-                return _op(*args, **kwargs)
-
-        library.impl(name, with_casts, "AutocastPrivateUse1")
+        library.impl(name, functools.partial(_with_casts, overload(name), choose), "AutocastPrivateUse1")
 
 
 _register(IN_LOW_PRECISION, lambda args: torch.get_autocast_dtype(NAME))

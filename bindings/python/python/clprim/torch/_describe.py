@@ -127,7 +127,7 @@ def describe_expression(text: str, keywords: dict[str, Any]) -> Call:
     options = {name: keywords.pop(name) for name in ("shape", "reduce", "axes") if name in keywords}
     tensors = {name: value for name, value in keywords.items() if isinstance(value, Spec)}
     for name, value in keywords.items():
-        if not isinstance(value, Operand) or (name in tensors and "complex" in value.dtype):
+        if not isinstance(value, Operand) or (isinstance(value, Spec) and "complex" in value.dtype):
             raise UnsupportedError(f"an expression cannot take {name}={value!r}")
     common = promoted(list(keywords.values()))
     each_wanted = wanted if isinstance(wanted, tuple) else (wanted,)

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
@@ -15,7 +15,7 @@ from ._random import get_rng_state, initial_seed, manual_seed, manual_seed_all, 
 
 __all__ = ["get_rng_state", "initial_seed", "manual_seed", "manual_seed_all", "seed", "set_rng_state"]
 
-AnyDevice = torch.device | str | int | None
+AnyDevice: TypeAlias = torch.device | str | int | None
 
 _is_in_bad_fork = _native.is_in_bad_fork
 
@@ -53,11 +53,11 @@ def device(device: AnyDevice) -> Iterator[None]:
     yield
 
 
-def get_device_name(device: AnyDevice = None) -> str:
+def get_device_name(device: AnyDevice: TypeAlias = None) -> str:
     return bridge.device().name
 
 
-def synchronize(device: AnyDevice = None) -> None:
+def synchronize(device: AnyDevice: TypeAlias = None) -> None:
     if bridge.is_open:
         bridge.device().synchronize()
 
@@ -67,15 +67,15 @@ def empty_cache() -> None:
         bridge.device().trim()
 
 
-def memory_stats(device: AnyDevice = None) -> dict[str, int]:
+def memory_stats(device: AnyDevice: TypeAlias = None) -> dict[str, int]:
     return bridge.device().memory_stats()
 
 
-def memory_allocated(device: AnyDevice = None) -> int:
+def memory_allocated(device: AnyDevice: TypeAlias = None) -> int:
     return memory_stats()["used_bytes"]
 
 
-def max_memory_allocated(device: AnyDevice = None) -> int:
+def max_memory_allocated(device: AnyDevice: TypeAlias = None) -> int:
     return memory_stats()["peak_bytes"]
 
 

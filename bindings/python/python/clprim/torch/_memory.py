@@ -19,10 +19,17 @@ def _metadata_kernel(name: str) -> Any:
 
 
 # Every other view is built on these.
-for _name in (
-    "as_strided view _reshape_alias unfold view_as_real view_as_complex is_set_to set_.source_Tensor "
-    "set_.source_Storage"
-).split():
+for _name in [
+    "as_strided",
+    "view",
+    "_reshape_alias",
+    "unfold",
+    "view_as_real",
+    "view_as_complex",
+    "is_set_to",
+    "set_.source_Tensor",
+    "set_.source_Storage",
+]:
     library.impl(_name, _metadata_kernel(_name), "PrivateUse1")
 
 _point_at = _metadata_kernel("set_.source_Storage_storage_offset")
@@ -59,7 +66,9 @@ def empty_strided(
         raise RuntimeError(f"Trying to create tensor with negative dimension: {size}, strides {stride}") from None
 
 
-def empty(size: Sequence[int], dtype: torch.dtype | None = None, memory_format: Any = None, **rest: Any) -> torch.Tensor:
+def empty(
+    size: Sequence[int], dtype: torch.dtype | None = None, memory_format: Any = None, **rest: Any
+) -> torch.Tensor:
     return empty_strided(size, dense_strides(size, memory_format), dtype, **rest)
 
 

@@ -1,5 +1,6 @@
 """Registers Python functions as the device's kernels for ATen's operators."""
 
+import functools
 import inspect
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
@@ -161,18 +162,26 @@ def _into_outs(functional: Kernel, names: list[str], is_factory: bool, returns: 
     return into_outs
 
 
+def _decomposed(op: Any, /, *args: Any, **kwargs: Any) -> Any:
+    function = torch._decomp.decomposition_table.get(op)
+    result = function(*args, **kwargs) if function else NotImplemented
+    if result is NotImplemented:
+        raise UnsupportedError("PyTorch has no decomposition for these arguments")
+    return result
+
+
 def decompose(names: str) -> None:
     """Registers PyTorch's own decompositions of the overloads in `names`, in terms of other operators."""
     for name in _known(names):
+        kernel(name)(functools.partial(_decomposed, overload(name)))
 
-        def decomposed(*args: Any, _op: Any = overload(name), **kwargs: Any) -> Any:
-            function = torch._decomp.decomposition_table.get(_op)
-            result = function(*args, **kwargs) if function else NotImplemented
-            if result is NotImplemented:
-                raise UnsupportedError("PyTorch has no decomposition for these arguments")
-            return result
 
-        kernel(name)(decomposed)
+def _whole_or_in_pieces(op: Any, function: Kernel, /, *args: Any, **kwargs: Any) -> Any:
+    try:
+        return function(*args, **kwargs)
+    except REFUSALS as refusal:
+        _reason(refusal)
+    return op._op_dk(torch._C.DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
 
 
 def composite(names: str) -> Callable[[F], F]:
@@ -183,16 +192,8 @@ def composite(names: str) -> Callable[[F], F]:
 
     def register(function: F) -> F:
         for name in _known(names):
-
-            def dispatch(*args: Any, _op: Any = overload(name), **kwargs: Any) -> Any:
-                try:
-                    return function(*args, **kwargs)
-                except REFUSALS as refusal:
-                    _reason(refusal)
-                return _op._op_dk(torch._C.DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
-
             for key in "AutogradPrivateUse1", "PrivateUse1":
-                library.impl(name, dispatch, key)
+                library.impl(name, functools.partial(_whole_or_in_pieces, overload(name), function), key)
         return function
 
     return register

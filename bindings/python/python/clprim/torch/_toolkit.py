@@ -1,7 +1,7 @@
 """All that a file in `ops/` needs. "Adding an operator" in docs/python.md shows it at work."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 
@@ -29,7 +29,7 @@ __all__ = [
     "run",
 ]
 
-Operand = torch.Tensor | float
+Operand: TypeAlias = torch.Tensor | float
 """A tensor operand may arrive as a Python number."""
 
 run = TorchCaller(bridge, describe_problem, torch.get_default_dtype)

@@ -91,7 +91,9 @@ def _trailing(normalised: Sequence[int]) -> int | None:
 
 @kernel("native_layer_norm")
 def layer_norm(x: Tensor, shape: Sequence[int], weight: Tensor | None, bias: Tensor | None, eps: float) -> Three:
-    return _normalise("layer_norm", x, _rows(x, shape), weight=weight, bias=bias, eps=eps, trailing_axes=_trailing(shape))
+    return _normalise(
+        "layer_norm", x, _rows(x, shape), weight=weight, bias=bias, eps=eps, trailing_axes=_trailing(shape)
+    )
 
 
 @kernel("native_layer_norm_backward")
@@ -131,6 +133,8 @@ def group_norm(x: Tensor, weight: Tensor | None, bias: Tensor | None, *sizes: An
 
 
 @kernel("native_group_norm_backward")
-def group_norm_backward(dy: Tensor, x: Tensor, mean: Tensor, inverse: Tensor, weight: Tensor | None, *sizes: Any) -> Three:
+def group_norm_backward(
+    dy: Tensor, x: Tensor, mean: Tensor, inverse: Tensor, weight: Tensor | None, *sizes: Any
+) -> Three:
     groups, wants = sizes[3:]
     return _gradients("group_norm", dy, x, weight, wants, statistics=_statistics(mean, inverse), groups=groups)

@@ -81,7 +81,9 @@ def sgd(
         text = "g = gradient + weight_decay * w; new = momentum * old + share * g; w - lr * ({}); new"
         old, share = 0.0 if velocity is None else velocity, 1.0 if is_first_step or not momentum else 1.0 - dampening
         numbers = {"lr": lr, "momentum": momentum, "share": share, "dtype": (w.dtype,) * 2} | rates
-        new = compute(text.format("g + momentum * new" if nesterov else "new"), w=w, gradient=gradient, old=old, **numbers)
+        new = compute(
+            text.format("g + momentum * new" if nesterov else "new"), w=w, gradient=gradient, old=old, **numbers
+        )
         _write_unless(found_inf, [w] if velocity is None else [w, velocity], new)
 
 

@@ -1,7 +1,7 @@
 """`torch.fft`, and the complex arithmetic that goes with it."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
@@ -13,7 +13,7 @@ from . import arithmetic, indexing, pooling, reductions  # noqa: F401  (their re
 FORWARD_NORMS = ["backward", "ortho", "forward"]
 INVERSE_NORMS = FORWARD_NORMS[::-1]
 
-Number = Tensor | complex
+Number: TypeAlias = Tensor | complex
 
 
 @kernel("_fft_c2c")
