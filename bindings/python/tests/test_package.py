@@ -49,7 +49,7 @@ def test_tensors_and_keywords_spell_every_problem(fixture):
     options = {name: value for name, value in fixture["problem"].items() if name != "name"}
     expected, op, operands = clprim.Problem(options), options.pop("op"), {}
     declared = next(operation["operands"] for operation in clprim.operations() if operation["name"] == op)
-    numbered = {operand["name"] for operand in declared if operand["is_numbered"]}
+    numbered = {operand["name"] for operand in declared if operand["is_numbered"] and not operand["is_optional"]}
     for name, spec in expected.inputs.items():
         if op in ("fft", "complex") and options.get("kind") != "r2c":
             spec = clprim.Spec(f"complex_{spec.dtype}", spec.shape[:-1]) if spec.dtype in ("f32", "f64") else spec
@@ -59,6 +59,8 @@ def test_tensors_and_keywords_spell_every_problem(fixture):
             operands[name] = spec
     if options.get("kind") == "c2r":
         operands["y"] = expected.outputs["y"]
+    if op == "copy":
+        options.setdefault("dtype", "f32")
     problem = describe(op, options | operands).problem
     assert (problem.inputs, problem.outputs) == (expected.inputs, expected.outputs)
 

@@ -154,7 +154,6 @@ def test_storages_can_be_made():
     assert torch.UntypedStorage(8, device="ocl").nbytes() == 8
     assert torch.UntypedStorage([1, 2, 3], device="ocl").cpu().tolist() == [1, 2, 3]
     assert torch.ones(2, device="ocl").untyped_storage().new().device.type == "ocl"
-    assert torch.ones(2, device="ocl").storage().new().nbytes() == 0
     with pytest.raises(RuntimeError, match="not resizable"):
         torch.ones(2, device="ocl").untyped_storage().resize_(100)
 

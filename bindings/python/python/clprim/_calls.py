@@ -71,10 +71,10 @@ def _from_operands(op: str, given: Fields, options: Fields) -> Fields:
         name = operand["name"]
         value = given.get(name) or given.get(f"d{name}")
         if _field_kind(op, name) == "flag":
-            fields[name] = value is not None
+            fields[name] = value is not None or any(keyword.rstrip("0123456789") == name for keyword in given)
         elif value is not None and _field_kind(op, name):
             fields[name] = [spec.shape for spec in value] if isinstance(value, list) else value.shape
-        if value is not None and name not in ("condition", "indices", "mask"):
+        if value is not None and name not in ("condition", "indices", "mask", "scales"):
             leaders += value if isinstance(value, list) else [value]
         if operand["role"] == "kept" and name in given and not options.get("backward"):
             fields["keep"] = True
@@ -128,6 +128,9 @@ def describe(op: str, keywords: Fields) -> Call:
         raise UnsupportedError(f"{unfit[0]} must be a Python int or float, or a tensor, not {scalars[unfit[0]]!r}")
     given = {name: value for name, value in keywords.items() if name not in scalars and _is_operand(value)}
     options = {name: value for name, value in keywords.items() if name not in scalars and name not in given}
+    for operand in _catalogue()[op]["operands"]:
+        if hasattr(options.get(operand["name"]), "dtype"):
+            raise InvalidError(f"{operand['name']} is not a tensor on this device: upload it with clprim.tensor")
     specs = {name: value for name, value in given.items() if isinstance(value, Spec)}
     for name in given.keys() - specs.keys():
         specs |= {f"{name}{number}": spec for number, spec in enumerate(given[name])}

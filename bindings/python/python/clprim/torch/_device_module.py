@@ -17,6 +17,8 @@ __all__ = ["get_rng_state", "initial_seed", "manual_seed", "manual_seed_all", "s
 
 AnyDevice: TypeAlias = torch.device | str | int | None
 
+# Without this, a checkpoint does not keep the random state for its second pass.
+_initialized = True
 _is_in_bad_fork = _native.is_in_bad_fork
 
 
@@ -53,11 +55,11 @@ def device(device: AnyDevice) -> Iterator[None]:
     yield
 
 
-def get_device_name(device: AnyDevice: TypeAlias = None) -> str:
+def get_device_name(device: AnyDevice = None) -> str:
     return bridge.device().name
 
 
-def synchronize(device: AnyDevice: TypeAlias = None) -> None:
+def synchronize(device: AnyDevice = None) -> None:
     if bridge.is_open:
         bridge.device().synchronize()
 
@@ -67,15 +69,15 @@ def empty_cache() -> None:
         bridge.device().trim()
 
 
-def memory_stats(device: AnyDevice: TypeAlias = None) -> dict[str, int]:
+def memory_stats(device: AnyDevice = None) -> dict[str, int]:
     return bridge.device().memory_stats()
 
 
-def memory_allocated(device: AnyDevice: TypeAlias = None) -> int:
+def memory_allocated(device: AnyDevice = None) -> int:
     return memory_stats()["used_bytes"]
 
 
-def max_memory_allocated(device: AnyDevice: TypeAlias = None) -> int:
+def max_memory_allocated(device: AnyDevice = None) -> int:
     return memory_stats()["peak_bytes"]
 
 

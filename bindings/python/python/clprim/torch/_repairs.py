@@ -45,5 +45,9 @@ def _unpinned(self: Any, device: Any = None) -> Any:
 
 torch.Tensor.pin_memory = torch.UntypedStorage.pin_memory = _unpinned
 
+_plain_str = torch._tensor_str._tensor_str
+# Choosing a format would otherwise compile a dozen kernels, some in f64.
+torch._tensor_str._tensor_str = lambda x, indent: _plain_str(x.cpu() if x.device.type == NAME else x, indent)
+
 for _name in "synchronize", "empty_cache", "memory_allocated", "max_memory_allocated":
     setattr(torch.accelerator, _name, getattr(_device_module, _name))

@@ -103,8 +103,9 @@ def equal(a: Tensor, b: Tensor) -> bool:
 
 @kernel("isin.Tensor_Tensor")
 def isin(x: Tensor, tests: Tensor, assume_unique: bool = False, invert: bool = False) -> Tensor:
-    found = compute("x == test", x=x[..., None], test=tests.reshape(-1), reduce="any", axes=[-1], dtype=torch.bool)
-    return ~found[..., 0] if invert else found[..., 0]
+    operands = {"x": x[..., None], "test": tests.reshape(-1)}
+    matches = compute("x == test", reduce="sum", axes=[-1], dtype=torch.float32, **operands)[..., 0]
+    return matches == 0 if invert else matches != 0
 
 
 def _scan(fn: str, x: Tensor, dim: int, dtype: torch.dtype | None) -> Tensor:
