@@ -4,6 +4,10 @@
 // in the order of the output's strides, so neighbouring items touch neighbouring vectors and accesses coalesce.
 // Vector (GROUP_SIZE 1): a work-item sweeps `run` consecutive pieces.
 
+#if GROUP_SIZE == 1 && WIDTH == 1
+// This stops Intel's CPU compiler from vectorising across items, where it crashes on a built-in function of a constant.
+__attribute__((vec_type_hint(float4)))
+#endif
 KERNEL map(PARAMETERS) {
     BEGIN
 #if GROUP_SIZE == 1

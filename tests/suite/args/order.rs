@@ -1,4 +1,4 @@
-//! Sorting, sampling, scans, extremes with their indices, and weighted losses.
+//! Sorting, sampling, scans, extremes with their indices, and the losses on classes.
 
 use clprim::*;
 
@@ -51,7 +51,7 @@ fn extremes_with_indices() -> Result<()> {
 }
 
 #[test]
-fn weighted_losses() -> Result<()> {
+fn losses_on_classes() -> Result<()> {
     let (t, loss) = (Tensors::of("cross_entropy-smoothed"), CrossEntropy::new().label_smoothing(0.25));
     let (x, target, weight, statistics) = (&t["x"], &t["target"], &t["weight"], &t["statistics"]);
     loss.run(CrossEntropyArgs::new(x, target, &t["y"]).weight(weight).statistics(statistics))?;

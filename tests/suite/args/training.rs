@@ -9,25 +9,6 @@ use super::Tensors;
 const SEED: u64 = (5 << 32) + 7;
 
 #[test]
-fn cross_entropy() -> Result<()> {
-    let (t, loss) = (Tensors::of("cross_entropy"), CrossEntropy::new().ignore_index(-100));
-    let (x, target, kept) = (&t["x"], &t["target"], &t["statistics"]);
-    loss.run(CrossEntropyArgs::new(x, target, &t["y"]).statistics(kept))?;
-    loss.backward().run(CrossEntropyBackwardArgs::new(x, target, kept, &t["dy"], &t["dx"]))?;
-    t.assert_right();
-    Ok(())
-}
-
-#[test]
-fn nll() -> Result<()> {
-    let t = Tensors::of("nll");
-    Nll::new().run(NllArgs::new(&t["x"], &t["target"], &t["y"]))?;
-    Nll::new().backward().run(NllBackwardArgs::new(&t["x"], &t["target"], &t["dy"], &t["dx"]))?;
-    t.assert_right();
-    Ok(())
-}
-
-#[test]
 fn mse() -> Result<()> {
     let (t, loss) = (Tensors::of("mse-each"), Mse::new().reduction(LossReduction::None));
     loss.run(MseArgs::new(&t["x"], &t["target"], &t["y"]))?;

@@ -48,6 +48,7 @@ fn max_pooling_gradients_are_right_when_gathered_and_when_scattered() {
 #[test]
 fn an_empty_sum_is_zero() {
     check(device(), &json!({"op": "reduce", "fn": "sum", "x": [3, 0], "axes": [1]}), 0);
+    check(device(), &json!({"op": "reduce", "fn": "sum", "x": [0, 3], "axes": [0, 1]}), 0);
 }
 
 #[test]
