@@ -2,6 +2,8 @@
 //!
 //! `cargo run --release --example resnet18 -- [PICTURE] [--weights FILE] [--batch N] [--train] [--logits FILE]`
 
+#[path = "shared/download.rs"]
+mod download;
 mod resnet18 {
     pub mod inference;
     pub mod picture;

@@ -1,12 +1,12 @@
 //! Finds, downloads and loads the weights.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clprim::{Device, Layout, Tensor};
-use ureq::tls::{RootCerts, TlsConfig};
 
 use crate::Result;
+use crate::download::{download, models_folder};
 
 const URL: &str = "https://huggingface.co/timm/resnet18.a1_in1k/resolve/main/model.safetensors";
 
@@ -34,26 +34,11 @@ pub fn load(device: &Device, path: Option<PathBuf>) -> Result<Weights> {
 }
 
 fn cached() -> Result<PathBuf> {
-    let folder = dirs::cache_dir().unwrap_or_else(std::env::temp_dir).join("clprim").join("models");
-    let path = folder.join("resnet18.a1_in1k.safetensors");
+    let path = models_folder().join("resnet18.a1_in1k.safetensors");
     if !path.exists() {
         eprintln!("downloading {URL} (47 MB) to {}", path.display());
-        download(&folder, &path)
+        download(URL, None, &path)
             .map_err(|error| format!("the download failed: {error}; fetch it and pass --weights"))?;
     }
     Ok(path)
-}
-
-/// Renames the file into place when it is whole, so that a broken download leaves nothing.
-fn download(folder: &Path, path: &Path) -> Result<()> {
-    // This builds in seconds, where the default provider takes minutes. It fails only if one is already installed.
-    #[allow(deprecated)]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build();
-    let response = ureq::Agent::config_builder().tls_config(tls).build().new_agent().get(URL).call()?;
-    std::fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    std::io::copy(&mut response.into_body().into_reader(), &mut file)?;
-    file.persist(path)?;
-    Ok(())
 }
