@@ -35,10 +35,10 @@
                                                                                                                     \
     /* OpenCL takes a count modulo the width. Here one outside it shifts every bit out. */                          \
     FUNCTION Lanes shift_left_##type(Lanes a, Lanes count) {                                                        \
-        return count < 0 || count >= bits ? (Lanes)0 : SIGNED(type, UNSIGNED(type, a) << UNSIGNED(type, count));    \
+        return (count & -bits) != 0 ? (Lanes)0 : SIGNED(type, UNSIGNED(type, a) << UNSIGNED(type, count));          \
     }                                                                                                               \
     FUNCTION Lanes shift_right_##type(Lanes a, Lanes count) {                                                       \
-        return a >> (count < 0 || count >= bits ? (Lanes)(bits - 1) : count);                                       \
+        return a >> ((count & -bits) != 0 ? (Lanes)(bits - 1) : count);                                             \
     }                                                                                                               \
                                                                                                                     \
     /* By squaring. A negative power is a fraction, and so 0, unless the base is 1 or -1. */                        \
