@@ -15,6 +15,10 @@ FUNCTION lanev combined(const lanev old, const lanev term) {
     return old + term;
 #elif COMBINE == COMBINE_MULTIPLY
     return old * term;
+#elif COMBINE == COMBINE_MAX && AS_STORED
+    return max(old, term);
+#elif COMBINE == COMBINE_MIN && AS_STORED
+    return min(old, term);
 #elif COMBINE == COMBINE_MAX
     return term > old || term != term ? term : old;
 #elif COMBINE == COMBINE_MIN

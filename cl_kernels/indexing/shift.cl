@@ -34,7 +34,8 @@ FUNCTION lanev vector_at(const global LANE* row, const index_t at, const LANE co
     LANE each[WIDTH];
     UNROLL for (int i = 0; i < WIDTH; i++) {
         const index_t from = MODE == FLIP ? first - i : origin(0, at + i, s);
-        each[i] = WIDTH == 1 || (MODE == CONSTANT && from < 0) ? constant_bits : row[from];
+        const bool is_outside = MODE == CONSTANT && from < 0;
+        each[i] = WIDTH == 1 || is_outside ? constant_bits : row[from];
     }
     return read_lanes(WIDTH, each);
 }

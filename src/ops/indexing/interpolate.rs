@@ -104,7 +104,7 @@ impl Fields for InterpolateFields {
 
     fn sample(random: &mut Random) -> Self {
         use {NearestRounding::*, ResizeCoordinates::*};
-        let axes = random.usize(1..=3);
+        let axes = [1, 2, 2, 2, 3][random.usize(..5)];
         let mut sizes = || (0..axes).map(|_| random.usize(1..12)).collect::<Vec<_>>();
         let (from, to) = (sizes(), sizes());
         let rules = [HalfPixel, PytorchHalfPixel, HalfPixelSymmetric, Asymmetric, AlignCorners];

@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::combine::Combine;
 use super::gradient::write_gradient;
 use super::lookup::Lookup;
-use super::scattering::scatter;
+use super::scattering::{Start, scatter};
 use super::selection::{Picking, Selection};
 use crate::dtype::DType;
-use crate::engines::map::{self, Formula, Split, tuned_by_split};
+use crate::engines::map::{Formula, Split, tuned_by_split};
 use crate::error::{Result, ensure};
 use crate::ops::shared::samples;
 use crate::plan::{
@@ -143,10 +143,9 @@ impl Writing {
             return Formula::default().input("dy", &dy).gradient(plan, "dx", "dy").map(plan, split);
         }
         write_gradient(plan, split, "dx", |plan, dx| {
-            map::copy_with(plan, split, &dy, dx)?;
             let spec = TensorSpec::new(dy.spec.dtype(), &[])?.broadcast_to(&selection.picked)?;
             let zeros = View { buffer: plan.table(&[0u64]), spec };
-            scatter(plan, split, selection, Combine::Replace, [dx, &indices, &zeros])
+            scatter(plan, split, selection, Combine::Replace, [dx, &indices, &zeros], Start::Copy(&dy))
         })
     }
 
@@ -187,16 +186,9 @@ impl Operation for Writing {
             return self.plan_backward(plan, split);
         }
         let table = plan.operand(if self.in_place { "into" } else { "y" })?;
-        if let Some(x) = plan.optional("x") {
-            map::copy_with(plan, split, &x, &table)?;
-        }
-        scatter(
-            plan,
-            split,
-            &self.selection,
-            self.combine,
-            [&table, &plan.operand("indices")?, &plan.operand("source")?],
-        )
+        let (x, indices, source) = (plan.optional("x"), plan.operand("indices")?, plan.operand("source")?);
+        let start = x.as_ref().map_or(Start::Itself, Start::Copy);
+        scatter(plan, split, &self.selection, self.combine, [&table, &indices, &source], start)
     }
 
     fn reference<'a>(&'a self, problem: &'a Problem, inputs: &'a HostTensors) -> Reference<'a> {

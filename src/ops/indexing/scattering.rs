@@ -19,15 +19,22 @@ const LONG_ROW: usize = 32;
 /// A copy of the table is made only if the table is at most this many times what is written.
 const DENSE_ENOUGH: usize = 8;
 
-/// Combines each element of `picked` with the place in `table` that `indices` give it.
-pub fn scatter(
-    plan: &mut PlanBuilder<'_>,
-    split: Split,
-    selection: &Selection,
-    combine: Combine,
-    tensors: [&View; 3],
-) -> Result<()> {
-    scatter_onto(plan, split, selection, combine, tensors, false)
+/// What a table holds before the first element is combined with it.
+#[derive(Clone, Copy)]
+pub enum Start<'a> {
+    Itself,
+    Zeros,
+    Copy(&'a View),
+}
+
+impl Start<'_> {
+    fn fill(self, plan: &mut PlanBuilder<'_>, split: Split, table: &View) -> Result<()> {
+        match self {
+            Self::Itself => Ok(()),
+            Self::Zeros => clear(plan, split, table),
+            Self::Copy(source) => map::copy_with(plan, split, source, table),
+        }
+    }
 }
 
 /// The gradient of a lookup: adds the terms in `picked` to the table, which is cleared first unless they accumulate.
@@ -37,23 +44,21 @@ pub fn add_gradient(
     selection: &Selection,
     tensors: [&View; 3],
 ) -> Result<()> {
-    let from_nothing = !plan.problem.settings().accumulate;
-    if from_nothing {
-        clear(plan, split, tensors[0])?;
-    }
-    scatter_onto(plan, split, selection, Combine::Add, tensors, from_nothing)
+    let start = if plan.problem.settings().accumulate { Start::Itself } else { Start::Zeros };
+    scatter(plan, split, selection, Combine::Add, tensors, start)
 }
 
-fn scatter_onto(
+/// Combines each element of `picked` with the place in `table` that `indices` give it. `tensors` is those three.
+pub fn scatter(
     plan: &mut PlanBuilder<'_>,
     split: Split,
     selection: &Selection,
     combine: Combine,
     tensors: [&View; 3],
-    from_nothing: bool,
+    start: Start<'_>,
 ) -> Result<()> {
     if selection.picked.contains(&0) {
-        return Ok(());
+        return start.fill(plan, split, tensors[0]);
     }
     plan.scope(|plan| {
         let lookup = Lookup::for_writing(plan, selection, tensors)?;
@@ -64,15 +69,19 @@ fn scatter_onto(
         let is_quick = if is_cpu { !is_long_sum } else { lines_fill && picks <= LONGEST_RUN };
         let sorted = Sorted::new(lookup.clone(), combine);
         if picks <= FEW_PICKS || is_quick && !is_narrow {
+            start.fill(plan, split, &lookup.table)?;
             scan(plan, split, lookup, combine, is_narrow.then_some(picks))
         } else if let Some(sums) = room_for_wide_sums(plan, &lookup) {
-            if from_nothing { clear(plan, split, &sums) } else { map::copy_with(plan, split, &lookup.table, &sums) }?;
+            let start = if let Start::Itself = start { Start::Copy(&lookup.table) } else { start };
+            start.fill(plan, split, &sums)?;
             let wide = Lookup::for_writing(plan, selection, [&sums, &lookup.indices, &lookup.picked])?;
             scan(plan, split, wide, combine, None)?;
             map::copy_with(plan, split, &sums, &lookup.table)
         } else if sorted.fits(plan) {
-            sorted.plan(plan, split, from_nothing)
+            start.fill(plan, split, &lookup.table)?;
+            sorted.plan(plan, split, matches!(start, Start::Zeros))
         } else {
+            start.fill(plan, split, &lookup.table)?;
             let block = if is_narrow { picks } else { picks.div_ceil(picks.isqrt().min(LONGEST_RUN)) };
             scan(plan, split, lookup, combine, (is_narrow || is_long_sum).then_some(block))
         }

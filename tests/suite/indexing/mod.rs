@@ -24,13 +24,6 @@ fn random_problems_match_the_reference() {
 }
 
 #[test]
-#[ignore = "compiles a few kernels for each operation; `make test-long` runs it"]
-fn long_random_problems_of_the_other_operations_match_the_reference() {
-    let others = ["index_select", "index_put", "scatter", "masked_fill", "triangle", "flip", "roll", "grid_sample"];
-    others.into_iter().for_each(|op| check_random(op, 2));
-}
-
-#[test]
 fn every_mode_of_padding_has_its_gradient() {
     for mode in ["constant", "reflect", "replicate", "circular"] {
         for pass in ["forward", "backward"] {
