@@ -60,6 +60,7 @@ fn faults(source: &str) -> Vec<String> {
 
 /// Problems whose kernels small random ones do not reach.
 const RARE: &[&str] = &[
+    r#"{"op": "interpolate", "x": [1, 2, 4, 4], "size": 8}"#,
     r#"{"op": "copy", "x": [64, 64], "strides": {"x": [1, 64]}, "dtype": "f16"}"#,
     r#"{"op": "embedding", "w": [9, 8], "indices": [300], "pass": "backward", "dtype": "f16"}"#,
     r#"{"op": "conv", "x": [1, 4, 16, 16], "w": [4, 4, 3, 3], "algorithm": "winograd_4x4"}"#,
