@@ -2,7 +2,8 @@
 """Traces the GPU kernels of problems under Oclgrind, and prints how warps of 32 would use memory and lanes.
 
 It fails where a product, convolution or FFT uses under 80% of the sectors that it touches (65% if it is ragged), or a
-launch has bank conflicts over 1.1. Problems run at their real sizes, so the kernels are the real ones, but only a
+launch has bank conflicts over 1.1, or a thin product asks for its quantised weights over 1.1 times.
+Problems run at their real sizes, so the kernels are the real ones, but only a
 sample of each launch's groups is simulated. None of this is a timing.
 
   groups    simulated, of those launched
@@ -31,7 +32,9 @@ CLPRIM = str(Path(os.environ.get("CLPRIM", ROOT / "target/debug/clprim")).resolv
 QUICK, MORE = (str(ROOT / "scripts/trace" / name) for name in ("quick.jsonl", "more.jsonl"))
 
 LEAST_USED, LEAST_USED_IF_RAGGED, MOST_CONFLICTS = 0.8, 0.65, 1.1
-MUST_COALESCE = ("gemm", "conv", "conv_transpose", "fft")
+MUST_COALESCE = ("gemm", "quantized_gemm", "conv", "conv_transpose", "fft")
+# Of the bytes of quantised weights. A scale serves more than one step, so a few are asked for twice.
+MOST_WEIGHT_READS = 1.1
 # Their launches follow positions that earlier ones wrote, so no group can be skipped.
 RUN_WHOLE = ("embedding", "gather", "index_select", "index_put", "scatter", "grid_sample", "nonzero")
 ELEMENT_BYTES = {"f16": 2, "bf16": 2, "f32": 4, "f64": 8}
@@ -48,6 +51,8 @@ def is_ragged(problem: Problem) -> bool:
     """Whether a matrix's rows, or the channels of a convolution, end inside a sector."""
     if problem["op"] == "gemm":
         runs = [problem["a"][-1], problem["b"][-1], problem["b"][-2 if problem.get("trans_b") else -1]]
+    elif problem["op"] == "quantized_gemm":
+        runs = problem["w"]
     elif problem["op"] in ("conv", "conv_transpose"):
         runs = [problem["x"][1], problem["w"][0]]
     else:
@@ -59,9 +64,22 @@ def sectors_used(launches: list[Launch]) -> float:
     return sum(launch.needed for launch in launches) / sum(launch.asked for launch in launches)
 
 
+def weight_reads(problem: Problem, launch: Launch) -> float:
+    """How many times a thin product's loads ask for the bytes of its quantised weights; 0 for any other launch."""
+    if problem["op"] != "quantized_gemm" or launch.entry != "matrix_thin":
+        return 0
+    loads = [site for site in launch.sites if site.kind == "global load" and "thin_quantized.cl" in site.source]
+    of_block = ELEMENT_BYTES[problem.get("dtypes", {}).get("scales", "f16")] + problem["zero_points"]
+    stored = problem["w"][0] * problem["w"][1] * (problem["bits"] / 8 + of_block / problem["block"])
+    return launch.whole_bytes(sum(site.actual for site in loads)) / stored
+
+
 def faults_of(problem: Problem, launches: list[Launch]) -> list[str]:
     conflicted = [launch for launch in launches if launch.conflicts > MOST_CONFLICTS]
     faults = [f"{launch.entry} has bank conflicts of {launch.conflicts:.2f}" for launch in conflicted]
+    reads = max(weight_reads(problem, launch) for launch in launches)
+    if problem["op"] == "quantized_gemm" and launches[0].entry == "matrix_thin" and not 0.9 < reads < MOST_WEIGHT_READS:
+        faults.append(f"it asks for its weights {reads:.2f} times")
     used, least = sectors_used(launches), LEAST_USED_IF_RAGGED if is_ragged(problem) else LEAST_USED
     if problem["op"] in MUST_COALESCE and used < least:
         faults.append(f"it uses {used:.1%} of the sectors that it touches, under {least:.0%}")
@@ -160,6 +178,8 @@ def main() -> int:
         traces = pool.map(lambda plan: trace(tracer, plan, device, args.budget), plans)
         for plan, (result, launches) in zip(plans, traces, strict=True):
             report(result, launches)
+            if reads := weight_reads(plan["problem"], launches[0]):
+                print(f"      it asks for its weights {reads:.2f} times")
             faults += [f"FAIL {result['name']}: {fault}" for fault in faults_of(plan["problem"], launches)]
     print(*faults, f"{args.described}: {len(plans)} problems, {len(faults)} faults", sep="\n")
     return 1 if faults else 0

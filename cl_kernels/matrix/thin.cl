@@ -79,12 +79,10 @@ typedef struct {
 // The offset of a row of codes is its number.
 FUNCTION void add_step(real (*sums)[OWN_ROWS], const Weights* a, const global B_TYPE* b, const local real* slice, const Sizes* s,
                        const Offsets* offsets, const index_t depth) {
-    real factors[THIN_COLUMNS][DEPTH_LANES];
-    UNROLL for (int c = 0; c < THIN_COLUMNS; c++) UNROLL for (int d = 0; d < DEPTH_LANES; d++) factors[c][d] = slice[slice_row(c, d)];
     UNROLL for (int r = 0; r < ITEM_ROWS; r++) {
         weightv own[THIN_COLUMNS];
         UNROLL for (int c = 0; c < THIN_COLUMNS; c++) own[c] = read_lanes(A_LANES, sums[c] + r * A_LANES);
-        add_quantized(own, a, s, offsets->rows[r], depth, factors);
+        add_quantized(own, a, s, offsets->rows[r], depth, slice);
         UNROLL for (int c = 0; c < THIN_COLUMNS; c++) write_lanes(A_LANES, sums[c] + r * A_LANES, own[c]);
     }
 }

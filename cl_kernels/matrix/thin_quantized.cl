@@ -10,8 +10,18 @@
 // How far ahead a CPU asks for the codes. Panels follow one another, so this runs on into the next item's.
 #define WORDS_AHEAD 1024
 
+// The step's part of the other factor. A GPU reads each number from its slice when it is needed, which spares registers.
+#if GROUP_SIZE == 1
+typedef real (*Factors)[DEPTH_LANES];
+#define FACTOR(column, depth) factors[column][depth]
+#else
+typedef const local real* Factors;
+FUNCTION int slice_row(const uint column, const uint lane);
+#define FACTOR(column, depth) factors[slice_row(column, depth)]
+#endif
+
 FUNCTION void add_quantized(weightv* sums, const Weights* weights, const Sizes* s, const index_t row, const index_t depth,
-                            real (*factors)[DEPTH_LANES]) {
+                            Factors factors) {
     const index_t block = block_at(s, row, depth), first_word = word_at(s, row, depth);
     const weightv scales = load_scales(weights, block), zero_points = load_zero_points(weights, block);
     weightv own[THIN_COLUMNS];
@@ -21,7 +31,7 @@ FUNCTION void add_quantized(weightv* sums, const Weights* weights, const Sizes* 
         const wordv words = load_codes(weights, first_word + word * PANEL_ROWS);
         UNROLL for (int code = 0; code < WORD_CODES; code++) {
             const weightv weight = SCALES_LAST ? centred(words, code, zero_points) : centred(words, code, zero_points) * scales;
-            UNROLL for (int c = 0; c < THIN_COLUMNS; c++) own[c] += weight * factors[c][word * WORD_CODES + code];
+            UNROLL for (int c = 0; c < THIN_COLUMNS; c++) own[c] += weight * FACTOR(c, word * WORD_CODES + code);
         }
     }
     PREFETCH(weights->scales + block + (WORDS_AHEAD * WORD_CODES >> s->block_shift));

@@ -43,8 +43,7 @@ FUNCTION uint turned_word(const Word (*run)[4], const int w, const int lane) {
 #if QUANTIZED
 // Word `w` of a load's weights, rounded to the other factor's type.
 FUNCTION uint dequantized_word(const Word* words, const int w) {
-    const float2 pair = (float2)(dequantized(words, 2 * w), dequantized(words, 2 * w + 1));
-    return as_uint(JOIN(JOIN(to_, A_TYPE), _2)(pair));
+    return packed_pair(dequantized(words, 2 * w), dequantized(words, 2 * w + 1));
 }
 #endif
 

@@ -8,3 +8,7 @@ mod weights;
 pub use embedding::{QuantizedEmbedding, QuantizedEmbeddingArgs};
 pub use gemm::{QuantizedGemm, QuantizedGemmArgs};
 pub use weights::{Quantization, QuantizedWeights};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/quantised-weights.md")]
+struct Guide;

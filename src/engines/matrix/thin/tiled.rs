@@ -110,6 +110,8 @@ pub fn candidates(product: &Contraction, machine: &Machine, transposed: bool, co
                 // The block of `a` that a step reads is in registers too.
                 let fits = shape.sums <= most_sums / if along_depth { 2 } else { 1 }
                     && (item_rows == 1 || shape.loads * width <= most_sums / 2)
+                    // Several vectors of codes would keep all of a step's factors in registers.
+                    && (item_rows == 1 || product.quantized().is_none() || columns <= 2)
                     && (along_depth || row_items * width >= group_size.min(32))
                     && shape.local_reals * machine.real_bytes <= machine.local_bytes;
                 if !fits || group_size == 1 || estimates.iter().any(|known: &Estimate<Thin>| known.choice == whole) {
