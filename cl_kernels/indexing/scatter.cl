@@ -55,7 +55,7 @@ KERNEL scatter(INPUT(PICKED, picked), INPUT(INDEX, indices), OUTPUT(TABLE, table
                 continue;
             }
             const bool is_own = OWNS_ALL || (row & (s.extent[PICK_AXIS].value - 1)) == place.task;
-            if (row == s.skipped || !is_own) continue;
+            if (!is_own || row == s.skipped) continue;
             FOR_EACH_OF_ITS_VECTORS {
                 global TABLE* target = table + row_offset(row, &s) + at * s.table_step;
                 lanev term = READ(PICKED, picked + pick * s.picked_stride[PICK_AXIS] + at * s.picked_step);
