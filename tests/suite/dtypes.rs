@@ -67,7 +67,7 @@ fn a_dtype_that_cannot_be_honoured_is_refused_by_name() {
     for (problem, dtypes, message) in [
         (&gemm, json!({"b": "f64"}), "b must be f32, not f64: in a product, f64 mixes with no other dtype"),
         (&conv, json!({"dw": "f64"}), r#"dw must be one of ["f32", "f16", "bf16"], not f64"#),
-        (&attention, json!({"k": "bf16"}), "k must be f32, not bf16: attention cannot mix dtypes"),
+        (&attention, json!({"k": "bool"}), r#"k must be one of ["f32", "f16", "bf16"], not bool"#),
         (&gemm, json!({"bias": "f32"}), "dtypes: this problem has no operand `bias`"),
         (&gemm, json!({"b": "f8"}), "dtypes.b: unknown variant `f8`"),
         (&loss, json!({"target": "i32"}), "target must be i64, not i32"),
