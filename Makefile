@@ -5,11 +5,15 @@ demo: export POCL_AFFINITY ?= 1
 # The tests run the GPU kernels too, which PoCL 7 can otherwise miscompile.
 test test-long test-scalars test-pytorch test-units: export POCL_PREGION_VALUE_REMAT ?= 0
 
-.PHONY: demo test lint test-long test-scalars test-pytorch fixtures test-resnet test-package test-python test-drivers test-units gpu-lint gpu-trace
+# All but examples/generate, which builds a tokenizer and downloads a model.
+TEST = cargo test --locked --package clprim --package clprim-benches
+
+.PHONY: demo test lint test-long test-scalars test-pytorch fixtures test-resnet test-generate bench-generate
+.PHONY: test-package test-python test-drivers test-units gpu-lint gpu-trace
 
 # Records the problems that ResNet-18 runs, tunes those, and classifies the bundled photo with the results.
 demo:
-	cargo build --release --bins --example resnet18
+	cargo build --release --package clprim --bins --example resnet18
 	CLPRIM=target/release/clprim scripts/setup device
 	rm -f target/resnet18.jsonl
 	CLPRIM_RECORD=target/resnet18.jsonl target/release/examples/resnet18
@@ -17,22 +21,22 @@ demo:
 	target/release/examples/resnet18
 
 test:
-	cargo test --locked --no-run
+	$(TEST) --no-run
 	scripts/setup test
-	cargo test --locked
+	$(TEST)
 	target/debug/examples/interop
 
 # The tests that compile too many kernels for `make test`: training whole networks, and every function of the fixtures.
 test-long:
-	cargo test --locked --no-run
+	$(TEST) --no-run
 	scripts/setup device
-	cargo test --locked --test suite -- --ignored ::long_
+	$(TEST) --test suite -- --ignored ::long_
 
 # Every operation with its scalars in tensors. CLPRIM_TEST_SEED chooses other problems.
 test-scalars:
-	cargo test --locked --no-run
+	$(TEST) --no-run
 	scripts/setup device
-	cargo test --locked --test suite -- --ignored scalar_sources::
+	$(TEST) --test suite -- --ignored scalar_sources::
 
 # A Python that has torch, numpy and safetensors. Unless you name one, pip installs them, which takes several GB.
 TORCH_PYTHON ?= target/tools/bin/python
@@ -54,7 +58,20 @@ fixtures:
 
 # ResNet-18's logits against PyTorch's. It downloads the weights, 47 MB.
 test-resnet:
-	cargo test --locked --example resnet18
+	$(TEST) --example resnet18
+
+# examples/generate against transformers' tokens. It downloads a model, 270 MB.
+test-generate:
+	cargo build --locked --bin clprim
+	scripts/setup device
+	cargo test --locked --package clprim-generate
+
+# examples/generate against llama.cpp. MODEL is a folder; the first run of the example downloads this one.
+MODEL ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/clprim/models/HuggingFaceTB--SmolLM2-135M-Instruct
+bench-generate:
+	cargo run --locked --release --package clprim-generate --example generate -- --tokens 1
+	scripts/setup llama.cpp
+	target/tools/bin/python benches/peers/llama_cpp.py $(MODEL) $(ARGS)
 
 # The packaged crate, from a project outside the checkout.
 test-package:
@@ -69,25 +86,25 @@ test-python:
 
 # `clprim check` on every driver that needs no GPU. ARGS=--help shows how to choose.
 test-drivers:
-	cargo test --locked --no-run
+	$(TEST) --no-run
 	scripts/setup drivers
 	scripts/test_drivers.py $(ARGS)
 
 # Every matrix unit's kernels, emulated and under Oclgrind. ARGS=--help shows how to choose.
 test-units:
-	cargo test --locked --no-run
+	$(TEST) --no-run
 	scripts/setup drivers
 	scripts/test_units.py $(ARGS)
 
 # The built-in workloads' kernels through AMD's, NVIDIA's and Intel's compilers. ARGS=--help shows how to choose.
 gpu-lint:
-	cargo test --locked --no-run
+	$(TEST) --no-run
 	scripts/setup compilers
 	scripts/gpu_lint.py $(ARGS)
 
 # Coalescing and bank conflicts of the GPU kernels, from their addresses under Oclgrind. ARGS=--help shows how to choose.
 gpu-trace:
-	cargo test --locked --no-run
+	$(TEST) --no-run
 	scripts/setup tracer
 	scripts/gpu_trace.py $(ARGS)
 

@@ -104,7 +104,9 @@ def main() -> None:
             ratios = [mine / peer for mine, peer in pairs]
             mine, peer = map(statistics.median, zip(*pairs, strict=True))
             spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
-            print(f"{weights:5}{phase:11}{mine:10.1f}{peer:10.1f}{statistics.median(ratios):6.2f}x  {spread}", flush=True)
+            print(
+                f"{weights:5}{phase:11}{mine:10.1f}{peer:10.1f}{statistics.median(ratios):6.2f}x  {spread}", flush=True
+            )
 
 
 if __name__ == "__main__":
