@@ -93,7 +93,7 @@ FUNCTION void tabulate(const Table table, const Sizes* s, const int f, const int
     }
 }
 
-#define LOAD_STEPPED(type, step, first) ((step) == 2 ? LOAD_EVEN(type, first) : LOAD(type, WIDTH, first))
+#define LOAD_STEPPED(type, step, first) ((step) == 2 ? LOAD_EVEN(type, first) : LOAD_WHOLE(type, first))
 
 FUNCTION realv load_piece(const Factors* from, const int f, const index_t offset) {
     return f == A ? LOAD_STEPPED(A_TYPE, A_STEP, from->a + offset) : LOAD_STEPPED(B_TYPE, B_STEP, from->b + offset);

@@ -53,6 +53,21 @@
     }
 #endif
 
+// As LOAD, of WIDTH lanes. With AVX-512, drivers widen f16 in two halves, and joining those costs more than widening.
+#define LOAD_WHOLE(type, pointer) JOIN(load_whole_, type)(pointer)
+#define load_whole_f32(pointer) LOAD(f32, WIDTH, pointer)
+#define load_whole_f64(pointer) LOAD(f64, WIDTH, pointer)
+#define load_whole_bf16(pointer) LOAD(bf16, WIDTH, pointer)
+#if WIDTH == 16 && !REAL_IS_DOUBLE && defined(__clang__) && defined(__AVX512F__)
+FUNCTION float16 load_whole_f16(const global f16* first) {
+    typedef short16 __attribute__((aligned(2))) Loose;
+    const int current_rounding = 4;
+    return __builtin_ia32_vcvtph2ps512_mask(*(const global Loose*)first, (float16)0, 0xffff, current_rounding);
+}
+#else
+#define load_whole_f16(pointer) LOAD(f16, WIDTH, pointer)
+#endif
+
 // Lanes 2 apart, by whole-vector loads. It reads the element after the last lane too.
 #define LOAD_EVEN(type, first) ((realv)(LOAD(type, WIDTH, first).even, LOAD(type, WIDTH, (first) + WIDTH).even))
 
@@ -72,6 +87,14 @@ FUNCTION real sum_lanes(const realv value) {
             if (lane < half_width) lanes[lane] += lanes[lane + half_width];
     return lanes[0];
 }
+
+// The even or the odd lanes of two vectors. Put together from halves, 16 lanes can take four instructions and not one.
+#if WIDTH == 16 && defined(__clang__) && defined(__AVX512F__)
+#define EVERY_OTHER(a, b, lanes, i) \
+    __builtin_shufflevector(a, b, i, i + 2, i + 4, i + 6, i + 8, i + 10, i + 12, i + 14, i + 16, i + 18, i + 20, i + 22, i + 24, i + 26, i + 28, i + 30)
+#else
+#define EVERY_OTHER(a, b, lanes, i) (realv)((a).lanes, (b).lanes)
+#endif
 
 // Transposes WIDTH vectors in place.
 FUNCTION void transpose(realv* rows) {
@@ -96,8 +119,8 @@ FUNCTION void transpose(realv* rows) {
     UNROLL for (int done = 1; done < WIDTH; done *= 2) {
         realv next[WIDTH];
         UNROLL for (int i = 0; i < WIDTH / 2; i++) {
-            next[i] = (realv)(rows[2 * i].even, rows[2 * i + 1].even);
-            next[i + WIDTH / 2] = (realv)(rows[2 * i].odd, rows[2 * i + 1].odd);
+            next[i] = EVERY_OTHER(rows[2 * i], rows[2 * i + 1], even, 0);
+            next[i + WIDTH / 2] = EVERY_OTHER(rows[2 * i], rows[2 * i + 1], odd, 1);
         }
         UNROLL for (int i = 0; i < WIDTH; i++) rows[i] = next[i];
     }

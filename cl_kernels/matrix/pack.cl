@@ -91,13 +91,14 @@ FUNCTION void pack_pieces(const Block to, const Factors* from, const Sizes* s, c
 FUNCTION void pack_transposed(const Block to, const Factors* from, const Sizes* s, const int f, const Table slow,
                               const int vectors, const Table fast, const int first_line, const int lines) {
     ROLLED for (int vector = 0; vector < vectors; vector++) {
+        const index_t next_vector = OFFSETS(slow)[min(vector + 1, vectors - 1) * WIDTH] - OFFSETS(slow)[vector * WIDTH];
         ROLLED for (int line = 0; line < lines; line += WIDTH) {
             const Lanes lanes = lanes_in(fast, f, first_line + line);
             realv square[WIDTH];
             if (!HAS_WINDOW(f) && lanes.shape > ONE_PIECE) {
                 UNROLL for (int i = 0; i < WIDTH; i++) {
                     const index_t offset = lanes.first + OFFSETS(slow)[vector * WIDTH + i];
-                    if (f == A) prefetch_factor(from, f, offset + STRIP_ROWS);
+                    prefetch_factor(from, f, offset + (f == A ? STRIP_ROWS : next_vector));
                     square[i] = load_piece(from, f, offset);
                 }
             } else {

@@ -49,7 +49,7 @@ FUNCTION void add_step(realv (*sums)[THIN_COLUMNS], const Weights* a, const glob
 #if A_ALIGNED
 #define LOAD_A(pointer) LOAD_ALIGNED(A_TYPE, WIDTH, pointer)
 #else
-#define LOAD_A(pointer) LOAD(A_TYPE, WIDTH, pointer)
+#define LOAD_A(pointer) LOAD_WHOLE(A_TYPE, pointer)
 #endif
 DEFINE_LOAD_SPACED(load_spaced_b, B_TYPE)
 
@@ -59,7 +59,7 @@ FUNCTION void add_step(realv (*sums)[THIN_COLUMNS], const global A_TYPE* a, cons
     FOR_EACH_SUM {
         const global B_TYPE* first = b + offsets->columns[c] + depth * B_STEP;
         const realv factor = !A_ALONG_DEPTH ? (realv)LOAD(B_TYPE, 1, first)
-                             : B_CONTIGUOUS ? LOAD(B_TYPE, WIDTH, first) : load_spaced_b(first, B_STEP);
+                             : B_CONTIGUOUS ? LOAD_WHOLE(B_TYPE, first) : load_spaced_b(first, B_STEP);
         if (c == 0) PREFETCH(a + offsets->rows[r] + s->elements_ahead);
         sums[r][c] += LOAD_A(a + offsets->rows[r]) * factor;
     }
