@@ -138,10 +138,13 @@ FUNCTION void transpose(realv* rows) {
         total = after;                                           \
     } while (0)
 
-// A hint that the cache line at `pointer` will be read soon. It may point anywhere.
+// A hint that the cache line at `pointer` will be read soon. It may point anywhere. PREFETCH_NEAR is for the
+// first-level cache.
 #if FOR_CPU && defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
 #define PREFETCH(pointer) __builtin_prefetch((const void*)(size_t)(pointer), 0, 2)
+#define PREFETCH_NEAR(pointer) __builtin_prefetch((const void*)(size_t)(pointer), 0, 3)
 #else
+#define PREFETCH_NEAR(pointer)
 #define PREFETCH(pointer)
 #endif
 

@@ -27,13 +27,13 @@ FUNCTION void add_quantized(weightv* sums, const Weights* weights, const Sizes* 
     weightv own[THIN_COLUMNS];
     UNROLL for (int c = 0; c < THIN_COLUMNS; c++) own[c] = SCALES_LAST ? (weightv)0 : sums[c];
     UNROLL for (int word = 0; word < DEPTH_LANES / WORD_CODES; word++) {
-        PREFETCH(weights->words + first_word + word * PANEL_ROWS + WORDS_AHEAD);
+        PREFETCH_NEAR(weights->words + first_word + word * PANEL_ROWS + WORDS_AHEAD);
         const wordv words = load_codes(weights, first_word + word * PANEL_ROWS);
         UNROLL for (int code = 0; code < WORD_CODES; code++) {
             const weightv weight = SCALES_LAST ? centred(words, code, zero_points) : centred(words, code, zero_points) * scales;
             UNROLL for (int c = 0; c < THIN_COLUMNS; c++) own[c] += weight * FACTOR(c, word * WORD_CODES + code);
         }
     }
-    PREFETCH(weights->scales + block + (WORDS_AHEAD * WORD_CODES >> s->block_shift));
+    PREFETCH_NEAR(weights->scales + block + (WORDS_AHEAD * WORD_CODES >> s->block_shift));
     UNROLL for (int c = 0; c < THIN_COLUMNS; c++) sums[c] = SCALES_LAST ? sums[c] + own[c] * scales : own[c];
 }

@@ -60,7 +60,7 @@ FUNCTION void add_step(realv (*sums)[THIN_COLUMNS], const global A_TYPE* a, cons
         const global B_TYPE* first = b + offsets->columns[c] + depth * B_STEP;
         const realv factor = !A_ALONG_DEPTH ? (realv)LOAD(B_TYPE, 1, first)
                              : B_CONTIGUOUS ? LOAD_WHOLE(B_TYPE, first) : load_spaced_b(first, B_STEP);
-        if (c == 0) PREFETCH(a + offsets->rows[r] + s->elements_ahead);
+        if (c == 0) PREFETCH_NEAR(a + offsets->rows[r] + s->elements_ahead);
         sums[r][c] += LOAD_A(a + offsets->rows[r]) * factor;
     }
 }
