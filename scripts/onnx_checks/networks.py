@@ -40,7 +40,7 @@ def vision(kind: str, side: int = 224, **sizes: Any) -> Network:
 
 
 def text(kind: str, padded: slice, more: tuple[str, ...] = (), **sizes: Any) -> Network:
-    inputs = {name: torch.randint(100, (2, 12)) for name in ("input_ids", *more)}
+    inputs = {name: torch.randint(2 if name == "token_type_ids" else 100, (2, 12)) for name in ("input_ids", *more)}
     inputs["attention_mask"] = torch.ones(2, 12, dtype=torch.int64)
     inputs["attention_mask"][1, padded] = 0
     network = published(kind, inputs, vocab_size=100, **sizes)
