@@ -1,7 +1,6 @@
 //! A program on its device: constants uploaded and packed, buffers allocated, and the launches recorded.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::sync::{Arc, Weak};
 
 use super::program::{Buffer, Launch, Place, Program};
@@ -9,33 +8,29 @@ use crate::by_name::{Args, Problem};
 use crate::error::ensure_fits;
 use crate::{DType, Device, PackedWeights, Plan, Result, Sequence, Tensor, TensorSpec};
 
-/// Weights as a plan has packed them.
-struct Packed {
-    plan: Plan<Problem>,
-    weights: PackedWeights,
-}
-
-type PackedKey = (u128, TensorSpec, usize, Problem);
+/// A view of a constant: its key, its spec and its offset.
+type WeightsKey = (u128, TensorSpec, usize);
 
 /// What the programs of one session share. Each entry lasts as long as a program holds it.
 #[derive(Default)]
 pub struct Shared {
     constants: HashMap<u128, Weak<Tensor>>,
-    packed: HashMap<PackedKey, Weak<Packed>>,
+    /// Each form in which some weights have been packed.
+    packed: HashMap<WeightsKey, Vec<Weak<PackedWeights>>>,
 }
 
 pub struct Ready {
     sequence: Sequence,
     inputs: Vec<(usize, Tensor)>,
     outputs: Vec<Tensor>,
-    _holds: (Vec<Arc<Tensor>>, Vec<Arc<Packed>>),
+    _holds: (Vec<Arc<Tensor>>, Vec<Arc<PackedWeights>>),
 }
 
 struct Step<'a> {
     launch: &'a Launch,
     plan: Plan<Problem>,
     tensors: Vec<(&'static str, Tensor)>,
-    packed: Option<Arc<Packed>>,
+    packed: Option<Arc<PackedWeights>>,
 }
 
 struct Setup<'a> {
@@ -53,7 +48,8 @@ impl Ready {
     pub fn start(device: &Device, program: &Program, shared: &mut Shared, given: &[&Tensor]) -> Result<Self> {
         check(device, program)?;
         shared.constants.retain(|_, tensor| tensor.strong_count() > 0);
-        shared.packed.retain(|_, packed| packed.strong_count() > 0);
+        shared.packed.values_mut().for_each(|forms| forms.retain(|packed| packed.strong_count() > 0));
+        shared.packed.retain(|_, forms| !forms.is_empty());
         let buffers = program.buffers.iter().map(|buffer| shared.constants.get(&buffer.key()?)?.upgrade()).collect();
         let mut setup = Setup { device, program, shared, buffers, plans: HashMap::new(), holds: Vec::new() };
         let steps = setup.steps()?;
@@ -89,8 +85,10 @@ fn fill(inputs: &[(usize, Tensor)], given: &[&Tensor]) -> Result<()> {
 /// Refuses what the device cannot hold, before anything is compiled or allocated.
 fn check(device: &Device, program: &Program) -> Result<()> {
     let most = device.info().max_buffer_bytes;
-    let results = program.outputs.iter().map(|place| place.spec.len().saturating_mul(place.spec.dtype().size()));
-    let bytes = program.buffers.iter().map(Buffer::bytes).chain(results).max().unwrap_or(0);
+    let operands = program.launches.iter().flat_map(|launch| &launch.reads).map(|(_, place)| place);
+    // A broadcast view counts in full, since its kernel would go through all of it.
+    let views = operands.chain(&program.outputs).map(|place| place.spec.len() * place.spec.dtype().size());
+    let bytes = program.buffers.iter().map(Buffer::bytes).chain(views).max().unwrap_or(0);
     ensure_fits!(
         bytes as u64 <= most,
         "too large: a tensor takes {bytes} bytes, and the device's largest buffer has {most}"
@@ -103,7 +101,7 @@ impl Step<'_> {
         let args = self.tensors.iter().fold(Args::new(), |args, (name, tensor)| args.tensor(name, tensor));
         let args = self.launch.reals.iter().fold(args, |args, &(name, real)| args.scalar(name, real));
         let args = self.launch.integers.iter().fold(args, |args, &(name, whole)| args.integer(name, whole as u64));
-        self.plan.run(self.packed.iter().fold(args, |args, packed| args.packed(&packed.weights)))
+        self.plan.run(self.packed.iter().fold(args, |args, packed| args.packed(packed)))
     }
 }
 
@@ -119,17 +117,18 @@ impl<'a> Setup<'a> {
             let is_missing =
                 |(_, place): &(_, Place)| last_reads[place.buffer].is_some() && self.buffers[place.buffer].is_none();
             if program.repeats(launch) || launch.writes.iter().any(is_missing) {
-                let packed = self.packed_key(launch).and_then(|key| self.shared.packed.get(&key)?.upgrade());
+                let plan = self.plan(&launch.problem)?;
+                let packed = self.packed_for(launch, &plan);
                 let is_read = |name: &str| packed.is_none() || launch.problem.packed_operand() != Some(name);
                 for (_, place) in launch.reads.iter().filter(|(name, _)| is_read(name)) {
                     last_reads[place.buffer].get_or_insert(time);
                 }
-                needed.push((time, launch, packed));
+                needed.push((time, Step { launch, plan, tensors: Vec::new(), packed }));
             }
         }
         let mut steps = Vec::new();
-        for (time, launch, packed) in needed.into_iter().rev() {
-            let step = self.step(launch, packed)?;
+        for (time, step) in needed.into_iter().rev() {
+            let (launch, step) = (step.launch, self.bind(step)?);
             if program.repeats(launch) {
                 steps.push(step)
             } else {
@@ -142,35 +141,39 @@ impl<'a> Setup<'a> {
         Ok(steps)
     }
 
-    fn weights(launch: &Launch) -> Option<&Place> {
-        launch.reads.iter().find(|(name, _)| launch.problem.packed_operand() == Some(name)).map(|(_, place)| place)
-    }
-
-    fn packed_key(&self, launch: &Launch) -> Option<PackedKey> {
-        let Place { buffer, spec, offset_bytes } = Self::weights(launch)?;
-        Some((self.program.buffers[*buffer].key()?, spec.clone(), *offset_bytes, launch.problem.clone()))
-    }
-
-    fn step(&mut self, launch: &'a Launch, mut packed: Option<Arc<Packed>>) -> Result<Step<'a>> {
-        let plan = match (&packed, self.plans.entry(launch.problem.clone())) {
-            (Some(packed), _) => packed.plan.clone(),
-            (None, Entry::Occupied(known)) => known.get().clone(),
-            (None, Entry::Vacant(free)) => free.insert(launch.problem.plan(self.device)?).clone(),
-        };
-        if let (None, Some(weights), Some(key)) = (&packed, Self::weights(launch), self.packed_key(launch)) {
-            // A recurrent layer reads the same weights at each step.
-            let known = self.shared.packed.get(&key).and_then(Weak::upgrade);
-            let pack =
-                |tensor| Ok::<_, crate::Error>(Arc::new(Packed { weights: plan.pack(&tensor)?, plan: plan.clone() }));
-            let new = known.map_or_else(|| pack(self.tensor(weights, false)?), Ok)?;
-            self.shared.packed.insert(key, Arc::downgrade(&new));
-            packed = Some(new);
+    fn plan(&mut self, problem: &Problem) -> Result<Plan<Problem>> {
+        if !self.plans.contains_key(problem) {
+            self.plans.insert(problem.clone(), problem.plan(self.device)?);
         }
-        let repeats = self.program.repeats(launch);
-        let operands =
-            launch.reads.iter().chain(&launch.writes).filter(|(name, _)| launch.problem.packed_operand() != Some(name));
-        let tensors = operands.map(|(name, place)| Ok((*name, self.tensor(place, repeats)?))).collect::<Result<_>>()?;
-        Ok(Step { launch, plan, tensors, packed })
+        Ok(self.plans[problem].clone())
+    }
+
+    /// The weights that `launch` wants packed.
+    fn weights(&self, launch: &'a Launch) -> Option<(&'a Place, WeightsKey)> {
+        let (_, place) = launch.reads.iter().find(|(name, _)| launch.problem.packed_operand() == Some(name))?;
+        Some((place, (self.program.buffers[place.buffer].key()?, place.spec.clone(), place.offset_bytes)))
+    }
+
+    /// Those weights, if they have been packed as `plan` reads them: for other shapes, or for an earlier step.
+    fn packed_for(&self, launch: &'a Launch, plan: &Plan<Problem>) -> Option<Arc<PackedWeights>> {
+        let forms = self.shared.packed.get(&self.weights(launch)?.1)?;
+        forms.iter().filter_map(Weak::upgrade).find(|packed| plan.takes(packed))
+    }
+
+    /// Gives a step its operands.
+    fn bind(&mut self, mut step: Step<'a>) -> Result<Step<'a>> {
+        let (launch, repeats) = (step.launch, self.program.repeats(step.launch));
+        step.packed = step.packed.or_else(|| self.packed_for(launch, &step.plan));
+        if let (None, Some((place, key))) = (&step.packed, self.weights(launch)) {
+            let packed = step.packed.insert(Arc::new(step.plan.pack(&self.tensor(place, false)?)?));
+            self.shared.packed.entry(key).or_default().push(Arc::downgrade(packed));
+        }
+        for (name, place) in launch.reads.iter().chain(&launch.writes) {
+            if launch.problem.packed_operand() != Some(name) {
+                step.tensors.push((name, self.tensor(place, repeats)?));
+            }
+        }
+        Ok(step)
     }
 
     /// The tensor at `place`, whose buffer is made if need be. One that `lasts` is held, and offered to other programs.

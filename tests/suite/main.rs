@@ -16,6 +16,7 @@ mod layers;
 mod limits;
 mod lone_item;
 mod matrix;
+mod onnx;
 mod order;
 mod packing;
 mod portability;

@@ -8,7 +8,7 @@ use clprim::internal::bench::{format_time, median};
 use clprim::internal::check::encode;
 use clprim::internal::profile::plain;
 use clprim::onnx::{Model, Port};
-use clprim::{Device, DeviceOptions, Result, Tensor, TensorSpec};
+use clprim::{Device, DeviceOptions, Error, Result, Tensor, TensorSpec};
 use serde_json::json;
 
 use crate::Outcome;
@@ -100,14 +100,16 @@ impl ModelBench<'_> {
 
 /// Random floats. Integers are mostly indices, for which only 0 is safe; a mask lets everything through.
 fn invent(device: &Device, port: &Port, spec: &TensorSpec) -> Result<Tensor> {
-    let (tensor, mut random) = (Tensor::empty(device, spec)?, fastrand::Rng::with_seed(0));
+    let (bytes, most) = ((spec.len() * spec.dtype().size()) as u64, device.info().max_buffer_bytes);
+    if bytes > most {
+        return Err(Error::Unsupported(format!("too large: {spec} is over the device's largest buffer, {most} bytes")));
+    }
+    let mut random = fastrand::Rng::with_seed(0);
     let value = |_| match spec.dtype().is_float() {
         _ if port.name().contains("mask") => 1.0,
         true => random.f64() * 2.0 - 1.0,
         false => 0.0,
     };
-    // Made first, so that a size which the device refuses is never spelled out on the host.
-    drop(tensor);
     Tensor::from_bytes(device, spec, &encode(spec.dtype(), &Vec::from_iter((0..spec.len()).map(value))))
 }
 

@@ -29,6 +29,8 @@ pub struct Operator {
     pub known: &'static [usize],
     /// The inputs of which only the dtype and the shape are read.
     pub measured: &'static [usize],
+    /// The optional inputs that must be left out.
+    refused: &'static [usize],
     oldest_opset: i64,
     pub lowering: Lowering,
 }
@@ -57,6 +59,7 @@ impl Operator {
             attributes: "",
             known: &[],
             measured: &[],
+            refused: &[],
             oldest_opset: *OPSETS.start(),
             lowering,
         }
@@ -74,6 +77,10 @@ impl Operator {
         Self { measured, ..self }
     }
 
+    pub const fn refusing(self, refused: &'static [usize]) -> Self {
+        Self { refused, ..self }
+    }
+
     /// For an operator that has meant the same since an opset before the oldest that is supported.
     pub const fn since(self, oldest_opset: i64) -> Self {
         Self { oldest_opset, ..self }
@@ -83,14 +90,14 @@ impl Operator {
     pub fn review(&self, node: &Node, lacks: &mut Lacks) {
         let name = self.name;
         if !(self.oldest_opset..=*OPSETS.end()).contains(&node.version) {
-            lacks.add(
-                format!("{name} in opset {}: export with an opset from {OPSETS:?}", node.version)
-                    .replace("..=", " to "),
-            );
+            lacks.add(format!("opset {}: export with one from {} to {}", node.version, OPSETS.start(), OPSETS.end()));
         }
         let given = |slots: &[Option<usize>]| slots.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
         if !self.inputs.contains(&given(&node.inputs)) {
             lacks.add(format!("{name} with {} inputs", given(&node.inputs)));
+        }
+        for index in self.refused.iter().filter(|&&index| node.inputs.get(index).is_some_and(Option::is_some)) {
+            lacks.add(format!("{name} with its input number {index}"));
         }
         if given(&node.outputs) > self.outputs {
             lacks.add(format!("{name} with {} outputs", given(&node.outputs)));

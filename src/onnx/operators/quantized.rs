@@ -21,6 +21,7 @@ pub const OPERATORS: &[Operator] = &[
     // `accuracy_level` is the least precision that the model allows.
     one("com.microsoft.MatMulNBits", 3..=6, blocked_product)
         .with("K:int N:int accuracy_level:int bits:4|8 block_size:int")
+        .refusing(&[4])
         .since(1),
 ];
 
@@ -98,7 +99,6 @@ fn requantized_product(site: &Site<'_>) -> Result<Value> {
 fn blocked_product(site: &Site<'_>) -> Result<Value> {
     let (a, rows, depth, block) = (site.x()?, site.count("N")?, site.count("K")?, site.count("block_size")?);
     let (bits, blocks) = (site.int("bits", 4) as usize, depth.div_ceil(block));
-    ensure_fits!(site.optional(4).is_none(), "the input g_idx is not supported");
     let zero_points = site.optional(3);
     ensure_fits!(zero_points.is_none_or(|points| points.dtype == DType::U8), "only packed zero points are supported");
     let scheme = |op| {

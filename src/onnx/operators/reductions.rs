@@ -2,8 +2,8 @@
 
 use super::operator::{Operator, one};
 use super::site::{Site, axes_of};
+use crate::Result;
 use crate::onnx::values::{Call, Function, Value};
-use crate::{DType, Result};
 
 const SEARCH: &str = "axis:int keepdims:int select_last_index:int";
 const RUNNING: &str = "exclusive:int reverse:int";
@@ -27,10 +27,10 @@ pub const OPERATORS: &[Operator] = &[
     reduction("ReduceLogSum", |site| {
         reduce(site, |x, axes| x.widened()?.reduce("sum", axes)?.apply(Function::Log, &[]))
     }),
-    reduction("ReduceLogSumExp", |site| reduce(site, |x, axes| extreme(&as_reals(x)?, "log_sum_exp", axes, -1.0))),
-    reduction("ReduceMax", |site| reduce(site, |x, axes| extreme(x, "max", axes, -1.0))),
+    reduction("ReduceLogSumExp", |site| reduce(site, |x, axes| as_reals(x)?.reduce("log_sum_exp", axes))),
+    reduction("ReduceMax", |site| reduce(site, |x, axes| x.reduce("max", axes))),
     reduction("ReduceMean", |site| reduce(site, mean)),
-    reduction("ReduceMin", |site| reduce(site, |x, axes| extreme(x, "min", axes, 1.0))),
+    reduction("ReduceMin", |site| reduce(site, |x, axes| x.reduce("min", axes))),
     reduction("ReduceProd", |site| reduce(site, |x, axes| x.reduce("prod", axes))),
     reduction("ReduceSum", |site| reduce(site, |x, axes| x.reduce("sum", axes))),
     reduction("ReduceSumSquare", |site| reduce(site, |x, axes| x.reduce("sum_of_squares", axes))),
@@ -54,16 +54,6 @@ fn reduce(site: &Site<'_>, how: fn(&Value, &[usize]) -> Result<Value>) -> Result
         axes.extend(0..x.rank());
     }
     finished(site, &how(x, &axes)?.cast(x.dtype)?, &axes)
-}
-
-/// Of no elements, the result is the end of the dtype's range that has this `sign`.
-fn extreme(x: &Value, name: &str, axes: &[usize], sign: f64) -> Result<Value> {
-    if x.count() > 0 {
-        return x.reduce(name, axes);
-    }
-    let end = if x.dtype == DType::Bool { sign.max(0.0) } else { sign * f64::INFINITY };
-    let size = |axis| if axes.contains(&axis) { 1 } else { x.shape[axis] };
-    Value::real(x.dtype, end)?.broadcast(&Vec::from_iter((0..x.rank()).map(size)))
 }
 
 fn mean(x: &Value, axes: &[usize]) -> Result<Value> {

@@ -104,7 +104,19 @@ impl Value {
 
     /// One of the library's reductions, by name. The axes stay, with size 1.
     pub fn reduce(&self, name: &str, axes: &[usize]) -> Result<Self> {
-        Call::on("reduce", self).field("fn", name).field("axes", axes).result()
+        let of_nothing = match name {
+            _ if self.count() > 0 || name.starts_with("arg") => {
+                return Call::on("reduce", self).field("fn", name).field("axes", axes).result();
+            }
+            "max" if self.dtype == DType::Bool => 0.0,
+            "max" | "log_sum_exp" => f64::NEG_INFINITY,
+            "min" => f64::INFINITY,
+            "mean" => f64::NAN,
+            "prod" => 1.0,
+            _ => 0.0,
+        };
+        let size = |axis| if axes.contains(&axis) { 1 } else { self.shape[axis] };
+        Self::real(self.dtype, of_nothing)?.broadcast(&Vec::from_iter((0..self.rank()).map(size)))
     }
 
     pub fn softmax(&self, axis: usize, log: bool) -> Result<Self> {

@@ -44,7 +44,8 @@ impl Header {
                 fields.entry("dtypes").or_insert(json!({}))[name] = json!(input.dtype);
             }
         }
-        Problem::from_json(&Json::Object(fields).to_string())
+        let reason = |error: crate::Error| error.to_string().replacen("the problem, line 1", self.op, 1);
+        Problem::from_json(&Json::Object(fields).to_string()).map_err(|error| crate::Error::Invalid(reason(error)))
     }
 }
 
