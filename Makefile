@@ -3,13 +3,13 @@
 # Unpinned, PoCL often runs a short kernel on one core.
 demo: export POCL_AFFINITY ?= 1
 # The tests run the GPU kernels too, which PoCL 7 can otherwise miscompile.
-test test-long test-scalars test-pytorch test-units: export POCL_PREGION_VALUE_REMAT ?= 0
+test test-long test-scalars test-pytorch test-units test-onnx test-onnx-models: export POCL_PREGION_VALUE_REMAT ?= 0
 
 # All but examples/generate, which builds a tokenizer and downloads a model.
 TEST = cargo test --locked --package clprim --package clprim-benches
 
 .PHONY: demo test lint test-long test-scalars test-pytorch fixtures test-resnet test-generate bench-generate
-.PHONY: test-package test-python test-drivers test-units gpu-lint gpu-trace
+.PHONY: test-package test-python test-onnx test-onnx-models test-drivers test-units gpu-lint gpu-trace
 
 # Records the problems that ResNet-18 runs, tunes those, and classifies the bundled photo with the results.
 demo:
@@ -83,6 +83,24 @@ test-python:
 	scripts/setup device
 	scripts/setup python
 	scripts/test-python $(ARGS)
+
+# The ONNX standard's operator tests, mutations of them, and MiniLM against ONNX Runtime. ARGS=--help shows how to choose.
+test-onnx:
+	$(TEST) --no-run
+	scripts/setup device
+	scripts/setup onnx
+	target/tools/bin/python scripts/onnx_cases.py target/onnx/cases
+	$(TEST) --test onnx_standard -- target/onnx/cases $(ARGS)
+	CLPRIM_ONNX_CASES=target/onnx/cases $(TEST) --test suite -- --ignored onnx::mutations
+	target/tools/bin/python scripts/compare_onnx.py minilm
+
+# Networks that are exported from PyTorch, against ONNX Runtime. ARGS=--help shows how to choose.
+test-onnx-models:
+	cargo build --locked --bin clprim
+	scripts/setup device
+	scripts/setup onnx
+	scripts/setup exporters
+	target/tools/bin/python scripts/compare_onnx.py $(ARGS)
 
 # `clprim check` on every driver that needs no GPU. ARGS=--help shows how to choose.
 test-drivers:

@@ -33,6 +33,10 @@ pub use model::Model;
 pub use port::{Dim, Port};
 pub use session::{Session, SessionOptions};
 
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/onnx.md")]
+struct Guide;
+
 /// The names of the supported operators, in order. One outside the standard's domain has its domain in front.
 pub fn operators() -> impl Iterator<Item = &'static str> {
     operators::BY_NAME.keys().copied()
