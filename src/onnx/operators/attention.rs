@@ -97,7 +97,7 @@ fn in_steps(site: &Site<'_>, [q, k, v]: [&Value; 3], scale: f64, mask: Option<Va
     if let Some(mask) = &mask {
         masked = masked.plus(&mask.broadcast(&scores.shape)?)?;
     }
-    let mut weights = masked.softmax(3, false)?;
+    let mut weights = masked.softmax(3)?;
     if let Some(mask) = &mask {
         let highest = mask.reduce("max", &[mask.axis(-1)?])?;
         weights = weights.apply(Function::Other("$1 == -INFINITY ? 0 : $0"), &[&highest])?;

@@ -13,7 +13,7 @@ pub const OPERATORS: &[Operator] = &[
 ];
 
 fn cross_entropy(site: &Site<'_>) -> Result<Vec<Value>> {
-    let logarithms = site.x()?.softmax(site.x()?.axis(1)?, true)?;
+    let logarithms = site.x()?.log_softmax(site.x()?.axis(1)?)?;
     Ok(vec![likelihood(site, &logarithms)?, logarithms])
 }
 

@@ -4,7 +4,7 @@ use super::operator::{Operator, one};
 use super::site::Site;
 use super::window::{Window, spatial, whole_padding};
 use crate::Result;
-use crate::error::{ensure, invalid};
+use crate::error::{ensure, ensure_fits, invalid};
 use crate::onnx::values::{Call, Function, Value};
 
 macro_rules! window_and {
@@ -98,9 +98,13 @@ fn maximum(site: &Site<'_>) -> Result<Value> {
 
 fn average(site: &Site<'_>) -> Result<Value> {
     let (x, pool, counts_padding) = (site.x()?, Pool::new(site)?, site.flag("count_include_pad"));
-    if let Some(call) = pool.direct("avg_pool", x).filter(|_| pool.window.dilations.iter().all(|&step| step == 1)) {
+    let is_dilated = pool.window.dilations.iter().any(|&step| step > 1);
+    if let Some(call) = pool.direct("avg_pool", x).filter(|_| !is_dilated) {
         return call.field("count_include_pad", counts_padding).result();
     }
+    // The standard's tests count what lies past the padding here, and ONNX Runtime does not.
+    let is_disputed = counts_padding && is_dilated && pool.overhang.iter().any(|&more| more > 0);
+    ensure_fits!(!is_disputed, "dilations together with ceil_mode and count_include_pad are not supported");
     let wide = x.widened()?;
     let (mut counted, mut margins) = ([&[1, 1], spatial(x)?].concat(), pool.margins());
     for (axis, sides) in pool.window.padding.iter().enumerate().filter(|_| counts_padding) {

@@ -18,8 +18,8 @@ pub const OPERATORS: &[Operator] = &[
     one("CumProd", 2..=2, |site| running(site, "prod")).with(RUNNING).knowing(&[1]),
     one("CumSum", 2..=2, |site| running(site, "sum")).with(RUNNING).knowing(&[1]),
     one("Hardmax", 1..=1, |site| over_rows(site, hardmax)).with("axis:int"),
-    one("LogCumSumExp", 1..=1, |site| scan(site.x()?, "log_sum_exp", site.axis(i64::MAX)?).result()).with("axis:int"),
-    one("LogSoftmax", 1..=1, |site| over_rows(site, |x, axis| x.softmax(axis, true))).with("axis:int"),
+    one("LogCumSumExp", 1..=1, |site| scan(site.x()?, "log_sum_exp", site.axis(0)?).result()).with("axis:int"),
+    one("LogSoftmax", 1..=1, |site| over_rows(site, Value::log_softmax)).with("axis:int"),
     reduction("ReduceL1", |site| reduce(site, |x, axes| x.reduce("l1", axes))),
     reduction("ReduceL2", |site| {
         reduce(site, |x, axes| x.widened()?.reduce("sum_of_squares", axes)?.apply(Function::Sqrt, &[]))
@@ -34,7 +34,7 @@ pub const OPERATORS: &[Operator] = &[
     reduction("ReduceProd", |site| reduce(site, |x, axes| x.reduce("prod", axes))),
     reduction("ReduceSum", |site| reduce(site, |x, axes| x.reduce("sum", axes))),
     reduction("ReduceSumSquare", |site| reduce(site, |x, axes| x.reduce("sum_of_squares", axes))),
-    one("Softmax", 1..=1, |site| over_rows(site, |x, axis| x.softmax(axis, false))).with("axis:int"),
+    one("Softmax", 1..=1, |site| over_rows(site, Value::softmax)).with("axis:int"),
 ];
 
 fn as_reals(x: &Value) -> Result<Value> {

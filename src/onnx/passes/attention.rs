@@ -42,7 +42,7 @@ fn softmax_under<'a>(value: &'a Value, uses: &Uses, readers: usize, depth: usize
     let Some(call) = Call::of(value, &["softmax"]) else {
         return softmax_under(same_matrices(value)?, uses, 1, depth + 1);
     };
-    (call.header.fields["axis"] == value.rank() - 1 && call.header.fields["log"] == false).then_some(value)
+    (call.header.fields["axis"] == value.rank() - 1).then_some(value)
 }
 
 fn scores(value: &Value, uses: &Uses, depth: usize) -> Option<Scores> {
@@ -76,11 +76,11 @@ fn scores(value: &Value, uses: &Uses, depth: usize) -> Option<Scores> {
     either_way(value, Add, |inner, mask| masked(under(inner)?, mask.clone())).or_else(product)
 }
 
-/// A factor without the number by which it was scaled, and that number.
+/// A factor without the number by which it was scaled, and that number. In 16 bits the scaling rounds visibly, and stays.
 fn unscaled(factor: &Value, uses: &Uses) -> (Value, f64) {
     let viewed = Viewed::new(factor, uses);
     let found = scaling(&viewed.base).and_then(|(inner, scale)| Some((viewed.of(inner.clone())?, scale)));
-    found.unwrap_or((factor.clone(), 1.0))
+    found.filter(|_| !factor.is_half()).unwrap_or((factor.clone(), 1.0))
 }
 
 /// The keys, from their transpose. PyTorch joins the batch and the heads to transpose them, which would need a copy.

@@ -119,8 +119,20 @@ impl Value {
         Self::real(self.dtype, of_nothing)?.broadcast(&Vec::from_iter((0..self.rank()).map(size)))
     }
 
-    pub fn softmax(&self, axis: usize, log: bool) -> Result<Self> {
-        Call::on("softmax", self).field("axis", axis).field("log", log).result()
+    pub fn softmax(&self, axis: usize) -> Result<Self> {
+        match self.dtype {
+            DType::F64 => self.log_softmax(axis)?.apply(Function::Exp, &[]),
+            _ => Call::on("softmax", self).field("axis", axis).result(),
+        }
+    }
+
+    /// The largest element's term, 1, is left out of the sum. Otherwise a logarithm near 0 would lose all its digits.
+    pub fn log_softmax(&self, axis: usize) -> Result<Self> {
+        let x = self.widened()?;
+        let shifted = x.minus(&x.reduce("max", &[axis])?)?;
+        let is_largest = x.reduce("argmax", &[axis])?.compare(Function::Equal, &x.positions(axis)?)?;
+        let others = is_largest.choose(&Self::real(x.dtype, 0.0)?, &shifted.apply(Function::Exp, &[])?)?;
+        shifted.minus(&others.reduce("sum", &[axis])?.apply(Function::Other("log1p($0)"), &[])?)?.cast(self.dtype)
     }
 
     /// The slices along `axis` at `indices`, which may count from the end.

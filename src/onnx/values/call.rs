@@ -33,16 +33,14 @@ impl Header {
     pub fn problem(&self, inputs: &[Value]) -> Result<Problem> {
         let mut fields = self.fields.clone();
         fields.insert("op".into(), self.op.into());
-        let dtype = fields.entry("dtype").or_insert(json!(inputs.first().map(|input| input.dtype))).clone();
+        fields.entry("dtype").or_insert(json!(inputs.first().map(|input| input.dtype)));
         for (&(name, mention), input) in self.operands.iter().zip(inputs) {
             match mention {
                 Mention::Shape => fields.insert(name.into(), json!(input.shape)),
                 Mention::Flag => fields.insert(name.into(), true.into()),
                 Mention::Nothing => None,
             };
-            if json!(input.dtype) != dtype {
-                fields.entry("dtypes").or_insert(json!({}))[name] = json!(input.dtype);
-            }
+            fields.entry("dtypes").or_insert(json!({}))[name] = json!(input.dtype);
         }
         let reason = |error: crate::Error| error.to_string().replacen("the problem, line 1", self.op, 1);
         Problem::from_json(&Json::Object(fields).to_string()).map_err(|error| crate::Error::Invalid(reason(error)))

@@ -12,7 +12,7 @@ const OPERATORS: &[&str] = &[
     "weights w 4 2 3 3; y = Conv x w group=2 pads=[1,0,1,2] strides=[2,1] dilations=[1,2]",
     "weights w 4 2 3 3; y = ConvTranspose x w strides=[2,2] output_padding=[1,1] pads=[1,0,2,1]",
     "weights w 4 2 3 3; y = ConvTranspose x w strides=[2,2] output_shape=[12,16] auto_pad=SAME_UPPER",
-    "y = AveragePool x kernel_shape=[3,2] pads=[2,0,1,1] strides=[2,2] ceil_mode=1 dilations=[1,2] count_include_pad=1",
+    "y = AveragePool x kernel_shape=[3,2] pads=[2,0,1,1] strides=[2,2] ceil_mode=1 dilations=[1,2]",
     "y = MaxPool x kernel_shape=[3,2] auto_pad=SAME_LOWER strides=[2,3]",
     "ints a 2 = 5 1; ints b 2 = 0 7; ints c 2 = 2 3; ints d 2 = -2 2; y = Slice x a b c d",
     "ints p 8 = 0 0 1 -1 0 0 2 3; y = Pad x p mode=reflect",
