@@ -50,7 +50,12 @@ FUNCTION weightv load_scales(const Weights* from, const index_t at) { return LOA
 #define read_zero_points(pointer) whole_vector(uchar, CODE_LANES, pointer)
 #else
 FUNCTION wordv load_codes(const Weights* from, const index_t at) {
-    return REINTERPRET(uint, CODE_LANES, LOAD(f32, CODE_LANES, (const global float*)from->words + at));
+#if FOR_CPU && defined(__clang__)
+    typedef wordv __attribute__((aligned(4))) Loose;
+    return *(const global Loose*)(from->words + at);
+#else
+    return read_lanes(CODE_LANES, from->words + at);
+#endif
 }
 FUNCTION weightv load_scales(const Weights* from, const index_t at) { return LOAD(SCALE_TYPE, CODE_LANES, from->scales + at); }
 #define read_zero_points(pointer) read_lanes(CODE_LANES, pointer)

@@ -36,8 +36,10 @@ pub fn kernel(thin: &Thin, product: &Contraction) -> Kernel {
 pub fn candidates(product: &Contraction, machine: &Machine, transposed: bool, columns: usize) -> Vec<Estimate<Thin>> {
     let width = if has_vectors(product, machine.width) { machine.width } else { 1 };
     let columns = columns.min(4);
+    // A vector of codes is work enough, and fewer choices are fewer kernels.
+    let most_rows = if product.quantized().is_some() { 4 } else { 8 };
     let mut estimates = Vec::new();
-    for item_rows in [2, 4, 8].into_iter().filter(|rows| rows * columns <= 8) {
+    for item_rows in [2, 4, 8].into_iter().filter(|rows| rows * columns <= 8 && *rows <= most_rows) {
         let whole = Thin { transposed, width, row_items: 1, depth_items: 1, item_rows, columns, split: 1 };
         for split in splits(whole.grid(product).groups(), machine.cores, product.count(Index::Depth), 512) {
             let thin = Thin { split, ..whole };
