@@ -34,6 +34,10 @@ fn elements_touched(problem: &Problem, operand: &Operand) -> Option<usize> {
     };
     match (problem.op(), operand.name.strip_prefix('d').unwrap_or(&operand.name)) {
         ("embedding", "w") | ("gather" | "index_select", "x") => Some(result.iter().product()),
+        ("quantized_embedding", "codes" | "scales" | "zero_points") => {
+            let weights = whole(&field("w")[0])? * whole(&field("w")[1])?;
+            Some((operand.spec.len() as f64 / weights as f64 * result.iter().product::<usize>() as f64) as usize)
+        }
         ("nll", "x") => shape.first().copied(),
         ("gemm", "c") if operand.role == Role::Input && field("beta").as_f64() == Some(0.0) => Some(0),
         ("pad", "x") => clipped(&|axis| result.get(axis).copied()),

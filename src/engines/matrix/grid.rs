@@ -1,6 +1,6 @@
 //! Divides a contraction among work-groups, splitting the depth when there are too few results to fill the device.
 
-use super::contraction::CONTRACTION_SOURCE;
+use super::describing::CONTRACTION_SOURCE;
 use super::{Contraction, Index, is_long_sum};
 use crate::error::{Result, ensure_fits};
 use crate::machine::Machine;

@@ -4,6 +4,7 @@
 
 mod choice;
 mod contraction;
+mod describing;
 mod epilogue;
 mod grid;
 mod loading;

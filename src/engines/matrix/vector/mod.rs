@@ -6,7 +6,8 @@ pub use search::candidates;
 
 use serde::{Deserialize, Serialize};
 
-use super::contraction::{CONTRACTION_SOURCE, Side};
+use super::contraction::Side;
+use super::describing::CONTRACTION_SOURCE;
 use super::grid::Grid;
 use super::{Axis, Contraction, Index};
 use crate::error::{Result, ensure_fits};
