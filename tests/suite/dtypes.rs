@@ -70,7 +70,7 @@ fn a_dtype_that_cannot_be_honoured_is_refused_by_name() {
         (&attention, json!({"k": "bool"}), r#"k must be one of ["f32", "f16", "bf16"], not bool"#),
         (&gemm, json!({"bias": "f32"}), "dtypes: this problem has no operand `bias`"),
         (&gemm, json!({"b": "f8"}), "dtypes.b: unknown variant `f8`"),
-        (&loss, json!({"target": "i32"}), "target must be i64, not i32"),
+        (&loss, json!({"target": "u8"}), r#"target must be one of ["i64", "i32"], not u8"#),
         (&loss, json!({"y": "f64"}), r#"y must be one of ["f32", "f16", "bf16"], not f64"#),
         (&largest, json!({"y": "f16"}), "y must hold each f32 of x exactly in this backward pass, so it cannot be f16"),
     ] {

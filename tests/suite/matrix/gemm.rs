@@ -86,7 +86,7 @@ fn a_mismatch_is_named_and_writes_nothing() {
     let attempts = [
         (Gemm::new().run(GemmArgs::new(&wide, &a, &y)), "inner sizes differ"),
         (Gemm::new().run(GemmArgs::new(&a, &wide, &y)), "y must have shape [2, 3], not [2, 2]"),
-        (Gemm::new().run(GemmArgs::new(&a, &halves, &y)), "b must be f32, not f16"),
+        (plan.run(GemmArgs::new(&a, &halves, &y)), "b is f16 [2, 2], but the plan is for f32"),
         (Gemm::new().run(GemmArgs::new(&a, &foreign, &y)), "b belongs to another device"),
         (plan.run(GemmArgs::new(&a, &wide, &y)), "b is f32 [2, 3], but the plan is for f32 [2, 2]"),
         (plan.run(GemmArgs::new(&a, &y, &y)), "output y overlaps b"),

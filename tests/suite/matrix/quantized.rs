@@ -59,11 +59,8 @@ fn both_schedules_read_quantised_weights() {
 
 #[test]
 #[ignore = "compiles the other cores; `make test-long` runs it"]
-fn long_every_core_reads_quantised_weights() {
+fn long_other_cores_and_shapes_read_quantised_weights() {
     check(&DEVICES[1], &ragged(33, 4, "registers"), 0);
-    let mut on_unit = ragged(50, 4, "units");
-    (on_unit["dtype"], on_unit["dtypes"]) = (json!("f16"), json!({"scales": "f32", "y": "f32"}));
-    check(&DEVICES[1], &on_unit, 0);
     check_random("quantized_gemm", 2);
 }
 

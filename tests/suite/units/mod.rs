@@ -88,6 +88,8 @@ fn every_route() -> Vec<Value> {
         // On most units, too deep for one group's registers.
         with(backward(attention()), json!({"q": [1, 2, 20, 120], "k": [1, 1, 70, 120], "v": [1, 1, 70, 72]})),
         with(backward(with(attention(), unaligned)), json!({"gradients": ["q"]})),
+        json!({"op": "quantized_gemm", "a": [50, 203], "w": [101, 203], "bits": 4, "zero_points": true, "dtype": "f16",
+            "dtypes": {"scales": "f32", "y": "f32"}, "algorithm": "units"}),
     ]
 }
 
