@@ -53,6 +53,8 @@ def dtype_name(problem: Problem, operand: str) -> str:
     match operand:
         case _ if operand in problem.get("dtypes", {}):
             return problem["dtypes"][operand]
+        case _ if operand.startswith("d") and operand[1:] in problem.get("dtypes", {}):
+            return problem["dtypes"][operand[1:]]
         case _ if operand.startswith(("statistics", "master", "velocity", "first_moment", "second_moment")):
             return "f32"
         case _ if op == "gradient_norm" and not operand[-1].isdigit():
