@@ -7,6 +7,7 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -72,10 +73,13 @@ def main() -> None:
         times = whole["median_us"], theirs["median_us"]
         rounds.append((*times, times[1] / times[0], our_bytes, theirs["bytes"]))
     our_us, their_us, ratio, our_peak, their_peak = map(statistics.median, zip(*rounds, strict=True))
-    _, driver = report([CLPRIM, "devices", "--json"])
+    with tempfile.NamedTemporaryFile("w") as tiny:
+        print('{"op": "gemm", "a": [8, 8], "b": [8, 8]}', file=tiny, flush=True)
+        # The first time may compile.
+        driver = min(report([CLPRIM, "bench", tiny.name, "--json"])[1] for _ in range(2))
     print(f"clprim {our_us / 1e3:.1f} ms, ONNX Runtime {their_us / 1e3:.1f} ms: {ratio:.2f}x")
     peaks = [f"{peak / 2**20:.0f} MiB" for peak in (our_peak, driver, their_peak)]
-    print("peak memory: clprim {}, of which `clprim devices` takes {}; ONNX Runtime {}".format(*peaks))
+    print("peak memory: clprim {}, and {} for one tiny product; ONNX Runtime {}".format(*peaks))
 
 
 if __name__ == "__main__":

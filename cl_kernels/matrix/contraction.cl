@@ -122,8 +122,7 @@ typedef struct {
 // Groups that run together take a band of row blocks, column by column, so that they share both factors in cache.
 #define BAND 8
 
-FUNCTION Share share_of(const Sizes* s, const index_t block_rows, const index_t block_columns) {
-    index_t number = group_index();
+FUNCTION Share share_of_group(const Sizes* s, const index_t block_rows, const index_t block_columns, index_t number) {
     const index_t block = take_digit(&number, s->blocks), part = take_digit(&number, s->parts);
     const index_t band_start = quotient(block, s->band_blocks) * BAND;
     const index_t in_band = block - band_start / BAND * s->band_blocks.value;
@@ -138,3 +137,5 @@ FUNCTION Share share_of(const Sizes* s, const index_t block_rows, const index_t 
     share.spot.y += part * s->part_stride;
     return share;
 }
+
+#define share_of(s, block_rows, block_columns) share_of_group(s, block_rows, block_columns, group_index())

@@ -39,13 +39,15 @@
 // Each slice is summed from zero and then added, which rounds less than one long sum. With LONG_SUMS, what those additions
 // round away is kept `carried` vectors further on, and goes into the next.
 FUNCTION void multiply(local realv* sums, const int pitch, const int carried, const bool is_first, const A_SPACE real** rows,
-                       const index_t a_step, const B_SPACE realv* panel, const int depths) {
+                       const index_t a_step, const B_SPACE realv* panel, const int depths,
+                       const B_SPACE char* coming, const int coming_step) {
     realv tile[TILE_ROWS][TILE_VECTORS];
     FOR_EACH_SUM tile[r][v] = 0;
     _Pragma("unroll 4") for (long depth = 0; depth < depths; depth++) {
         // With so few rows, the time is that of reading the panels.
         if (B_IN_PANELS && TILE_ROWS <= 2) UNROLL for (int lane = 0; lane < TILE_COLUMNS; lane += LINE_REALS)
             PREFETCH((const B_SPACE real*)(panel + (depth + DEPTHS_AHEAD) * TILE_VECTORS) + lane);
+        if (B_IN_PANELS && TILE_ROWS > 2) PREFETCH(coming + depth * coming_step);
         FOR_EACH_SUM tile[r][v] += rows[r][depth * a_step] * panel[depth * TILE_VECTORS + v];
     }
 #if LONG_SUMS
@@ -111,6 +113,10 @@ FUNCTION void finish_row(const Results* results, const Spot row, const local Spo
     }
 }
 
+// The panels of an item's first slice.
+#define FIRST_PANELS(share) \
+    ((const global realv*)b + ((share).batch * s->batch_panels + (share).column / TILE_COLUMNS) * s->panel_pitch + (share).first_depth * TILE_VECTORS)
+
 KERNEL matrix_vector(FACTOR_PARAMETERS, RESULT_PARAMETERS, local realv* workspace, const Sizes given) {
     const Sizes sizes = known(given), *s = &sizes;
     const Factors factors = {OPEN(a), OPEN(b)};
@@ -138,6 +144,11 @@ KERNEL matrix_vector(FACTOR_PARAMETERS, RESULT_PARAMETERS, local realv* workspac
     locate_columns(spots, is_run, s, &share, columns);
     const index_t a_step = A_IN_PLACE && !(A_ALONG_DEPTH && A_STEP == 1) ? stride_of(s, A, FIRST_DEPTH_DIGIT) : 1;
 
+    // A network's weights come from main memory, and the first strip would wait for all of a slice. So each strip asks for
+    // its part of the coming one, which after the last is the next item's first.
+    const Share next = share_of_group(s, s->block_rows, s->block_columns, min(group_index() + 1, (index_t)get_num_groups(0) - 1));
+    const int strips = (rows + TILE_ROWS - 1) / TILE_ROWS, coming_step = (TILE_COLUMNS * (int)sizeof(real) + strips - 1) / strips;
+
     // Even a depth of 0 goes round once, so that its sums of zero pass through the epilogue.
     index_t depth = share.first_depth;
     do {
@@ -145,11 +156,12 @@ KERNEL matrix_vector(FACTOR_PARAMETERS, RESULT_PARAMETERS, local realv* workspac
         const bool is_first = depth == share.first_depth, is_last = depth + depths >= share.end_depth;
         if (!A_IN_PLACE && depths > 0) tabulate(a_depth_table, s, A, DEPTH, NOWHERE, depth, depths);
 #if B_IN_PANELS
-        const index_t panel_pitch = s->panel_pitch, first_panel = share.batch * s->batch_panels + share.column / TILE_COLUMNS;
-        const global realv* panels = (const global realv*)b + first_panel * panel_pitch + depth * TILE_VECTORS;
+        const index_t panel_pitch = s->panel_pitch;
+        const global realv* panels = FIRST_PANELS(share) + (depth - share.first_depth) * TILE_VECTORS;
+        const global realv* coming = is_last ? FIRST_PANELS(next) : panels + depths * TILE_VECTORS;
 #else
         const index_t panel_pitch = b_block.panel_pitch;
-        const local realv* panels = b_block.vectors;
+        const local realv *panels = b_block.vectors, *coming = panels;
 #if QUANTIZED
         pack_quantized(b_block, &weights, s, share.column, columns, depth, depths);
 #else
@@ -182,7 +194,8 @@ KERNEL matrix_vector(FACTOR_PARAMETERS, RESULT_PARAMETERS, local realv* workspac
                     UNROLL for (int r = 0; r < TILE_ROWS; r++)
                         PREFETCH(a + OFFSETS(row_table)[min(row + TILE_ROWS + r, rows - 1)] + depth + fetched);
                 multiply(row_sums + panel * TILE_VECTORS, pitch, s->summed_vectors / 2, is_first, tile_rows, a_step,
-                         panels + panel * panel_pitch, depths);
+                         panels + panel * panel_pitch, depths,
+                         (const B_SPACE char*)(coming + panel * panel_pitch) + row / TILE_ROWS * depths * coming_step, coming_step);
             }
             ROLLED for (int r = 0; is_last && r <= last; r++)
                 finish_row(&results, row_spots[r], spots, is_run, row_sums + r * pitch, columns);

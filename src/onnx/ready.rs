@@ -8,6 +8,8 @@ use crate::by_name::{Args, Problem};
 use crate::error::ensure_fits;
 use crate::{DType, Device, PackedWeights, Plan, Result, Sequence, Tensor, TensorSpec};
 
+const MOST_LEFT_IN_POOL: usize = 4 << 20;
+
 /// A view of a constant: its key, its spec and its offset.
 type WeightsKey = (u128, TensorSpec, usize);
 
@@ -56,8 +58,6 @@ impl Ready {
         let inputs = program.inputs.iter().map(|(index, place)| Ok((*index, setup.tensor(place, true)?)));
         let inputs = inputs.collect::<Result<Vec<_>>>()?;
         let outputs = program.outputs.iter().map(|place| setup.tensor(place, true)).collect::<Result<_>>()?;
-        // The weights as they were before packing now lie in the pool.
-        device.trim();
         fill(&inputs, given)?;
         let (sequence, ()) = device.record(|| steps.iter().try_for_each(Step::run))?;
         let packed = steps.into_iter().filter_map(|step| step.packed).collect();
@@ -126,7 +126,7 @@ impl<'a> Setup<'a> {
                 needed.push((time, Step { launch, plan, tensors: Vec::new(), packed }));
             }
         }
-        let mut steps = Vec::new();
+        let (mut steps, mut pooled_before) = (Vec::new(), self.device.memory_stats().pooled_bytes);
         for (time, step) in needed.into_iter().rev() {
             let (launch, step) = (step.launch, self.bind(step)?);
             if program.repeats(launch) {
@@ -136,6 +136,11 @@ impl<'a> Setup<'a> {
             }
             for (_, place) in launch.reads.iter().filter(|(_, place)| program.buffers[place.buffer].key().is_some()) {
                 self.buffers[place.buffer].take_if(|_| last_reads[place.buffer] == Some(time));
+            }
+            // Weights that have been packed or folded would otherwise stay in the pool.
+            if self.device.memory_stats().pooled_bytes > pooled_before + MOST_LEFT_IN_POOL {
+                self.device.trim();
+                pooled_before = 0;
             }
         }
         Ok(steps)

@@ -90,6 +90,9 @@ impl ModelFlags {
 /// Uploads the model's inputs from a safetensors file.
 pub fn read_inputs(device: &Device, model: &Model, path: &Path) -> Result<Vec<Tensor>> {
     let file = TensorFile::read(path).map_err(|error| Error::Invalid(error.to_string()))?;
+    for name in file.names().iter().filter(|name| model.inputs().iter().all(|port| port.name() != *name)) {
+        log::warn!("{}: `{}` is not an input of the model, and is left out", path.display(), plain(name));
+    }
     let upload = |port: &Port| {
         let (spec, bytes) = file.get(port.name()).map_err(|error| Error::Invalid(plain(&error.to_string())))?;
         Tensor::from_bytes(device, &spec, bytes)

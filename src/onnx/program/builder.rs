@@ -31,7 +31,6 @@ struct Builder {
 
 pub fn build(outputs: &[Value]) -> Result<Program> {
     let (order, mut builder) = (in_order(outputs), Builder::default());
-    // An output counts as its own reader, which keeps it out of any chain.
     let reads = order.iter().flat_map(|value| value.inputs.iter().map(move |input| (input, value)));
     for (input, reader) in reads.chain(outputs.iter().zip(outputs)) {
         let readers = builder.readers.entry(input.key).or_default();

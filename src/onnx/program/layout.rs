@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::onnx::values::{Op, Value, View};
 use crate::{Result, TensorSpec};
 
-/// The values that read each value, each once.
+/// The values that read each value, each once. An output counts as its own reader, which keeps it out of any chain.
 pub type Readers = HashMap<u128, Vec<Value>>;
 
 pub fn row_major(rank: usize) -> Vec<usize> {
@@ -37,7 +37,9 @@ pub fn dense(value: &Value, order: &[usize]) -> Result<TensorSpec> {
 /// `natural`, unless a reshape of `value` would then need a copy, which another order saves.
 pub fn avoiding_copy(value: &Value, natural: Vec<usize>, readers: &Readers) -> Result<Vec<usize>> {
     let (mut seen, mut axes) = (value, row_major(value.rank()));
-    while let Some([reader]) = readers.get(&seen.key).map(Vec::as_slice) {
+    while let Some([reader]) = readers.get(&seen.key).map(Vec::as_slice)
+        && reader != seen
+    {
         match &reader.op {
             Op::View(View::Permute(order)) => (seen, axes) = (reader, order.iter().map(|&axis| axes[axis]).collect()),
             Op::View(View::Reshape) => {

@@ -104,6 +104,11 @@ fn a_chain_is_one_kernel_whose_text_has_nothing_of_the_model() {
 }
 
 #[test]
+fn an_output_may_be_a_view() {
+    assert_eq!(ops("input x f32 2 3\na = Exp x\ny = Transpose a\noutput y f32", &[]), ["expression"]);
+}
+
+#[test]
 fn a_very_long_chain_needs_no_deep_stack() {
     let steps: String = (0..40_000).map(|step| format!("x{} = Neg x{step}\n", step + 1)).collect();
     assert_eq!(model(&format!("input x0 f32 2 3\n{steps}output x40000 f32")).outputs().len(), 1);
