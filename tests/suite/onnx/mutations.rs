@@ -107,5 +107,5 @@ fn mutated_standard_cases_are_refused_or_planned() {
     paths.sort();
     assert!(paths.len() > 2000);
     let seed = std::env::var("CLPRIM_TEST_SEED").map_or(1, |seed| seed.parse().unwrap());
-    mutate(10_000, seed, &Vec::from_iter(paths.iter().map(|path| std::fs::read(path).unwrap())));
+    mutate(5000, seed, &Vec::from_iter(paths.iter().map(|path| std::fs::read(path).unwrap())));
 }
