@@ -13,7 +13,9 @@ const THIN_LEEWAY: f64 = 2.0;
 
 /// Rows change with a prompt's length or a batch's size, and each new kernel is a stall. So up to each of these numbers of
 /// rows, the default is the kernel that suits the second number best.
-const ROW_RANGES: [(usize, usize); 5] = [(1, 1), (4, 4), (8, 8), (32, 32), (256, 128)];
+const GPU_ROW_RANGES: [(usize, usize); 4] = [(4, 4), (8, 8), (32, 32), (256, 128)];
+/// A CPU's tiles of 4, 6 and 8 rows all divide 192, so none wins just by dividing it.
+const CPU_ROW_RANGES: [(usize, usize); 4] = [(4, 4), (8, 8), (32, 32), (256, 192)];
 
 /// How far over the least estimate that of its range's kernel may be, and still come first.
 const RANGE_LEEWAY: f64 = 1.35;
@@ -75,7 +77,7 @@ impl Core {
             None => !contraction.b.is_packed_once || core.panel_columns() == panels,
         };
         let mut estimates = Self::candidates_that(contraction, device, &keep);
-        if let Some(typical) = typical_of_range(contraction).filter(|_| !settings.is_backward())
+        if let Some(typical) = typical_of_range(contraction, device).filter(|_| !settings.is_backward())
             && let Some(shared) = Self::candidates_that(&typical, device, &keep).first()
             && let Some(rank) = estimates.iter().position(|each| each.choice.kernel() == shared.choice.kernel())
             && estimates[rank].cycles <= RANGE_LEEWAY * estimates[0].cycles
@@ -104,10 +106,11 @@ impl Core {
     }
 }
 
-/// The same layer with the typical rows of its range, if it has other rows in one of `ROW_RANGES`.
-fn typical_of_range(contraction: &Contraction) -> Option<Contraction> {
+/// The same layer with the typical rows of its range, if it has other rows in one of the ranges.
+fn typical_of_range(contraction: &Contraction, device: &DeviceInfo) -> Option<Contraction> {
     let rows = contraction.count(Index::Rows);
-    let &(_, typical) = ROW_RANGES.iter().find(|&&(most, _)| rows <= most)?;
+    let ranges = if device.is_cpu() { CPU_ROW_RANGES } else { GPU_ROW_RANGES };
+    let &(_, typical) = ranges.iter().find(|&&(most, _)| rows <= most)?;
     let is_layer = contraction.count(Index::Batch) == 1 && contraction.digits(Index::Rows).len() == 1;
     (is_layer && rows > 1 && rows != typical).then(|| contraction.with_rows(typical))
 }
