@@ -81,5 +81,17 @@ def test_gru():
     check_gradients(torch.gru_cell, randn(2, 3), randn(2, 4), *weights)
 
 
+def test_the_encoder_in_inference():
+    layer = torch.nn.TransformerEncoderLayer(32, 2, 64, batch_first=True)
+    encoder = torch.nn.TransformerEncoder(layer, 1).eval()
+
+    @torch.no_grad()
+    def encode(x, padding):
+        attended = layer.eval().to(x.device).self_attn(x, x, x, padding)
+        return encoder.to(x.device)(x, src_key_padding_mask=padding)[:, :12], attended
+
+    check(encode, randn(2, 16, 32), torch.arange(32).view(2, 16) >= 28, atol=1e-4, rtol=1e-4)
+
+
 def test_every_registered_operator_exists():
     assert clprim.torch._registry.absent == []

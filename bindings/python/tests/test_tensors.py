@@ -154,8 +154,10 @@ def test_storages_can_be_made():
     assert torch.UntypedStorage(8, device="ocl").nbytes() == 8
     assert torch.UntypedStorage([1, 2, 3], device="ocl").cpu().tolist() == [1, 2, 3]
     assert torch.ones(2, device="ocl").untyped_storage().new().device.type == "ocl"
-    with pytest.raises(RuntimeError, match="not resizable"):
+    with pytest.raises(RuntimeError, match="has no resize_"):
         torch.ones(2, device="ocl").untyped_storage().resize_(100)
+    with pytest.raises(RuntimeError, match="byteswap"):
+        torch.ones(2, device="ocl").untyped_storage().byteswap(torch.float32)
 
 
 def test_memory_is_shared_with_the_package():

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 
+from ..errors import UnsupportedError
 from ._bridge import NAME
 from ._memory import empty
 
@@ -25,5 +26,18 @@ def _new(self: torch.UntypedStorage) -> Any:
     return torch.UntypedStorage(device=self.device) if self.device.type == NAME else _Base.new(self)
 
 
+def _refuse_on_the_device(name: str) -> None:
+    plain = getattr(torch.UntypedStorage, name)
+
+    def method(self: torch.UntypedStorage, *args: Any) -> Any:
+        if self.device.type == NAME:
+            raise UnsupportedError(f"a storage on {NAME} has no {name}: use a tensor, or a copy on the CPU")
+        return plain(self, *args)
+
+    setattr(torch.UntypedStorage, name, method)
+
+
+_refuse_on_the_device("resize_")
+_refuse_on_the_device("_byteswap")
 torch.UntypedStorage.__new__ = staticmethod(_create)
 torch.UntypedStorage.new = _new
