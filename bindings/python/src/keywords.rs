@@ -92,10 +92,16 @@ impl Number {
 }
 
 /// Everything about a call that a plan may depend on, but for the values of its numbers.
-#[derive(Default)]
-pub struct Key(pub SmallVec<[u8; 512]>);
+pub struct Key(pub Vec<u8>);
+
+impl Default for Key {
+    fn default() -> Self {
+        Self(Vec::with_capacity(512))
+    }
+}
 
 impl Hasher for Key {
+    #[inline]
     fn write(&mut self, bytes: &[u8]) {
         self.0.extend_from_slice(bytes);
     }

@@ -93,5 +93,22 @@ def test_the_encoder_in_inference():
     check(encode, randn(2, 16, 32), torch.arange(32).view(2, 16) >= 28, atol=1e-4, rtol=1e-4)
 
 
+def test_packed_weights_follow_every_change():
+    def infer(x, w):
+        results = []
+        for change in lambda: w.data[0].zero_(), lambda: w.copy_(w.cpu() * 2), lambda: None:
+            results += [F.linear(x, w) for _ in range(4)]
+            change()
+        return results
+
+    check(infer, randn(64, 512), randn(512, 512) / 20, atol=1e-4, rtol=1e-4)
+
+    x, w = randn(64, 512).to("ocl"), randn(512, 512).to("ocl")
+    shared = clprim.torch.as_clprim(w)
+    assert all(F.linear(x, w).cpu().any() for _ in range(4))
+    clprim.run("fill", y=shared.as_strided(clprim.Spec("i32", w.shape)), bits=0)
+    assert not F.linear(x, w).cpu().any()
+
+
 def test_every_registered_operator_exists():
     assert clprim.torch._registry.absent == []

@@ -17,6 +17,8 @@ struct Slot {
     buffer: Option<Tensor>,
     /// More than one after a buffer has grown: older views keep their storage.
     storages: usize,
+    /// The views taken so far, or none once there is one that outlives its call.
+    uses: Option<u64>,
 }
 
 struct Table {
@@ -35,7 +37,7 @@ fn split(address: usize) -> (usize, usize) {
 pub fn enter(buffer: Tensor) -> Result<usize> {
     let mut table = lock(&TABLE);
     let index = table.free.pop().unwrap_or(table.slots.len());
-    let slot = Slot { buffer: Some(buffer), storages: 1 };
+    let slot = Slot { buffer: Some(buffer), storages: 1, uses: Some(0) };
     match table.slots.get_mut(index) {
         Some(free) => *free = slot,
         None if index < SLOTS => table.slots.push(slot),
@@ -47,7 +49,7 @@ pub fn enter(buffer: Tensor) -> Result<usize> {
 /// Puts `buffer` in the place of the one at `address`, for one more storage.
 pub fn replace(address: usize, buffer: Tensor) {
     if let Some(slot) = lock(&TABLE).slots.get_mut(split(address).0) {
-        *slot = Slot { buffer: Some(buffer), storages: slot.storages + 1 };
+        *slot = Slot { buffer: Some(buffer), storages: slot.storages + 1, ..*slot };
     }
 }
 
@@ -69,9 +71,24 @@ pub fn release(address: usize) {
 
 /// The elements that `spec` describes from `address` on.
 pub fn view(address: usize, spec: &TensorSpec) -> Result<Tensor> {
-    let (table, (index, offset)) = (lock(&TABLE), split(address));
-    let buffer = table.slots.get(index).and_then(|slot| slot.buffer.as_ref());
+    let (mut table, (index, offset)) = (lock(&TABLE), split(address));
+    let buffer = table.slots.get_mut(index).and_then(|slot| {
+        slot.uses = slot.uses.map(|uses| uses + 1);
+        slot.buffer.as_ref()
+    });
     buffer.ok_or_else(|| Error::Lost("this tensor has no memory on the device".into()))?.as_strided(spec, offset)
+}
+
+/// How often the buffer has been used. While this stays the same, so do its values.
+pub fn uses(address: usize) -> Option<u64> {
+    lock(&TABLE).slots.get(split(address).0)?.uses
+}
+
+/// Notes that the buffer can now be written without a word to this table.
+pub fn stop_counting(address: usize) {
+    if let Some(slot) = lock(&TABLE).slots.get_mut(split(address).0) {
+        slot.uses = None;
+    }
 }
 
 /// Frees every buffer, so that the device can close.

@@ -132,9 +132,12 @@ impl Exchange {
         if self.show.is_none_or(|show| unsafe { show(tensor.as_ptr(), &mut shown) } != 0) {
             return Err(PyErr::fetch(tensor.py()));
         }
-        // SAFETY: both point to `rank` numbers, which stay until the tensor is next changed.
-        let sizes = |at: usize| (0..shown.rank as usize).map(move |axis| unsafe { *(at as *const i64).add(axis) } as _);
-        Ok(Facts { shape: sizes(shown.shape).collect(), strides: sizes(shown.strides).collect(), shown })
+        let sizes = |at: usize| match shown.rank {
+            0 => smallvec::SmallVec::new(),
+            // SAFETY: both point to `rank` numbers of 64 bits, none negative, which stay until the tensor is changed.
+            rank => smallvec::SmallVec::from_slice(unsafe { std::slice::from_raw_parts(at as _, rank as usize) }),
+        };
+        Ok(Facts { shape: sizes(shown.shape), strides: sizes(shown.strides), shown })
     }
 
     /// A PyTorch tensor on the device. `release` gets `address` when the last view of its storage dies.

@@ -11,7 +11,7 @@ use dlpack::{ElementType, Exchange, Facts, span};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyString, PyType};
+use pyo3::types::{PyDict, PyString, PyTuple, PyType};
 
 use crate::device::Device;
 use crate::errors::{DeviceError, InvalidError, OrRaise, UnsupportedError};
@@ -140,11 +140,19 @@ impl TorchBridge {
         self.pair(source, host)?.map_or(Ok(()), |(bytes, address)| unsafe { download(host.py(), &bytes, address) })
     }
 
-    /// The same memory as one of the package's own tensors.
-    fn share(&self, tensor: &Bound<'_, PyAny>) -> PyResult<crate::tensor::Tensor> {
-        let open = self.opened(tensor.py())?;
-        let inner = open.view(tensor, &self.exchange.facts(tensor)?)?;
+    /// The same memory as one of the package's own tensors. Unless it is `lasting`, the caller drops it after one use.
+    fn share(&self, tensor: &Bound<'_, PyAny>, lasting: bool) -> PyResult<crate::tensor::Tensor> {
+        let (open, facts) = (self.opened(tensor.py())?, self.exchange.facts(tensor)?);
+        let inner = open.view(tensor, &facts)?;
+        if lasting {
+            addresses::stop_counting(facts.address());
+        }
         Ok(crate::tensor::Tensor { inner, device: open.device.unbind() })
+    }
+
+    /// A count that every use of the tensor's storage raises, or None if it is shared and they cannot be counted.
+    fn uses(&self, tensor: &Bound<'_, PyAny>) -> PyResult<Option<u64>> {
+        Ok(addresses::uses(self.exchange.facts(tensor)?.address()))
     }
 
     /// The same memory as a PyTorch tensor.
@@ -153,7 +161,9 @@ impl TorchBridge {
         if !open.device.is(&tensor.device) {
             return Err(InvalidError::new_err("the tensor is not on clprim.torch.device()"));
         }
-        open.wrap(py, tensor.inner.clone())
+        let adopted = open.wrap(py, tensor.inner.clone())?;
+        addresses::stop_counting(self.exchange.facts(adopted.bind(py))?.address());
+        Ok(adopted)
     }
 }
 
@@ -224,15 +234,17 @@ impl TorchCaller {
         Self { bridge, describe, state }
     }
 
-    #[pyo3(signature = (name, /, **keywords))]
-    fn __call__(&self, name: &Bound<'_, PyString>, keywords: Option<Bound<'_, PyDict>>) -> PyResult<Py<PyAny>> {
-        let (py, mut read) = (name.py(), Keywords::default());
+    /// With just this signature, PyO3 passes the keywords on without a copy.
+    #[pyo3(signature = (*args, **keywords))]
+    fn __call__(&self, args: &Bound<'_, PyTuple>, keywords: Option<Bound<'_, PyDict>>) -> PyResult<Py<PyAny>> {
+        let (name,) = args.extract::<(Bound<'_, PyString>,)>()?;
+        let (py, mut read) = (args.py(), Keywords::default());
         (self.describe.as_ptr(), self.state.call0(py)?.as_ptr(), name.to_str()?).hash(&mut read.key);
         let (open, keywords) = (self.bridge.get().opened(py)?, keywords.unwrap_or_else(|| PyDict::new(py)));
         open.device
             .get()
             .calls
-            .run(&open, &mut read, &keywords, |keywords| self.describe.bind(py).call1((name, keywords)))
+            .run(&open, &mut read, &keywords, |keywords| self.describe.bind(py).call1((&name, keywords)))
     }
 }
 

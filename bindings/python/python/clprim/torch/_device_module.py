@@ -10,7 +10,8 @@ import torch
 from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
 
 from .. import Error, _native, devices
-from ._bridge import NAME, bridge
+from ._bridge import NAME, bridge, starting_the_driver
+from ._packing import forget_packed_weights
 from ._random import get_rng_state, initial_seed, manual_seed, manual_seed_all, seed, set_rng_state
 
 __all__ = ["get_rng_state", "initial_seed", "manual_seed", "manual_seed_all", "seed", "set_rng_state"]
@@ -25,7 +26,8 @@ _is_in_bad_fork = _native.is_in_bad_fork
 @functools.cache
 def is_available() -> bool:
     try:
-        return bridge.is_open or bool(devices())
+        with starting_the_driver():
+            return bridge.is_open or bool(devices())
     except Error:
         return False
 
@@ -65,6 +67,7 @@ def synchronize(device: AnyDevice = None) -> None:
 
 
 def empty_cache() -> None:
+    forget_packed_weights()
     if bridge.is_open:
         bridge.device().trim()
 

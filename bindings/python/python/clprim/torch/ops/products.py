@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._packing import with_packed_weights
 from .._toolkit import kernel, require, run
 
 
@@ -17,6 +18,9 @@ def _alike(*tensors: Tensor | None) -> None:
 def _product(rank: int, a: Tensor, b: Tensor, c: Tensor | None = None, beta: float = 1, alpha: float = 1) -> Tensor:
     require(a.dim() == b.dim() == rank and a.shape[:-2] == b.shape[:-2], "the factors' batches differ")
     _alike(a, b, c)
+    is_linear = c is None or (beta == alpha == 1 and c.shape == b.shape[-1:])
+    if is_linear and rank == 2 and (y := with_packed_weights(a, b, c)) is not None:
+        return y
     if c is None:
         return run("gemm", a=a, b=b)
     if beta == 1 and c.shape == b.shape[-1:]:
