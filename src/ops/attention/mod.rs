@@ -10,6 +10,7 @@ mod schedule;
 mod tiled;
 mod units;
 mod vector;
+mod vector_decoding;
 
 pub use self::fields::AttentionFields;
 use self::parameters::Parameters;

@@ -7,12 +7,13 @@ use super::decoding::Decoding;
 use super::tiled::Tiled;
 use super::units::Units;
 use super::vector::Vector;
+use super::vector_decoding::VectorDecoding;
 use crate::device_info::DeviceInfo;
 use crate::engines::units::ON_UNITS;
 use crate::error::Result;
 use crate::plan::{PlanBuilder, Problem};
 
-pub const ALGORITHMS: &[&str] = &["tiled", "vector", "decoding", ON_UNITS];
+pub const ALGORITHMS: &[&str] = &["tiled", "vector", "decoding", "vector_decoding", ON_UNITS];
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(tag = "algorithm", rename_all = "snake_case")]
@@ -20,6 +21,7 @@ pub enum Parameters {
     Tiled(Tiled),
     Vector(Vector),
     Decoding(Decoding),
+    VectorDecoding(VectorDecoding),
     Units(Units),
 }
 
@@ -32,10 +34,13 @@ impl Parameters {
         let units = Units::candidates(attention, problem, device).into_iter().map(Self::Units);
         let (tiled, vector, units): (Vec<_>, Vec<_>, Vec<_>) = (tiled.collect(), vector.collect(), units.collect());
         let decoding = decoding.map(Self::Decoding).collect();
-        let lists = match (device.is_cpu(), Decoding::suits(attention)) {
-            (true, _) => [vector, tiled, decoding, units],
-            (false, true) => [decoding, units, tiled, vector],
-            (false, false) => [units, tiled, decoding, vector],
+        let vector_decoding = VectorDecoding::default_for(attention, problem, device).map(VectorDecoding::variations);
+        let vector_decoding = vector_decoding.into_iter().flatten().map(Self::VectorDecoding).collect();
+        let lists = match device.is_cpu() {
+            true if VectorDecoding::suits(attention, device) => [vector_decoding, vector, tiled, decoding, units],
+            true => [vector, vector_decoding, tiled, decoding, units],
+            false if Decoding::suits(attention) => [decoding, units, tiled, vector, vector_decoding],
+            false => [units, tiled, decoding, vector, vector_decoding],
         };
         let wanted = |first: &Self| problem.settings().algorithm.as_ref().is_none_or(|name| name == first.name());
         let mut lists = lists.into_iter().filter(|list| list.first().is_some_and(wanted));
@@ -56,6 +61,7 @@ impl Parameters {
             Self::Decoding(decoding) => {
                 Decoding::check(plan.problem).and_then(|()| attention.plan_passes(plan, decoding))
             }
+            Self::VectorDecoding(decoding) => attention.plan_passes(plan, decoding),
             Self::Units(units) => {
                 // Whatever the results' dtypes, the weights have been rounded to that of q.
                 plan.allow_error(plan.problem.tolerance(plan.so_far(), plan.problem.dtype()));
@@ -69,6 +75,7 @@ impl Parameters {
             Self::Tiled(_) => "tiled",
             Self::Vector(_) => "vector",
             Self::Decoding(_) => "decoding",
+            Self::VectorDecoding(_) => "vector_decoding",
             Self::Units(_) => ON_UNITS,
         }
     }

@@ -1,8 +1,10 @@
 //! Lengths, windows, dropout, mixed dtypes and long sums.
 
 use clprim::half::bf16;
+use clprim::internal::ops;
 use clprim::{
-    Attention, AttentionArgs, AttentionBackwardArgs, DType, Device, DeviceOptions, Error, Normal, Tensor, TensorSpec,
+    Attention, AttentionArgs, AttentionBackwardArgs, DType, Device, DeviceInfo, DeviceOptions, Error, Normal, Tensor,
+    TensorSpec,
 };
 use serde_json::json;
 
@@ -25,6 +27,10 @@ fn every_option_at_once_matches_the_reference() {
     });
     let (mut backward, mut step) = (forward.clone(), forward.clone());
     (backward["pass"], step["q"][2], step["mask"][0]) = (json!("backward"), json!(1), json!(1));
+    assert_eq!(
+        ops::parse(&step).unwrap().default_parameters(&DeviceInfo::described("avx2-cpu").unwrap())["algorithm"],
+        "vector_decoding"
+    );
     for device in [&DEVICES[0], &DEVICES[2]] {
         check(device, &backward, 0);
         check(device, &step, 0);
@@ -33,7 +39,7 @@ fn every_option_at_once_matches_the_reference() {
 
 #[test]
 fn what_lies_beyond_a_length_is_never_read() {
-    for (name, queries) in [("avx2-cpu", 2), ("small-gpu", 2), ("small-gpu", 20)] {
+    for (name, queries) in [("avx2-cpu", 2), ("avx2-cpu", 20), ("small-gpu", 2), ("small-gpu", 20)] {
         // A fault goes to whoever waits next, so this test has devices of its own.
         let device = DeviceOptions::from_env().plan_as(name).open().unwrap();
         let (q, y) = (random(&device, [1, 1, queries, 8], 1), random(&device, [1, 1, queries, 8], 2));
