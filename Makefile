@@ -64,7 +64,8 @@ test-resnet:
 test-generate:
 	cargo build --locked --bin clprim
 	scripts/setup device
-	cargo test --locked --package clprim-generate
+	cargo build --locked --package clprim-generate --example generate
+	cargo test --locked --package clprim-generate --test generate
 
 # examples/generate against llama.cpp. MODEL is a folder; the first run of the example downloads this one.
 MODEL ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/clprim/models/HuggingFaceTB--SmolLM2-135M-Instruct

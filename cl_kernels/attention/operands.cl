@@ -183,8 +183,8 @@ FUNCTION realv reciprocal_of(const realv total) { return total == 0 ? (realv)0 :
 
 // What dq and dk are multiplied by. If no query sees more than one key they are exactly 0, so rounding is dropped.
 FUNCTION float slope_scale(const Share* share, const float scale) {
-    const bool has_one_key = HAS_LENGTHS && min(share->keys, share->s->positions - 1 + share->reach) <= 1;
-    return share->s->most_seen > 1 && !has_one_key ? scale : 0;
+    const index_t in_sequence = min(share->keys, share->s->positions - 1 + share->reach);
+    return (HAS_LENGTHS ? min(in_sequence, share->s->most_seen) : share->s->most_seen) > 1 ? scale : 0;
 }
 
 // A row's word for dropout. A query's number is its place in [batch, heads, queries].
