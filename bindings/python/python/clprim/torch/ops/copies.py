@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._prims_common import is_non_overlapping_and_dense_or_false
 
 from ...errors import InvalidError, UnsupportedError
 from .. import _fallback
@@ -24,7 +23,7 @@ MOST_WASTED_BYTES = 1 << 16
 
 
 def _is_dense(x: Tensor) -> bool:
-    return x.is_contiguous() or is_non_overlapping_and_dense_or_false(x)
+    return x.is_contiguous() or torch.ops.aten.is_non_overlapping_and_dense.default(x)
 
 
 def _lie_alike(a: Tensor, b: Tensor) -> bool:
