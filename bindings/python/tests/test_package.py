@@ -165,6 +165,13 @@ def test_onnx(tmp_path):
         clprim.onnx.Session(relu_model()[:-9])
 
 
+def test_the_guides_examples_run():
+    examples = re.findall(r"```python\n(import numpy.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    assert len(examples) == 2
+    for example in examples:
+        exec(example, {})  # noqa: S102
+
+
 def test_the_command():
     def clprim_command(*arguments):
         return subprocess.run([sys.executable, "-m", "clprim", *arguments], capture_output=True, text=True, check=False)

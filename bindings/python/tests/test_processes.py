@@ -8,6 +8,7 @@ import sys
 import textwrap
 import time
 
+import clprim
 import torch
 
 NETWORK = """
@@ -67,6 +68,7 @@ def test_a_recording_of_a_script_is_tuned_and_used(tmp_path):
     recording, profile = tmp_path / "problems.jsonl", tmp_path / "profile.json"
     finish(start(NETWORK, "train(model, x)", CLPRIM_RECORD=str(recording)))
     products = [line for line in recording.read_text().splitlines() if json.loads(line)["op"] == "gemm"]
+    assert all(map(clprim.Problem, recording.read_text().splitlines()))
     assert products and all(json.loads(line)["calls"] % 3 == 0 for line in products)
 
     recording.write_text(products[0])
