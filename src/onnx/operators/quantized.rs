@@ -1,5 +1,6 @@
 //! Quantised tensors. Only `MatMulNBits` has a product of its own: the others' integers are multiplied as floats.
 
+use super::convolution;
 use super::operator::{Operator, many, one};
 use super::site::{Site, factor};
 use crate::error::{ensure, ensure_fits};
@@ -11,9 +12,11 @@ use crate::{DType, Result};
 const EXACT_DEPTH: usize = 256;
 
 pub const OPERATORS: &[Operator] = &[
+    one("ConvInteger", 2..=4, |site| exact_convolution(site, [0, 2, 1, 3])).with(convolution::PLAIN).since(10),
     one("DequantizeLinear", 2..=3, dequantize).with("axis:int block_size:int output_dtype:dtype"),
     many("DynamicQuantizeLinear", 1..=1, 3, quantize_by_range),
     one("MatMulInteger", 2..=4, |site| exact_product(site, [0, 2, 1, 3])).since(10),
+    one("QLinearConv", 8..=9, requantized_convolution).with(convolution::PLAIN).since(10),
     one("QLinearMatMul", 8..=8, requantized_product).since(10),
     // `saturate` concerns only the 8-bit floats.
     one("QuantizeLinear", 2..=3, quantize)
@@ -94,6 +97,35 @@ fn requantized_product(site: &Site<'_>) -> Result<Value> {
     let scale = for_rows(site, 1)?.widened()?.times(site.input(4)?)?.over(site.input(6)?)?;
     let zero_point = site.input(7)?;
     codes(&exact_product(site, [0, 2, 3, 5])?.cast(DType::F32)?.times(&scale)?, zero_point, zero_point.dtype)
+}
+
+/// The i32 convolution, for an image, a filter and zero points at these inputs.
+fn exact_convolution(site: &Site<'_>, [x, x_zero, w, w_zero]: [usize; 4]) -> Result<Value> {
+    let zero = Value::real(DType::I32, 0.0)?;
+    let (x, w) = (centred(site.input(x)?, &site.optional(x_zero).unwrap_or(&zero).reshape(&[])?)?, site.input(w)?);
+    let w = centred(w, &site.optional(w_zero).unwrap_or(&zero).along(0, w.rank())?)?;
+    // This checks the shapes.
+    convolution::plain(site, &x, &w)?.result()?;
+    let (channels, taps) = (w.shape[1], w.shape[2..].iter().product::<usize>());
+    ensure_fits!(taps <= EXACT_DEPTH && channels <= 1 << 16, "a filter of shape {:?} is not supported", w.shape);
+    let (groups, each) = (factor("group", site.int("group", 1), 1)?, EXACT_DEPTH / taps);
+    let part = |start: usize| {
+        let count = each.min(channels - start);
+        let some = x.regroup(1..2, &[groups, channels])?.narrow(2, start, count)?.regroup(1..3, &[groups * count])?;
+        convolution::plain(site, &some, &w.narrow(1, start, count)?)?
+            .field("direct_sums", true)
+            .result()?
+            .cast(DType::I32)
+    };
+    (each..channels).step_by(each).try_fold(part(0)?, |sum, start| sum.plus(&part(start)?))
+}
+
+fn requantized_convolution(site: &Site<'_>) -> Result<Value> {
+    let (sums, zero_point) = (exact_convolution(site, [0, 2, 3, 5])?, site.input(7)?.reshape(&[])?);
+    let each = |index| site.input(index)?.along(1, sums.rank());
+    let biased = if site.optional(8).is_some() { sums.plus(&each(8)?)? } else { sums.clone() };
+    let scale = each(1)?.times(&each(4)?)?.over(&each(6)?)?;
+    codes(&biased.cast(DType::F32)?.times(&scale)?, &zero_point, zero_point.dtype)
 }
 
 fn blocked_product(site: &Site<'_>) -> Result<Value> {

@@ -18,9 +18,21 @@ struct Scores {
 
 pub fn recognise(value: &Value, uses: &Uses) -> Option<Value> {
     let [weights, v] = &Call::of(value, &["gemm"])?.inputs[..] else { return None };
+    // Zeroing whole rows of the weights is zeroing those of the result.
+    if let Some([is_hidden, zero, inner]) = inputs_of(weights, Where)
+        && is_hidden.shape.last() == Some(&1)
+        && (real(zero), &inner.shape) == (Some(0.0), &weights.shape)
+        && uses.is_single(weights)
+    {
+        return is_hidden.choose(zero, &attend(inner, v, &value.shape, uses)?).ok();
+    }
+    attend(weights, v, &value.shape, uses)
+}
+
+fn attend(weights: &Value, v: &Value, shape: &[usize], uses: &Uses) -> Option<Value> {
     let softmax = softmax_under(weights, uses, 1, 0)?;
     let scores = scores(&softmax.inputs[0], uses, 0)?;
-    fused(scores, weights, v, uses).ok()?.reshape(&value.shape).ok()
+    fused(scores, weights, v, uses).ok()?.reshape(shape).ok()
 }
 
 /// The input of a cast between floats, or of a reshape that leaves each matrix as it is.
@@ -76,11 +88,11 @@ fn scores(value: &Value, uses: &Uses, depth: usize) -> Option<Scores> {
     either_way(value, Add, |inner, mask| masked(under(inner)?, mask.clone())).or_else(product)
 }
 
-/// A factor without the number by which it was scaled, and that number. In 16 bits the scaling rounds visibly, and stays.
+/// A factor without the number by which it was scaled, and that number.
 fn unscaled(factor: &Value, uses: &Uses) -> (Value, f64) {
     let viewed = Viewed::new(factor, uses);
     let found = scaling(&viewed.base).and_then(|(inner, scale)| Some((viewed.of(inner.clone())?, scale)));
-    found.filter(|_| !factor.is_half()).unwrap_or((factor.clone(), 1.0))
+    found.unwrap_or((factor.clone(), 1.0))
 }
 
 /// The keys, from their transpose. PyTorch joins the batch and the heads to transpose them, which would need a copy.

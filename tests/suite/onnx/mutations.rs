@@ -33,6 +33,7 @@ const OPERATORS: &[&str] = &[
     "weights w 6 8; n = LayerNormalization x w axis=2; y = Einsum n w equation=...ij,kj->...ik",
     "bytes b 3 1 8; weights s 3; y = com.microsoft.MatMulNBits x b s K=8 N=3 bits=4 block_size=16",
     "weights s 2 2 6 8; q = QuantizeLinear x s axis=1 block_size=2; y = DequantizeLinear q s axis=1 block_size=2",
+    "floats s = 0.5; q = QuantizeLinear x s; bytes w 6 2 3 3; i = ConvInteger q w group=2; y = Cast i to=1",
     "ints n = 3; s = SplitToSequence x n axis=2; y = ConcatFromSequence s axis=1 new_axis=1",
 ];
 
