@@ -169,7 +169,7 @@ impl Work {
 
     /// The cycles of all the transforms, which memory bounds unless channels must be gathered on a CPU.
     fn transform_cycles(&self, machine: &Machine, slices: usize, is_cached: bool) -> f64 {
-        let elements = self.elements() as f64;
+        let ((sources, channels), elements) = (self.channels(), self.elements() as f64);
         let of_image = |image: &Strided| {
             let values = self.tiles().range.len() as f64 * image.shape[1] as f64 * elements;
             let gathering = if machine.is_cpu && image.strides[1] != 1 { 1.2 * values / machine.cores } else { 0.0 };
@@ -177,14 +177,9 @@ impl Work {
             let bytes = if is_cached { 3.0 + 4.0 / 3.0 } else { 7.0 };
             machine.memory_cycles(bytes * values) + gathering + slices as f64 * machine.launch_cycles
         };
+        let filter_cycles = machine.memory_cycles((sources * channels) as f64 * elements * 4.0);
         let filter_passes = slices as f64 + if self.is_packed_once { 0.0 } else { 2.0 };
-        of_image(&self.input) + of_image(self.output()) + self.filter_cycles(machine) * filter_passes
-    }
-
-    /// The cycles to read the transformed filter once.
-    fn filter_cycles(&self, machine: &Machine) -> f64 {
-        let (sources, channels) = self.channels();
-        machine.memory_cycles((sources * channels * self.elements()) as f64 * 4.0)
+        of_image(&self.input) + of_image(self.output()) + filter_cycles * filter_passes
     }
 }
 
@@ -220,12 +215,9 @@ pub fn candidates(
             continue;
         };
         let transforms = work.transform_cycles(&machine, slices, is_cached);
-        // A CPU fetches most of a packed filter while it multiplies.
-        let hidden = if machine.is_cpu && work.is_packed_once { work.filter_cycles(&machine) } else { 0.0 };
-        let beyond_filter = |cycles: f64| cycles - 0.8 * cycles.min(hidden);
         estimates.extend(Core::candidates(&products, device).into_iter().map(|Estimate { cycles, choice: core }| {
             Estimate {
-                cycles: ((beyond_filter(cycles) * slices as f64 + transforms) * geometry.groups as f64).max(least),
+                cycles: ((cycles * slices as f64 + transforms) * geometry.groups as f64).max(least),
                 choice: Winograd { width, slice_tiles, core },
             }
         }));
