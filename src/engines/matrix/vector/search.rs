@@ -124,6 +124,8 @@ fn cycles(vector: &Vector, blocking: &Blocking, contraction: &Contraction, machi
         .max(4.4)
         .max(tile_vectors as f64 * 2.1)
         + 0.4;
+    // With AVX-512, tiles of two vectors are measured to be about a sixth slower for each multiply-add than wider ones.
+    let step = if width == 16 && tile_vectors == 2 { 1.15 * step } else { step };
     let cache_share = (blocking.depth * blocking.columns * machine.real_bytes) as f64 / machine.local_bytes as f64;
     let spilling = 1.0 + 0.3 * (cache_share - PANEL_SHARE).clamp(0.0, 1.0);
     let tiles = rows / tile_rows as f64 * columns / vector.tile_columns() as f64;
