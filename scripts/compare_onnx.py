@@ -8,9 +8,36 @@ from pathlib import Path
 from onnx_checks.compare import MINILM, ROOT, error, fetch_minilm
 
 # A number is an opset for the TorchScript exporter. Without one, the exporter is the newer, which uses torch.export.
-MODELS = """minilm resnet18-17 resnet50-17 mobilenet-11 unet-11 unet vit-14 vit whisper-17 bert-14 bert gpt2-14 gpt2
-    llama-17 llama llama-17-f16 t5-14 detr-14 convnext-13 convnext swin-14 efficientnet-13 wav2vec2-14 wav2vec2
-    detector-13 detector recurrent-13 recurrent""".split()
+MODELS = [
+    "minilm",
+    "resnet18-17",
+    "resnet50-17",
+    "mobilenet-11",
+    "unet-11",
+    "unet",
+    "vit-14",
+    "vit",
+    "whisper-17",
+    "bert-14",
+    "bert",
+    "gpt2-14",
+    "gpt2",
+    "llama-17",
+    "llama",
+    "llama-17-f16",
+    "t5-14",
+    "detr-14",
+    "convnext-13",
+    "convnext",
+    "swin-14",
+    "efficientnet-13",
+    "wav2vec2-14",
+    "wav2vec2",
+    "detector-13",
+    "detector",
+    "recurrent-13",
+    "recurrent",
+]
 TOLERANCE, F16_TOLERANCE = 1e-4, 1e-2
 
 

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 from onnx.backend.test.loader import load_model_tests
 from safetensors.numpy import save_file
+
+import onnx
 
 DTYPES = {"float16", "bfloat16", "float32", "float64", "bool", "uint8", "int8", "int32", "int64"}
 

@@ -29,7 +29,7 @@ def error(model: Path, flags: list[str]) -> float:
     inputs = model.with_suffix(".safetensors")
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder) / "output.safetensors"
-        if subprocess.run([CLPRIM, "run", model, "--input", inputs, "--output", output, *flags]).returncode:
+        if subprocess.call([CLPRIM, "run", model, "--input", inputs, "--output", output, *flags]):
             return np.inf
         ours = load_file(output)
     options = onnxruntime.SessionOptions()

@@ -116,7 +116,7 @@ def detr() -> Network:
 
 
 def wav2vec2() -> Network:
-    sizes = {"conv_dim": [16] * 7, "num_conv_pos_embeddings": 16, "num_conv_pos_embedding_groups": 4}
+    sizes: dict[str, Any] = {"conv_dim": [16] * 7, "num_conv_pos_embeddings": 16, "num_conv_pos_embedding_groups": 4}
     return published("Wav2Vec2ForCTC", {"input_values": torch.randn(1, 4000)}, **SMALL, **sizes)
 
 
