@@ -9,6 +9,7 @@ test test-long test-scalars test-pytorch test-units test-onnx test-onnx-models: 
 TEST = cargo test --locked --package clprim --package clprim-benches
 
 .PHONY: demo test lint test-long test-scalars test-pytorch fixtures test-resnet test-generate bench-generate
+.PHONY: install-c c-header test-c
 .PHONY: test-package test-python test-onnx test-onnx-models test-drivers test-units gpu-lint gpu-trace
 
 # Records the problems that ResNet-18 runs, tunes those, and classifies the bundled photo with the results.
@@ -44,7 +45,7 @@ SETUP_TORCH = $(if $(filter target/tools/%,$(TORCH_PYTHON)),scripts/setup pytorc
 
 # `clprim run` against PyTorch, on every operation. ARGS=--help shows how to choose.
 test-pytorch:
-	cargo build --locked --bin clprim
+	$(TEST) --no-run
 	scripts/setup device
 	$(SETUP_TORCH)
 	$(TORCH_PYTHON) scripts/compare_pytorch.py $(ARGS)
@@ -62,7 +63,7 @@ test-resnet:
 
 # examples/generate against transformers' tokens. It downloads a model, 270 MB.
 test-generate:
-	cargo build --locked --bin clprim
+	$(TEST) --no-run
 	scripts/setup device
 	cargo build --locked --package clprim-generate --example generate
 	cargo test --locked --package clprim-generate --test generate
@@ -78,9 +79,25 @@ bench-generate:
 test-package:
 	scripts/check-package $(ARGS)
 
+# The C library, its header and its pkg-config file.
+PREFIX ?= /usr/local
+install-c:
+	bindings/c/install $(PREFIX)
+
+# Writes bindings/c/include/clprim.h again.
+c-header:
+	CLPRIM_WRITE_HEADER=1 cargo test --locked --package clprim-c --test header
+
+# C and C++ programs against the installed library, under a leak checker.
+test-c:
+	$(TEST) --no-run
+	scripts/setup c
+	cargo test --locked --package clprim-c
+	bindings/c/tests/run
+
 # The Python package as a wheel, and the PyTorch device on two versions. ARGS=--all also installs by git URL.
 test-python:
-	cargo build --locked --bin clprim
+	$(TEST) --no-run
 	scripts/setup device
 	scripts/setup python
 	scripts/test-python $(ARGS)
@@ -97,7 +114,7 @@ test-onnx:
 
 # Networks that are exported from PyTorch, against ONNX Runtime. ARGS=--help shows how to choose.
 test-onnx-models:
-	cargo build --locked --bin clprim
+	$(TEST) --no-run
 	scripts/setup device
 	scripts/setup onnx
 	scripts/setup exporters
@@ -134,6 +151,7 @@ lint:
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --package clprim --no-default-features -- -D warnings
 	cargo clippy --locked --package clprim-python -- -D warnings
+	cargo clippy --locked --package clprim-c --all-targets -- -D warnings
 	RUSTDOCFLAGS='-D warnings' cargo doc --locked --no-deps
 	scripts/setup linters
 	target/tools/bin/ruff check

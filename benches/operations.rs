@@ -17,6 +17,7 @@ const WORKLOADS: &[&str] = &[
     "workloads/conv-backward.jsonl",
     "workloads/pool.jsonl",
     "workloads/layers.jsonl",
+    "workloads/tensors.jsonl",
     "../tuning/workloads/fft.jsonl",
 ];
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times clprim and PyTorch by turns on GEMM, convolution, pooling and FFT. A ratio over 1 means clprim is ahead.
+"""Times clprim and PyTorch by turns on the problems of a workload. A ratio over 1 means clprim is ahead.
 
 It needs torch and a built `clprim`, which $CLPRIM may name. On a CPU, f16 and bf16 are compared with PyTorch's f32.
 """
@@ -15,7 +15,11 @@ from torch_oracle.operands import make_call, make_operands
 from torch_oracle.problem import DTYPES
 
 # The operations whose definition is just the call that a user of PyTorch would make.
-TIMED = ("gemm", "conv", "conv_transpose", "max_pool", "avg_pool", "adaptive_avg_pool", "fft")
+TIMED = (
+    *("gemm", "conv", "conv_transpose", "max_pool", "avg_pool", "adaptive_avg_pool", "fft", "complex"),
+    *("unary", "binary", "reduce", "scan", "sort", "top_k", "sample", "softmax", "cross_entropy", "group_norm"),
+    *("index_put", "index_select", "scatter", "interpolate", "grid_sample"),
+)
 
 
 class Call:
