@@ -1,4 +1,4 @@
-//! The three macros that make every family read alike.
+//! The macros that make every family read alike.
 
 /// Declares a builder of one run's operands. Each name is that of the operand or scalar in the problem's signature.
 ///
@@ -135,4 +135,28 @@ macro_rules! setters {
     )+};
 }
 
-pub(super) use {args, family, setters};
+/// Declares the builder methods that set the field `activation`.
+macro_rules! activation_setters {
+    () => {
+        /// Applies `activation` to the result, in place of any chosen before.
+        pub fn activation(mut self, activation: $crate::Activation) -> Self {
+            self.activation = $crate::engines::fused_activation::FusedActivation::Plain(activation);
+            self
+        }
+
+        /// As the activation, multiplies negative results by `slope`. Each new slope compiles a kernel.
+        pub fn leaky_relu(mut self, slope: f64) -> Self {
+            self.activation = $crate::engines::fused_activation::FusedActivation::leaky_relu(slope);
+            self
+        }
+
+        /// As the activation, limits results to between `low` and `high`, which may be infinite. Each new pair
+        /// compiles a kernel.
+        pub fn clamp(mut self, low: f64, high: f64) -> Self {
+            self.activation = $crate::engines::fused_activation::FusedActivation::clamp(low, high);
+            self
+        }
+    };
+}
+
+pub(super) use {activation_setters, args, family, setters};

@@ -1,17 +1,16 @@
 //! The functions that an operation can apply to its result.
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, TAU};
-use std::hash::{Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Result, ensure};
-use crate::plan::{Kernel, cl_source};
+use crate::plan::cl_source;
 
-/// Gives a kernel `activate` and `activation_slope`, which [`Kernel::activation`] chooses.
+/// Gives a kernel `activate` and `activation_slope`, which `Kernel::activation` chooses.
 pub const ACTIVATION_SOURCE: &str = cl_source!("activation.cl");
 
 /// A function applied to each element. Every one keeps a NaN.
+// Callers cast it to a number, so new variants go last and carry no data.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -39,47 +38,10 @@ pub enum Activation {
     Hardsigmoid,
     /// x·tanh(log(1 + eˣ)).
     Mish,
-    /// Made by [`Activation::leaky_relu`].
-    #[non_exhaustive]
-    LeakyRelu(Constant),
-    /// Made by [`Activation::clamp`].
-    #[non_exhaustive]
-    Clamp(Constant, Constant),
-}
-
-/// A number in an activation. Two are equal if their bits are.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Constant(pub(crate) f64);
-
-impl PartialEq for Constant {
-    fn eq(&self, other: &Self) -> bool {
-        self.0.to_bits() == other.0.to_bits()
-    }
-}
-
-impl Eq for Constant {}
-
-impl Hash for Constant {
-    fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.0.to_bits().hash(hasher);
-    }
-}
-
-impl Kernel {
-    /// Chooses what `activate` and `activation_slope` are.
-    pub fn activation(self, activation: Activation) -> Self {
-        let literal = |&constant: &f64| match constant.abs() < f64::MAX {
-            true => format!("LITERAL({constant:e})"),
-            false => format!("{}INFINITY", if constant < 0.0 { "-" } else { "" }),
-        };
-        let constants: Vec<_> = activation.constants().iter().map(literal).collect();
-        let kernel = self.text("ACTIVATION", activation.kernel_name());
-        if constants.is_empty() { kernel } else { kernel.text("ACTIVATION_CONSTANTS", &constants.join(", ")) }
-    }
 }
 
 impl Activation {
-    /// Every activation that takes no constant.
+    /// Every activation.
     pub const ALL: &[Self] = &[
         Self::None,
         Self::Relu,
@@ -94,34 +56,8 @@ impl Activation {
         Self::Mish,
     ];
 
-    /// x where it is positive, and `slope`·x elsewhere. Fused, each new slope compiles a kernel.
-    pub fn leaky_relu(slope: f64) -> Self {
-        Self::LeakyRelu(Constant(slope))
-    }
-
-    /// x, limited to between `low` and `high`, which may be infinite. Fused, each new pair compiles a kernel.
-    pub fn clamp(low: f64, high: f64) -> Self {
-        // A problem is JSON, which has no infinity, so the largest f64 stands for one.
-        let [low, high] = [low, high].map(|limit| Constant(limit.clamp(f64::MIN, f64::MAX)));
-        Self::Clamp(low, high)
-    }
-
-    fn constants(self) -> Vec<f64> {
-        match self {
-            Self::LeakyRelu(slope) => vec![slope.0],
-            Self::Clamp(low, high) => vec![low.0, high.0],
-            _ => Vec::new(),
-        }
-    }
-
-    pub(crate) fn check(self) -> Result<()> {
-        let constants = self.constants();
-        ensure!(constants.iter().all(|constant| constant.is_finite()), "activation: {constants:?} must be finite");
-        Ok(())
-    }
-
     /// Its name in `activation.cl`.
-    fn kernel_name(self) -> &'static str {
+    pub(super) fn kernel_name(self) -> &'static str {
         match self {
             Self::None => "ACTIVATION_NONE",
             Self::Relu => "ACTIVATION_RELU",
@@ -134,17 +70,13 @@ impl Activation {
             Self::Hardswish => "ACTIVATION_HARDSWISH",
             Self::Hardsigmoid => "ACTIVATION_HARDSIGMOID",
             Self::Mish => "ACTIVATION_MISH",
-            Self::LeakyRelu(_) => "ACTIVATION_LEAKY_RELU",
-            Self::Clamp(..) => "ACTIVATION_CLAMP",
         }
     }
 
-    /// Whether large values all give much the same result, beside which the rounding of a large sum looks large.
-    pub(crate) fn is_bounded(self) -> bool {
+    pub(super) fn is_bounded(self) -> bool {
         match self {
-            Self::Relu6 | Self::Sigmoid | Self::Tanh | Self::Hardsigmoid | Self::Clamp(..) => true,
-            Self::None | Self::Relu | Self::Gelu | Self::GeluTanh | Self::Silu | Self::Hardswish => false,
-            Self::Mish | Self::LeakyRelu(_) => false,
+            Self::Relu6 | Self::Sigmoid | Self::Tanh | Self::Hardsigmoid => true,
+            Self::None | Self::Relu | Self::Gelu | Self::GeluTanh | Self::Silu | Self::Hardswish | Self::Mish => false,
         }
     }
 
@@ -158,7 +90,7 @@ impl Activation {
         self.value_and_slope(x).1
     }
 
-    fn value_and_slope(self, x: f64) -> (f64, f64) {
+    pub(super) fn value_and_slope(self, x: f64) -> (f64, f64) {
         let sigmoid = || 1.0 / (1.0 + (-x).exp());
         let gated = |gate: f64, gate_slope: f64| (x * gate, gate + x * gate_slope);
         match self {
@@ -179,9 +111,6 @@ impl Activation {
                 let gate = x.exp().ln_1p().tanh();
                 gated(gate, (1.0 - gate * gate) * sigmoid())
             }
-            Self::LeakyRelu(Constant(slope)) if x <= 0.0 => (slope * x, slope),
-            Self::Clamp(Constant(low), Constant(high)) if x < low || x > high => (x.max(low).min(high), 0.0),
-            Self::LeakyRelu(_) | Self::Clamp(..) => (x, 1.0),
         }
     }
 }

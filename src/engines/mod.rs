@@ -3,6 +3,7 @@
 pub mod activation;
 pub mod fft;
 pub mod fold;
+pub mod fused_activation;
 pub mod map;
 pub mod matrix;
 pub mod units;

@@ -4,9 +4,9 @@ use std::convert::identity;
 
 use crate::api::Plan;
 use crate::api::family;
-use crate::api::macros::{args, family, setters};
+use crate::api::macros::{activation_setters, args, family, setters};
 use crate::api::specs::{Describe, Specs};
-use crate::engines::activation::Activation;
+use crate::engines::fused_activation::FusedActivation;
 use crate::error::Result;
 use crate::ops;
 use crate::ops::PerAxis;
@@ -45,7 +45,7 @@ pub struct Conv {
     output_padding: Option<PerAxis>,
     bias: bool,
     residual: bool,
-    activation: Activation,
+    activation: FusedActivation,
     algorithm: Option<ConvAlgorithm>,
     direct_sums: bool,
     packed: bool,
@@ -71,7 +71,7 @@ impl Conv {
             output_padding: None,
             bias: false,
             residual: false,
-            activation: Activation::None,
+            activation: FusedActivation::NONE,
             algorithm: None,
             direct_sums: false,
             packed: false,
@@ -125,13 +125,13 @@ impl Conv {
         Self { direct_sums, ..self }
     }
 
+    activation_setters!();
+
     setters! {
         /// Makes [`plan`](Self::plan) expect a bias. The other forms see it in their arguments.
         bias: bool => identity;
         /// Makes [`plan`](Self::plan) expect a residual. The other forms see it in their arguments.
         residual: bool => identity;
-        /// Applies `activation` to the result.
-        activation: Activation => identity;
         /// Plans for constant weights, which are given once to the plan's `pack`.
         packed: bool => identity;
         /// Lets the products round more, where that makes them faster.

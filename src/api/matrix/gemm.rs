@@ -4,10 +4,10 @@ use std::convert::identity;
 use std::ops::RangeInclusive;
 
 use crate::api::Plan;
-use crate::api::macros::{args, family, setters};
+use crate::api::macros::{activation_setters, args, family, setters};
 use crate::api::specs::{Describe, Specs};
 use crate::api::{ahead, family};
-use crate::engines::activation::Activation;
+use crate::engines::fused_activation::FusedActivation;
 use crate::error::Result;
 use crate::ops::gemm::GemmFields;
 use crate::plan::{Interface, Precision, Problem, Settings};
@@ -39,7 +39,7 @@ pub struct Gemm {
     c: bool,
     bias: bool,
     residual: bool,
-    activation: Activation,
+    activation: FusedActivation,
     packed: bool,
     precision: Precision,
     scratch_limit: Option<usize>,
@@ -66,13 +66,13 @@ impl Gemm {
         Self { c, ..self }
     }
 
+    activation_setters!();
+
     setters! {
         /// Makes [`plan`](Self::plan) expect a bias. The other forms see it in their arguments.
         bias: bool => identity;
         /// Makes [`plan`](Self::plan) expect a residual. The other forms see it in their arguments.
         residual: bool => identity;
-        /// Applies `activation` to the result.
-        activation: Activation => identity;
         /// Plans for constant weights, which are given once to the plan's `pack`.
         packed: bool => identity;
         /// Lets the products round more, where that makes them faster.

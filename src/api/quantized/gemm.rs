@@ -1,13 +1,12 @@
 //! Products with quantised weights.
 
-use std::convert::identity;
 use std::ops::RangeInclusive;
 
 use super::weights::QuantizedWeights;
-use crate::api::macros::setters;
+use crate::api::macros::{activation_setters, setters};
 use crate::api::specs::{Describe, Specs};
 use crate::api::{Family, Plan, ahead, family};
-use crate::engines::activation::Activation;
+use crate::engines::fused_activation::FusedActivation;
 use crate::error::Result;
 use crate::ops::quantized::{QuantizedGemmFields, Scheme};
 use crate::plan::{Interface, Problem, Settings};
@@ -20,7 +19,7 @@ use crate::runtime::{Bindings, Tensor};
 #[derive(Clone, Debug, Default, Hash)]
 #[must_use]
 pub struct QuantizedGemm {
-    activation: Activation,
+    activation: FusedActivation,
     scratch_limit: Option<usize>,
     /// Taken from the weights of each call.
     scheme: Scheme,
@@ -32,9 +31,9 @@ impl QuantizedGemm {
         Self::default()
     }
 
+    activation_setters!();
+
     setters! {
-        /// Applies `activation` to the result.
-        activation: Activation => identity;
         /// Lets the plan take at most this many bytes of scratch.
         scratch_limit: usize => Some;
     }

@@ -2,7 +2,7 @@
 
 use super::number::{Number, integer_type, storage_type};
 use crate::dtype::DType;
-use crate::engines::activation::Activation;
+use crate::engines::fused_activation::FusedActivation;
 use crate::error::Result;
 use crate::plan::{Arg, Buffer, PlanBuilder, Scalar, View};
 use crate::shape::TensorSpec;
@@ -42,7 +42,7 @@ pub struct Formula {
     pub(in crate::engines) sources: Vec<&'static str>,
     pub(in crate::engines) setup: String,
     pub(in crate::engines) body: String,
-    pub(in crate::engines) activation: Activation,
+    pub(in crate::engines) activation: FusedActivation,
 }
 
 impl Formula {
@@ -114,7 +114,7 @@ impl Formula {
     }
 
     /// Chooses what `activate` and `activation_slope` are.
-    pub fn activation(self, activation: Activation) -> Self {
+    pub fn activation(self, activation: FusedActivation) -> Self {
         Self { activation, ..self }
     }
 
@@ -213,7 +213,7 @@ impl Formula {
                 self.scalars.push(scalar.clone());
             }
         }
-        let activation = if other.activation == Activation::None { self.activation } else { other.activation };
+        let activation = if other.activation == FusedActivation::NONE { self.activation } else { other.activation };
         other.sources.iter().copied().fold(self, Self::using).setup(&other.setup).activation(activation)
     }
 

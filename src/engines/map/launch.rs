@@ -5,7 +5,7 @@ use super::number::{Number, storage_type};
 use super::split::Split;
 use super::walk::{Axis, Walk};
 use crate::dtype::DType;
-use crate::engines::activation::Activation;
+use crate::engines::fused_activation::FusedActivation;
 use crate::error::{Result, ensure};
 use crate::plan::{Kernel, PlanBuilder, View, cl_source};
 
@@ -113,20 +113,11 @@ fn conversion(from: &View, to: &View) -> Result<Formula> {
 /// `out = dy * activation'(before)`.
 pub fn activation_gradient(
     plan: &mut PlanBuilder<'_>,
-    activation: Activation,
+    activation: FusedActivation,
     before: &View,
     dy: &View,
     out: &View,
 ) -> Result<()> {
     let formula = Formula::default().activation(activation).input("x", before).input("dy", dy);
-    formula.store("dx", out, activation_chain_rule(activation), false).map(plan, Split::default_for(plan.device))
-}
-
-/// The gradient from `x` and `dy`. Where a rectifier is flat it is 0, even if `dy` is not finite.
-pub fn activation_chain_rule(activation: Activation) -> &'static str {
-    use Activation::*;
-    match activation {
-        Relu | Relu6 | Clamp(..) => "activation_slope(x) == 0.0f ? (realv)0.0f : dy",
-        _ => "dy * activation_slope(x)",
-    }
+    formula.store("dx", out, activation.chain_rule(), false).map(plan, Split::default_for(plan.device))
 }

@@ -8,7 +8,7 @@ mod split;
 mod walk;
 
 pub use formula::Formula;
-pub use launch::{activation_chain_rule, activation_gradient, copy, copy_with};
+pub use launch::{activation_gradient, copy, copy_with};
 pub use number::{Number, integer_type};
 pub use split::{Split, floor_power_of_two};
 pub use walk::LANES_SOURCE;

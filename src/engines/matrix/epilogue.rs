@@ -2,7 +2,8 @@
 
 use super::Strided;
 use crate::dtype::DType;
-use crate::engines::activation::{ACTIVATION_SOURCE, Activation};
+use crate::engines::activation::ACTIVATION_SOURCE;
+use crate::engines::fused_activation::FusedActivation;
 use crate::error::Result;
 use crate::plan::{Arg, Buffer, Kernel, Problem, Scalar, View, cl_source};
 use crate::shape::TensorSpec;
@@ -29,7 +30,7 @@ pub struct Epilogue {
     others: [Option<Strided>; TENSORS.len() - 1],
     alpha: Option<Arg>,
     beta: Option<Arg>,
-    activation: Activation,
+    activation: FusedActivation,
 }
 
 /// A bias, with size 1 on every axis of a result of `rank` but `axis`.
@@ -44,11 +45,11 @@ impl Epilogue {
     /// Stores the sums in `y`, or adds them to it.
     pub fn storing(y: Strided, accumulate: bool) -> Self {
         let others = [accumulate.then(|| y.clone()), None, None, None];
-        Self { y, others, alpha: None, beta: None, activation: Activation::None }
+        Self { y, others, alpha: None, beta: None, activation: FusedActivation::NONE }
     }
 
     /// The epilogue of a forward problem, from whichever of the operands and scalars it has.
-    pub fn fused(problem: &Problem, bias_axis: usize, activation: Activation) -> Result<Self> {
+    pub fn fused(problem: &Problem, bias_axis: usize, activation: FusedActivation) -> Result<Self> {
         let y = problem.view("y")?;
         let mut others = [const { None }; TENSORS.len() - 1];
         for (index, (name, ..)) in TENSORS.iter().enumerate().skip(1) {

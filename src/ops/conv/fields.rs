@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::geometry::{Extent, Geometry};
 use super::{Conv, ConvAlgorithm};
-use crate::engines::activation::Activation;
+use crate::engines::fused_activation::FusedActivation;
 use crate::error::{Result, ensure, invalid};
 use crate::ops::shared::PerAxis;
 use crate::ops::shared::fused::sample_activation;
@@ -34,7 +34,7 @@ pub struct ConvFields<const TRANSPOSED: bool> {
     #[serde(default)]
     pub residual: bool,
     #[serde(default)]
-    pub activation: Activation,
+    pub activation: FusedActivation,
     /// Rules out Winograd and FFT, which round more than a plain sum.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub direct_sums: bool,
@@ -187,7 +187,8 @@ impl<const TRANSPOSED: bool> Fields for ConvFields<TRANSPOSED> {
         let mut extents = self.extents()?;
         if TRANSPOSED { self.size_inputs(&mut extents) } else { self.size_outputs(&mut extents) }?;
         let geometry = Geometry::new(x[0], groups, w[1], w[0] / groups, &extents);
-        let bare = ConvFields { bias: false, residual: false, activation: Activation::None, ..self.clone().retagged() };
+        let bare =
+            ConvFields { bias: false, residual: false, activation: FusedActivation::NONE, ..self.clone().retagged() };
         let Self { bias, residual, activation, direct_sums, .. } = *self;
         let conv = Conv { geometry, transposed: TRANSPOSED, bias, residual, activation, direct_sums, bare };
         if let Some(algorithm) = ConvAlgorithm::forced_by(settings) {
@@ -243,7 +244,7 @@ impl<const TRANSPOSED: bool> Fields for ConvFields<TRANSPOSED> {
             residual: random.u8(..4) == 0,
             // Near an activation's kink, Winograd's rounding could change the slope.
             activation: Some(sample_activation(random))
-                .filter(|&chosen| !suits_winograd || chosen != Activation::Relu)
+                .filter(|&chosen| !suits_winograd || chosen != FusedActivation::RELU)
                 .unwrap_or_default(),
             direct_sums: false,
         }

@@ -20,7 +20,7 @@ use self::geometry::{Extent, Geometry};
 use self::job::{FilterGradient, Filtering, Job};
 use super::shared::Entry;
 use crate::device_info::DeviceInfo;
-use crate::engines::activation::Activation;
+use crate::engines::fused_activation::FusedActivation;
 use crate::engines::matrix::{Core, Epilogue};
 use crate::error::{Result, ensure_fits, unsupported};
 use crate::machine::{Estimate, ranked};
@@ -42,7 +42,7 @@ pub struct Conv {
     transposed: bool,
     bias: bool,
     residual: bool,
-    activation: Activation,
+    activation: FusedActivation,
     direct_sums: bool,
     /// The fields without the epilogue.
     bare: ConvFields<false>,
@@ -138,7 +138,10 @@ impl Conv {
             return filtering(self.transposed, "x", Epilogue::fused(problem, 1, self.activation)?);
         }
         let outputs = problem.signature().operands.iter().filter(|operand| operand.is_written()).count();
-        ensure_fits!(outputs == 1 && self.activation == Activation::None, "these gradients are more than one pass");
+        ensure_fits!(
+            outputs == 1 && self.activation == FusedActivation::NONE,
+            "these gradients are more than one pass"
+        );
         if let Ok(dx) = problem.view("dx") {
             return filtering(!self.transposed, "dy", Epilogue::storing(dx.into(), settings.accumulate));
         }
@@ -185,7 +188,7 @@ impl Conv {
 
     fn plan_gradients(&self, plan: &mut PlanBuilder<'_>) -> Result<()> {
         ensure_fits!(self.job(plan.problem).is_err(), "no parameters fit this convolution");
-        if self.activation != Activation::None {
+        if self.activation != FusedActivation::NONE {
             // The activation's slopes come from a forward pass, which may have run by a coarser algorithm.
             plan.allow_error(COARSE_TOLERANCE);
         }

@@ -6,6 +6,7 @@ use super::arithmetic::{dtype_of, for_number, number_for, reading_as, run, whole
 use super::host;
 use super::unary_functions::{Function, OnIntegers, UnaryFunction};
 use crate::dtype::DType;
+use crate::engines::fused_activation::FusedActivation;
 use crate::engines::map::{Number, Split, tuned_by_split};
 use crate::error::{Result, ensure};
 use crate::ops::shared::samples;
@@ -113,7 +114,7 @@ impl Operation for Unary {
             Some(_) => reading_as(plan, gradient, Number::Real)?.gradient(plan, "dx", gradient),
         };
         if let UnaryFunction::Activation(activation) = self.fields.function {
-            formula = formula.activation(activation);
+            formula = formula.activation(FusedActivation::Plain(activation));
         }
         run(&formula, plan, split)
     }

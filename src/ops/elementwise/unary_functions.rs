@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::host;
 use crate::engines::activation::Activation;
-use crate::engines::map::activation_chain_rule;
+use crate::engines::fused_activation::FusedActivation;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -93,7 +93,7 @@ impl UnaryFunction {
     pub fn source(self) -> (&'static str, &'static str) {
         const FLAT: &str = "(realv)0.0f";
         let function = match self {
-            Self::Activation(activation) => return ("activate(x)", activation_chain_rule(activation)),
+            Self::Activation(activation) => return ("activate(x)", FusedActivation::Plain(activation).chain_rule()),
             Self::Other(function) => function,
         };
         match function {

@@ -1,7 +1,7 @@
 //! The gradients of a matrix product. Each factor's is one product, tuned as a problem of its own.
 
 use super::{Gemm, GemmFields};
-use crate::engines::activation::Activation;
+use crate::engines::fused_activation::FusedActivation;
 use crate::engines::matrix::{Contraction, Epilogue, Factor};
 use crate::error::{Result, ensure_fits, unsupported};
 use crate::ops::shared::fused::{plan_factor_gradients, plan_fused_gradients};
@@ -12,7 +12,7 @@ impl Gemm {
     pub(super) fn gradient_contraction(&self, problem: &Problem) -> Result<Contraction> {
         let GemmFields { trans_a, trans_b, activation, .. } = self.fields;
         let outputs = problem.signature().operands.iter().filter(|operand| operand.is_written()).count();
-        ensure_fits!(outputs == 1 && activation == Activation::None, "these gradients are more than one product");
+        ensure_fits!(outputs == 1 && activation == FusedActivation::NONE, "these gradients are more than one product");
         let matrices = |name, transposed| self.matrices(problem.view(name)?, transposed);
         let (left, right, gradient) = match (problem.operand("da"), problem.operand("db")) {
             (Some(_), _) => (matrices("dy", false)?, matrices("b", !trans_b)?, matrices("da", trans_a)?),
@@ -32,7 +32,7 @@ impl Gemm {
             beta: None,
             bias: false,
             residual: false,
-            activation: Activation::None,
+            activation: FusedActivation::NONE,
             ..self.fields.clone()
         };
         plan_factor_gradients(plan, &bare, ["a", "b"], &of_sum)

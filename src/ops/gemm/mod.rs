@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::shared::Entry;
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
-use crate::engines::activation::Activation;
+use crate::engines::fused_activation::FusedActivation;
 use crate::engines::matrix::{Axis, Contraction, Core, Epilogue, Factor, Index, Strided};
 use crate::engines::units::ON_UNITS;
 use crate::error::{Result, ensure, invalid};
@@ -39,7 +39,7 @@ pub struct GemmFields {
     #[serde(default)]
     pub residual: bool,
     #[serde(default)]
-    pub activation: Activation,
+    pub activation: FusedActivation,
 }
 
 fn one() -> f64 {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::scheme::{CODES, Scheme, ZERO_POINTS, usual_block};
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
-use crate::engines::activation::Activation;
+use crate::engines::fused_activation::FusedActivation;
 use crate::engines::matrix::{Axis, Contraction, Core, Epilogue, Factor, Index, PANEL_ROWS, Quantized, Strided};
 use crate::engines::units::ON_UNITS;
 use crate::error::{Result, ensure, unsupported};
@@ -30,7 +30,7 @@ pub struct QuantizedGemmFields {
     #[serde(default)]
     pub residual: bool,
     #[serde(default)]
-    pub activation: Activation,
+    pub activation: FusedActivation,
 }
 
 pub struct QuantizedGemm {
@@ -106,7 +106,7 @@ impl Operation for QuantizedGemm {
         operands.extend(self.scheme.operands(Role::Input, DType::F16)?);
         let y = Operand::output("y", settings.dtype, &self.result_shape())?.any_strides();
         // Nothing is kept, whatever the activation, since there is no backward pass.
-        operands.extend(fused_operands(y, bias.then_some(self.scheme.rows), *residual, Activation::None)?);
+        operands.extend(fused_operands(y, bias.then_some(self.scheme.rows), *residual, FusedActivation::NONE)?);
         Ok(Signature::new(operands))
     }
 

@@ -4,13 +4,19 @@ use std::rc::Rc;
 
 use super::problem;
 use crate::engines::activation::Activation;
+use crate::engines::fused_activation::FusedActivation;
 use crate::engines::matrix::bias_along;
 use crate::engines::{fold, map};
 use crate::error::Result;
 use crate::plan::{Fields, HostTensors, Operand, PlanBuilder, Random, Reference, Role, Settings, View};
 
 /// The operands that a fused epilogue adds to a forward problem whose result is `y`.
-pub fn fused_operands(y: Operand, bias: Option<usize>, residual: bool, activation: Activation) -> Result<Vec<Operand>> {
+pub fn fused_operands(
+    y: Operand,
+    bias: Option<usize>,
+    residual: bool,
+    activation: FusedActivation,
+) -> Result<Vec<Operand>> {
     activation.check()?;
     let like_y = |name: &str, role| Operand { name: name.into(), role, ..y.clone() };
     let mut operands = Vec::new();
@@ -19,7 +25,7 @@ pub fn fused_operands(y: Operand, bias: Option<usize>, residual: bool, activatio
     }
     operands.extend(residual.then(|| like_y("residual", Role::Input)));
     // ReLU's slope can be read from its result.
-    let keeps = !matches!(activation, Activation::None | Activation::Relu);
+    let keeps = !matches!(activation, FusedActivation::NONE | FusedActivation::RELU);
     operands.extend(keeps.then(|| like_y("before_activation", Role::Kept)));
     operands.push(y.may_be(&["c", "residual"]));
     Ok(operands)
@@ -28,14 +34,14 @@ pub fn fused_operands(y: Operand, bias: Option<usize>, residual: bool, activatio
 /// Plans whichever of `dc`, `dbias` and `dresidual` a backward problem wants.
 ///
 /// Gives the gradient with respect to the value before the activation, from which the factors' gradients start.
-pub fn plan_fused_gradients(plan: &mut PlanBuilder<'_>, bias_axis: usize, activation: Activation) -> Result<View> {
+pub fn plan_fused_gradients(plan: &mut PlanBuilder<'_>, bias_axis: usize, activation: FusedActivation) -> Result<View> {
     let mut of_sum = plan.operand("dy")?;
-    if activation != Activation::None {
+    if activation != FusedActivation::NONE {
         let (dy, layout) = (of_sum, plan.problem.settings().layout);
         let before = plan.optional("before_activation").map_or_else(|| plan.operand("y"), Ok)?;
         // In the dtype of `dy` it can feed a matrix unit, but that must add no rounding of a kind that is not there yet.
         let mut gradients = plan.problem.signature().operands.iter().filter(|operand| operand.is_written());
-        let stays_narrow = activation == Activation::Relu
+        let stays_narrow = activation == FusedActivation::RELU
             || before.spec.dtype() == dy.spec.dtype()
             || gradients.all(|gradient| gradient.spec.dtype() == dy.spec.dtype());
         let dtype = if stays_narrow { dy.spec.dtype() } else { dy.spec.dtype().accumulator() };
@@ -87,16 +93,16 @@ pub fn plan_factor_gradients(
 }
 
 /// Mostly none or ReLU, since each other one is a new kernel to compile.
-pub fn sample_activation(random: &mut Random) -> Activation {
-    [Activation::None, Activation::None, Activation::None, Activation::Relu, Activation::Gelu, Activation::Silu]
-        [random.usize(..6)]
+pub fn sample_activation(random: &mut Random) -> FusedActivation {
+    use Activation::{Gelu, None, Relu, Silu};
+    FusedActivation::Plain([None, None, None, Relu, Gelu, Silu][random.usize(..6)])
 }
 
 /// The plain definition of the epilogue.
 #[derive(Clone, Copy)]
 pub struct FusedReference<'a> {
     pub inputs: &'a HostTensors,
-    pub activation: Activation,
+    pub activation: FusedActivation,
     pub beta: f64,
     /// The neighbouring results, in row-major order, that share one element of the bias.
     pub bias_step: usize,
@@ -113,14 +119,14 @@ impl<'a> FusedReference<'a> {
         let before = move |index| self.before_activation(index, sum(index));
         Reference::default()
             .each("before_activation", before)
-            .each("y", move |index| self.activation.value(before(index)))
+            .each("y", move |index| self.activation.value_and_slope(before(index)).0)
     }
 
     /// The gradients of the epilogue's operands, and that of each sum.
     pub fn backward(self, sum: impl Fn(usize) -> f64) -> (Reference<'a>, Rc<[f64]>) {
         let slope = |index| match self.activation {
-            Activation::None => 1.0,
-            activation => activation.slope(self.before_activation(index, sum(index))),
+            FusedActivation::NONE => 1.0,
+            activation => activation.value_and_slope(self.before_activation(index, sum(index))).1,
         };
         let of_sum: Rc<[f64]> = self.inputs.get("dy").iter().enumerate().map(|(index, dy)| dy * slope(index)).collect();
         let mut dbias = vec![0.0; self.inputs.get("bias").len()];

@@ -78,9 +78,11 @@ fn f64_reaches_constants_and_scalars() -> Result<()> {
 fn an_activations_constants_are_fused() {
     let product = |activation| json!({"op": "gemm", "a": [33, 20], "b": [20, 40], "activation": activation});
     check(&DEVICES[0], &product(json!({"leaky_relu": 0.1})), 0);
-    check(&DEVICES[1], &product(json!(Activation::clamp(f64::NEG_INFINITY, 1.5))), 0);
+    check(&DEVICES[1], &product(json!({"clamp": [f64::MIN, 1.5]})), 0);
 
     let x = list(device(), &[1.0f32]).reshape(&[1, 1]).unwrap();
-    let refusal = Gemm::new().activation(Activation::leaky_relu(f64::NAN)).apply(&x, &x).unwrap_err();
+    let clamped = Gemm::new().clamp(f64::NEG_INFINITY, 0.5).apply(&x, &x).unwrap();
+    assert_eq!(clamped.to_vec::<f32>().unwrap(), [0.5]);
+    let refusal = Gemm::new().leaky_relu(f64::NAN).apply(&x, &x).unwrap_err();
     assert_eq!(refusal.to_string(), "activation: [NaN] must be finite");
 }

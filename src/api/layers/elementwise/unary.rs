@@ -38,11 +38,7 @@ fn up_to_two(constants: &[f64]) -> [Option<Number>; 2] {
 impl Unary {
     /// An activation.
     pub fn new(activation: Activation) -> Self {
-        match activation {
-            Activation::LeakyRelu(slope) => Self::leaky_relu(slope.0),
-            Activation::Clamp(low, high) => Self::clamp(low.0, high.0),
-            _ => Self { function: UnaryFunction::Activation(activation), constants: [None; 2] },
-        }
+        Self { function: UnaryFunction::Activation(activation), constants: [None; 2] }
     }
 
     /// The magnitude.

@@ -11,7 +11,8 @@ use super::lengths::factors_up_to;
 use super::lines::{COMPLEX, slices};
 use super::transform::{Grid, Kind, Transform};
 use crate::dtype::DType;
-use crate::engines::activation::{ACTIVATION_SOURCE, Activation};
+use crate::engines::activation::ACTIVATION_SOURCE;
+use crate::engines::fused_activation::FusedActivation;
 use crate::error::{Result, ensure_fits};
 use crate::plan::{Buffer, Kernel, PlanBuilder, View, cl_source};
 use crate::shape::element_count;
@@ -29,7 +30,7 @@ pub struct Filtering {
     pub residual: Option<View>,
     /// Takes the value before the activation.
     pub kept: Option<View>,
-    pub activation: Activation,
+    pub activation: FusedActivation,
     pub padding_before: Vec<usize>,
     pub groups: usize,
 }
