@@ -5,7 +5,8 @@
 // A target out of range is reported and never followed.
 //
 // TARGET, WEIGHT  the storage types of those operands
-// WEIGHTED        whether there are weights; if not, each is 1
+// IGNORES         whether the target `ignored` is passed over
+// WEIGHTED        whether there are weights; if not, each is 1 and the shares are not written
 // GIVES_LOSSES    whether to give the losses, which the backward pass does not need
 // FROM_LOGITS     whether x holds logits, with each row's largest and log-sum in `statistics`, or log-probabilities
 
@@ -16,7 +17,7 @@ KERNEL pick(INPUT(DATA, x), INPUT(TARGET, target), INPUT(WEIGHT, weight), INPUT(
     if (row >= s.rows) return;
     const long label = target[row * s.target_stride];
     float share = 0.0f, loss = 0.0f;
-    if (label == ignored) {
+    if (IGNORES && label == ignored) {
     } else if (label < 0 || label >= s.classes) {
         fault[0] = 1;
         fault[1] = label;
@@ -29,6 +30,6 @@ KERNEL pick(INPUT(DATA, x), INPUT(TARGET, target), INPUT(WEIGHT, weight), INPUT(
         if (FROM_LOGITS) loss = (loss + statistics[row]) + statistics[s.rows + row];
 #endif
     }
-    shares[row] = share;
+    if (WEIGHTED) shares[row] = share;
     if (GIVES_LOSSES) losses[row] = share * loss;
 }

@@ -22,6 +22,7 @@ mod packing;
 mod portability;
 mod random;
 mod refusals;
+mod released;
 mod sources;
 mod tolerance;
 mod training;

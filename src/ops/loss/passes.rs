@@ -22,10 +22,22 @@ fn summed(plan: &mut PlanBuilder<'_>, split: Split, term: Formula, shape: &[usiz
 }
 
 impl<const FROM_LOGITS: bool> ClassLossFields<FROM_LOGITS> {
-    /// Reads each row's `target`, and declares `counted`: 1 if it is not ignored, else 0.
-    fn counting(&self, plan: &PlanBuilder<'_>) -> Result<Formula> {
+    /// Whether some target is passed over. A mean's gradient needs scratch to count the others, so without any, and
+    /// without an `ignore_index` or weights, every target must be a class.
+    fn ignores(&self, plan: &PlanBuilder<'_>) -> bool {
+        let counts = plan.problem.settings().is_backward() && self.reduction == LossReduction::Mean;
+        !counts || self.ignore_index.is_some() || self.weight || plan.scratch_left() >= DType::F32.size()
+    }
+
+    /// Reads each row's `target`, and declares `counted`, which is 1 unless it is ignored, and its `share` in the loss.
+    fn counting(&self, plan: &PlanBuilder<'_>, shares: Option<&View>) -> Result<Formula> {
         let formula = Formula::default().input_as("target", &column(plan.operand("target")?), Number::Long);
-        Ok(formula.whole("ignored", self.ignored()).then("const realv counted = TRUTH(real, target != ignored);"))
+        let formula =
+            formula.whole("ignored", self.ignored()).then("const realv counted = TRUTH(real, target != ignored);");
+        Ok(match shares {
+            Some(shares) => formula.input("share", shares),
+            None => formula.then("const realv share = counted;"),
+        })
     }
 
     /// Gives `formula` the share of a target that stays with its class, and the share that goes to each class.
@@ -44,17 +56,18 @@ impl<const FROM_LOGITS: bool> ClassLossFields<FROM_LOGITS> {
         Ok(formula.input("x", &plan.operand("x")?).input("largest", &largest).input("log_sum", &log_sum))
     }
 
-    /// Checks the targets, and gives each row's share in the loss as a column. It also fills in any `losses`.
-    fn pick(&self, plan: &mut PlanBuilder<'_>, statistics: Buffer, losses: Option<&View>) -> Result<View> {
+    /// Checks the targets, and fills in any `losses`. With weights, it gives each row's share in the loss as a column.
+    fn pick(&self, plan: &mut PlanBuilder<'_>, statistics: Buffer, losses: Option<&View>) -> Result<Option<View>> {
         let (x, target, weight) = (plan.operand("x")?, plan.operand("target")?, plan.optional("weight"));
-        let shares = plan.scratch(DType::F32, &[self.x[0], 1])?;
+        let shares = self.weight.then(|| plan.scratch(DType::F32, &[self.x[0], 1])).transpose()?;
         let buffer = |view: Option<&View>| view.map_or(Buffer::NONE, |view| view.buffer);
         let inputs = [buffer(losses.and(Some(&x))), target.buffer, buffer(weight.as_ref()), statistics];
-        let kernel = (inputs.into_iter().chain([shares.buffer, buffer(losses), Buffer::FAULT]))
+        let kernel = (inputs.into_iter().chain([buffer(shares.as_ref()), buffer(losses), Buffer::FAULT]))
             .fold(Kernel::new("pick", x.spec.dtype(), &[cl_source!("loss/pick.cl")]), Kernel::buffer)
             .arg(Arg::constant(self.ignored().into(), true))
             .dtype("TARGET", target.spec.dtype())
             .dtype("WEIGHT", weight.as_ref().map_or(DType::F32, |weight| weight.spec.dtype()))
+            .define("IGNORES", self.ignores(plan))
             .define("WEIGHTED", self.weight)
             .define("GIVES_LOSSES", losses.is_some())
             .define("FROM_LOGITS", FROM_LOGITS && losses.is_some())
@@ -81,33 +94,31 @@ impl<const FROM_LOGITS: bool> ClassLossFields<FROM_LOGITS> {
         let losses = plan.scratch(DType::F32, &rows)?;
         let shares = self.pick(plan, statistics.as_ref().map_or(Buffer::NONE, |view| view.buffer), Some(&losses))?;
 
-        let mut term = Formula::new("term.value = loss; term.extra = share;");
+        let mut term = self.counting(plan, shares.as_ref())?.then("term.value = loss; term.extra = share;");
         if let Some((smoothing, statistics)) = self.label_smoothing.zip(statistics) {
             let each =
                 self.with_logits(plan, Formula::new("term.value = weight * ((largest - x) + log_sum);"), &statistics)?;
             let each = each.input_or("weight", plan.optional("weight").as_ref(), 1.0);
             let all = summed(plan, split, each, &self.x, &rows)?;
-            term = self.smoothed(self.counting(plan)?, smoothing).input("every_loss", &all).then(
-                "term.value = counted != 0.0f ? stays * loss + to_each * every_loss : (realv)0.0f; term.extra = share;",
-            );
+            term = self
+                .smoothed(term, smoothing)
+                .input("every_loss", &all)
+                .then("term.value = counted != 0.0f ? stays * loss + to_each * every_loss : (realv)0.0f;");
         }
         let result = if self.reduction == LossReduction::Mean { "total.value / total.extra" } else { "total.value" };
-        let (term, finish) =
-            (term.input("loss", &losses).input("share", &shares), Formula::default().store("y", &y, result, false));
+        let (term, finish) = (term.input("loss", &losses), Formula::default().store("y", &y, result, false));
         Fold::new(&rows, y.spec.shape(), Combine::TwoSums, term, finish).plan(plan, split)
     }
 
     pub(super) fn backward(&self, plan: &mut PlanBuilder<'_>, split: Split) -> Result<()> {
-        let sum_of = |plan: &mut PlanBuilder<'_>, view: &View| {
-            summed(plan, split, Formula::new("term.value = x;").input("x", view), view.spec.shape(), &[1])
-        };
         let shares = self.pick(plan, Buffer::NONE, None)?;
-        let divisor = (self.reduction == LossReduction::Mean).then(|| sum_of(plan, &shares)).transpose()?;
-        let mut formula = self
-            .counting(plan)?
+        let (counting, is_mean) = (self.counting(plan, shares.as_ref())?, self.reduction == LossReduction::Mean);
+        let term = counting.clone().then("term.value = share;");
+        let divisor =
+            (is_mean && self.ignores(plan)).then(|| summed(plan, split, term, &[self.x[0], 1], &[1])).transpose()?;
+        let mut formula = counting
             .input("dy", &column(plan.operand("dy")?))
-            .input("share", &shares)
-            .input_or("divisor", divisor.as_ref(), 1.0)
+            .input_or("divisor", divisor.as_ref(), if is_mean { self.x[0] as f64 } else { 1.0 })
             .position("column", &self.x[1..])?
             .whole("classes", self.x[1] as i64)
             .using(cl_source!("loss/slope.cl"))
@@ -119,7 +130,9 @@ impl<const FROM_LOGITS: bool> ClassLossFields<FROM_LOGITS> {
         formula = formula.then("slope *= share;");
         if let Some(smoothing) = self.label_smoothing {
             let weight = plan.optional("weight");
-            let whole = weight.as_ref().map(|weight| sum_of(plan, weight)).transpose()?;
+            let term = |weight| Formula::new("term.value = x;").input("x", weight);
+            let whole =
+                weight.as_ref().map(|weight| summed(plan, split, term(weight), &self.x[1..], &[1])).transpose()?;
             formula = (self.smoothed(formula, smoothing).input_or("weight", weight.as_ref(), 1.0))
                 .input_or("whole_weight", whole.as_ref(), self.x[1] as f64)
                 .then("slope = stays * slope + to_each * (whole_weight * chance - weight);");

@@ -65,7 +65,11 @@ impl Operation for Staged {
             places.push((given.name.as_str(), view.buffer));
         }
         let scalars: Vec<_> = self.dense.signature().scalars.iter().map(|&(name, _)| (name, name)).collect();
-        plan.part(&self.dense, &places, &scalars)?;
+        plan.part(&self.dense, &places, &scalars).or_else(|_| {
+            // The copies took some of the scratch that the dense problem counted on.
+            let settings = Settings { scratch_limit: Some(plan.scratch_left()), ..self.dense.settings().clone() };
+            plan.part(&self.dense.revalidated(settings)?, &places, &scalars)
+        })?;
         results.iter().try_for_each(|(copy, view)| map::copy(plan, copy, view))
     }
 
