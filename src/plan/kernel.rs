@@ -122,6 +122,10 @@ impl Kernel {
         self
     }
 
+    pub fn has_private_arrays(&self) -> bool {
+        self.private_bytes > 0
+    }
+
     /// States the whole launch's work, so that one too long for a display watchdog is split.
     pub fn flops(self, flops: f64) -> Self {
         Self { flops, ..self }

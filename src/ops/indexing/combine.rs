@@ -46,6 +46,17 @@ impl Combine {
 
     /// A kernel of `lookup` that ends with `parts`.
     pub(super) fn kernel(self, lookup: &Lookup<'_>, entry: &'static str, parts: &[&'static str]) -> Kernel {
+        self.kernel_in(self.lanes(lookup), lookup, entry, parts)
+    }
+
+    /// The same, computing in `lanes`.
+    pub(super) fn kernel_in(
+        self,
+        lanes: Lanes,
+        lookup: &Lookup<'_>,
+        entry: &'static str,
+        parts: &[&'static str],
+    ) -> Kernel {
         let dtype = lookup.table.spec.dtype();
         let [lowest, highest] = match dtype {
             DType::Bool | DType::U8 => ["0", "UCHAR_MAX"],
@@ -62,6 +73,6 @@ impl Combine {
             (Self::Multiply, _) => ("COMBINE_MULTIPLY", "1"),
         };
         let parts = [&[cl_source!("indexing/combine.cl")], parts].concat();
-        lookup.kernel(self.lanes(lookup), entry, &parts).text("COMBINE", name).text("IDENTITY", identity)
+        lookup.kernel(lanes, entry, &parts).text("COMBINE", name).text("IDENTITY", identity)
     }
 }

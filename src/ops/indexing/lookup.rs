@@ -264,7 +264,7 @@ impl<'a> Lookup<'a> {
             .fix(if selection.skipped.is_some() { &[] } else { &["skipped"] })
             .fix(if self.row_strides() == [1] { &["row_stride"] } else { &[] });
         // A CPU spends longer on starting a work-group than on a short row.
-        let is_light = piece <= SHORT_ROW && items >= MANY_ITEMS;
+        let is_light = piece <= SHORT_ROW && items >= MANY_ITEMS && !kernel.has_private_arrays();
         let group_size = split.group_size.max(if is_light { plan.device.max_group_size.min(64) } else { 1 });
         plan.launch(kernel, items.div_ceil(group_size), group_size)
     }

@@ -1,6 +1,7 @@
 //! Writes by index with the same bits in every run: by going through the picks (`indexing/scatter.cl`), or sorting them.
 
 use super::combine::Combine;
+use super::elements::Lanes;
 use super::gradient::clear;
 use super::lookup::Lookup;
 use super::selection::Selection;
@@ -8,7 +9,7 @@ use super::sorted::Sorted;
 use crate::dtype::DType;
 use crate::engines::map::{self, Split, floor_power_of_two};
 use crate::error::Result;
-use crate::plan::{Buffer, PlanBuilder, View, cl_source};
+use crate::plan::{Buffer, Kernel, PlanBuilder, View, cl_source};
 
 /// Going through the picks beats sorting them up to here, on a GPU that has no line of indices for every work-item.
 const FEW_PICKS: usize = 16;
@@ -18,6 +19,9 @@ const LONGEST_RUN: usize = 1024;
 const LONG_ROW: usize = 32;
 /// A copy of the table is made only if the table is at most this many times what is written.
 const DENSE_ENOUGH: usize = 8;
+
+/// The longest line of a table that a CPU's work-item keeps in f64, which then stays in the nearest caches.
+const LONGEST_HELD_LINE: usize = 4096;
 
 /// What a table holds before the first element is combined with it.
 #[derive(Clone, Copy)]
@@ -71,6 +75,8 @@ pub fn scatter(
         if picks <= FEW_PICKS || is_quick && !is_narrow {
             start.fill(plan, split, &lookup.table)?;
             scan(plan, split, lookup, combine, is_narrow.then_some(picks))
+        } else if can_hold_lines(plan, split, &lookup) {
+            scan_held_lines(plan, split, lookup, combine, start)
         } else if let Some(sums) = room_for_wide_sums(plan, &lookup) {
             let start = if let Start::Itself = start { Start::Copy(&lookup.table) } else { start };
             start.fill(plan, split, &sums)?;
@@ -92,12 +98,46 @@ fn has_long_rows(lookup: &Lookup<'_>) -> bool {
     lookup.has_one_index_a_row() && lookup.axes[0].size >= LONG_ROW
 }
 
-/// Scratch for the table in f64, in which one running sum is accurate, if that serves a CPU better than sorting.
-fn room_for_wide_sums(plan: &mut PlanBuilder<'_>, lookup: &Lookup<'_>) -> Option<View> {
+/// Whether a CPU does better to sum in f64, in which one running sum is accurate, than to sort.
+fn suits_wide_sums(plan: &PlanBuilder<'_>, lookup: &Lookup<'_>) -> bool {
     let Lookup { table, picked, .. } = lookup;
     let is_wider = plan.device.is_cpu() && plan.device.has_f64 && table.spec.dtype() != DType::F64;
-    let suits = is_wider && table.spec.len() / DENSE_ENOUGH <= picked.spec.len() && !has_long_rows(lookup);
-    suits.then(|| plan.scratch(DType::F64, table.spec.shape()).ok())?
+    is_wider && table.spec.len() / DENSE_ENOUGH <= picked.spec.len() && !has_long_rows(lookup)
+}
+
+/// Whether each work-item can keep the f64 sums of its own line of the table.
+fn can_hold_lines(plan: &PlanBuilder<'_>, split: Split, lookup: &Lookup<'_>) -> bool {
+    let is_short = lookup.axes[0].size == 1 && lookup.row_count() <= LONGEST_HELD_LINE;
+    is_short && !split.is_tiled() && suits_wide_sums(plan, lookup)
+}
+
+/// Scratch for the whole table in f64.
+fn room_for_wide_sums(plan: &mut PlanBuilder<'_>, lookup: &Lookup<'_>) -> Option<View> {
+    suits_wide_sums(plan, lookup).then(|| plan.scratch(DType::F64, lookup.table.spec.shape()).ok())?
+}
+
+fn scan_held_lines(
+    plan: &mut PlanBuilder<'_>,
+    split: Split,
+    lookup: Lookup<'_>,
+    combine: Combine,
+    start: Start<'_>,
+) -> Result<()> {
+    let table = &lookup.table.spec;
+    // The kernel makes the copy as it goes, if it visits every line and the source lies as the table does.
+    let visits_all = lookup.lines(false) * lookup.row_count() == table.len();
+    let lies_alike = |from: &View| from.spec.dtype() == table.dtype() && from.spec.strides() == table.strides();
+    let before = match start {
+        Start::Copy(from) if visits_all && lies_alike(from) => from.buffer,
+        _ => start.fill(plan, split, &lookup.table).map(|()| lookup.table.buffer)?,
+    };
+    let lanes = Lanes::real(DType::F64, lookup.picked.spec.dtype());
+    let kernel = combine
+        .kernel_in(lanes, &lookup, "scatter_lines", &[cl_source!("indexing/scatter_lines.cl")])
+        .define("LONGEST_LINE", LONGEST_HELD_LINE)
+        .declares_private(LONGEST_HELD_LINE);
+    let buffers = [lookup.picked.buffer, lookup.indices.buffer, before, lookup.table.buffer, Buffer::FAULT];
+    lookup.launch(plan, buffers.into_iter().fold(kernel, Kernel::buffer), split, lookup.sharing(split), [1, 1])
 }
 
 /// With a `block`, the terms that a row has among that many picks are combined before they reach the table.

@@ -4,7 +4,7 @@ use clprim::by_name::{Args, Problem};
 use clprim::{Device, Tensor};
 use serde_json::{Value, json};
 
-use crate::common::DEVICES;
+use crate::common::{DEVICES, check};
 
 /// Runs `problem` on tenths and on indices of 0, and checks that the first element of `result` is `terms` tenths.
 #[track_caller]
@@ -36,6 +36,15 @@ fn large_windows_and_many_windows() {
 fn the_gradient_of_a_great_enlargement() {
     let problem = json!({"op": "interpolate", "x": [1, 1, 1], "size": 1_000_000, "pass": "backward"});
     assert_tenths(&DEVICES[0], &problem, "dx", 1e6);
+}
+
+#[test]
+fn one_place_of_each_line_that_is_added_to_again_and_again() {
+    let problem = json!({"op": "scatter", "x": [2, 5], "indices": [2, 1_000_000], "axis": 1, "combine": "add"});
+    assert_tenths(&DEVICES[0], &problem, "y", 1_000_001.0);
+    // A line that no index reaches is copied all the same.
+    let fewer_lines = json!({"op": "scatter", "x": [3, 5], "indices": [2, 2000], "axis": 1, "combine": "add"});
+    check(&DEVICES[0], &fewer_lines, 0);
 }
 
 #[test]
