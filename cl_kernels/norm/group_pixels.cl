@@ -20,6 +20,16 @@ typedef struct {
     realv mean, squares;
 } Moments;
 
+// A value for each channel, with room for a group's last vector. It is aligned so that no vector spans two cache lines.
+typedef real Channels[MOST_CHANNELS + WIDTH] __attribute__((aligned(64)));
+
+FUNCTION real sum_of_lanes(const realv values) {
+    real lanes[WIDTH];
+    write_lanes(WIDTH, lanes, values);
+    UNROLL for (int step = WIDTH / 2; step > 0; step /= 2) UNROLL for (int i = 0; i < step; i++) lanes[i] += lanes[i + step];
+    return lanes[0];
+}
+
 // Chan's update, in which `b` has the share `part` of the pixels, and `a` has `before` of them.
 FUNCTION Moments joined(const Moments a, const Moments b, const real before, const real part) {
     const realv gap = b.mean - a.mean, shift = gap * part;
@@ -43,9 +53,12 @@ FUNCTION Moments joined(const Moments a, const Moments b, const real before, con
         }                                                                                                  \
     }
 
-#define RESULT_AT(at)                                                                                      \
-    norm_result(LOAD(DATA, WIDTH, x + at), read_lanes(WIDTH, centres + at), read_lanes(WIDTH, scales + at), 1.0f, \
-                read_lanes(WIDTH, shifts + at))
+#define EACH_OF_GROUP ROLLED for (index_t at = first; at < first + s.depth; at += WIDTH)
+#define IN_GROUP(values) (CONVERT(mask_lane, WIDTH, LANE_NUMBERS < (int)(first + s.depth - at)) ? (values) : (realv)0.0f)
+#define MEAN_AT(at) (read_lanes(WIDTH, means + at) + (read_lanes(WIDTH, pivots + at) - pivot))
+
+#define RESULT_AT(number, at) \
+    norm_result(LOAD(DATA, WIDTH, x + at), read_lanes(WIDTH, centres + at), weighted[number], 1.0f, shifts[number])
 
 KERNEL group_norm_pixels(INPUT(DATA, x), INPUT(WEIGHT, weight), INPUT(BIAS, bias), OUTPUT(RESULT, y),
                          OUTPUT(float, statistics), const real eps, const Sizes s) {
@@ -69,34 +82,36 @@ KERNEL group_norm_pixels(INPUT(DATA, x), INPUT(WEIGHT, weight), INPUT(BIAS, bias
         }
     }
 
-    // These first hold each channel's mean, its variance and its first pixel.
-    real centres[MOST_CHANNELS], scales[MOST_CHANNELS], shifts[MOST_CHANNELS];
+    Channels means, variances, pivots, centres, scales;
     EACH_VECTOR {
-        write_lanes(WIDTH, centres + at, all[number].mean);
-        write_lanes(WIDTH, scales + at, all[number].squares / (real)s.pixels);
-        write_lanes(WIDTH, shifts + at, LOAD(DATA, WIDTH, x + at));
+        write_lanes(WIDTH, means + at, all[number].mean);
+        write_lanes(WIDTH, variances + at, all[number].squares / (real)s.pixels);
+        write_lanes(WIDTH, pivots + at, LOAD(DATA, WIDTH, x + at));
     }
     index_t statistic = group_index() * s.groups;
     for (index_t first = 0; first < s.slice; first += s.depth, statistic++) {
-        const real pivot = shifts[first];
-        real mean = 0.0f, variance = 0.0f;
-        for (index_t at = first; at < first + s.depth; at++) mean += centres[at] += shifts[at] - pivot;
-        mean /= s.depth;
-        for (index_t at = first; at < first + s.depth; at++) variance += scales[at] + (centres[at] - mean) * (centres[at] - mean);
-        const real inverse = FIRST_LANE(inverse_deviation(variance / s.depth, eps));
-        for (index_t at = first; at < first + s.depth; at++) centres[at] = pivot + mean, scales[at] = inverse;
-        if (KEEPS) statistics[statistic] = pivot + mean, statistics[s.all_groups + statistic] = inverse;
+        const real pivot = pivots[first];
+        realv sums = 0.0f, squares = 0.0f;
+        EACH_OF_GROUP sums += IN_GROUP(MEAN_AT(at));
+        const real mean = sum_of_lanes(sums) / s.depth;
+        EACH_OF_GROUP squares += IN_GROUP(read_lanes(WIDTH, variances + at) + (MEAN_AT(at) - mean) * (MEAN_AT(at) - mean));
+        const realv inverse = inverse_deviation(sum_of_lanes(squares) / s.depth, eps);
+        // What runs past this group, the next one writes over.
+        EACH_OF_GROUP write_lanes(WIDTH, centres + at, (realv)(pivot + mean)), write_lanes(WIDTH, scales + at, inverse);
+        if (KEEPS) statistics[statistic] = pivot + mean, statistics[s.all_groups + statistic] = FIRST_LANE(inverse);
     }
-    // Each channel is scaled once, though the last vector overlaps.
-    for (index_t at = 0; at < s.slice; at++) {
-        if (HAS_WEIGHT) scales[at] *= LOAD(WEIGHT, 1, weight + first_channel + at);
-        shifts[at] = HAS_BIAS ? LOAD(BIAS, 1, bias + first_channel + at) : 0.0f;
+    realv weighted[VECTORS], shifts[VECTORS];
+    EACH_VECTOR {
+        weighted[number] = read_lanes(WIDTH, scales + at);
+        if (HAS_WEIGHT) weighted[number] *= LOAD(WEIGHT, WIDTH, weight + first_channel + at);
+        shifts[number] = HAS_BIAS ? LOAD(BIAS, WIDTH, bias + first_channel + at) : (realv)0.0f;
     }
 
     for (index_t pixel = 0; pixel < s.pixels; pixel++, x += s.channels, y += s.channels) {
         // y may be x, so the last vector is read before the one that it overlaps is written.
-        const realv at_end = RESULT_AT(last);
-        ROLLED for (index_t at = 0; at < last; at += WIDTH) STORE(RESULT, WIDTH, y + at, RESULT_AT(at));
+        const realv at_end = RESULT_AT((s.slice - 1) / WIDTH, last);
+        ROLLED for (index_t number = 0, at = 0; at < last; number++, at += WIDTH)
+            STORE(RESULT, WIDTH, y + at, RESULT_AT(number, at));
         STORE(RESULT, WIDTH, y + last, at_end);
     }
 }
