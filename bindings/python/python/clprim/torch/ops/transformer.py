@@ -48,7 +48,7 @@ def encoder_layer(x: Tensor, width: int, heads: int, *rest: Any) -> Tensor:
 
     def attend(x: Tensor) -> Tensor:
         in_weight, in_bias, out_weight, out_bias = projections
-        options = {"mask": mask, "need_weights": False, "mask_type": mask_type}
+        options: dict[str, Any] = {"mask": mask, "need_weights": False, "mask_type": mask_type}
         return multi_head_attention(x, x, x, width, heads, in_weight, in_bias, out_weight, out_bias, **options)[0]
 
     def feed_forward(x: Tensor) -> Tensor:
