@@ -1,6 +1,7 @@
 """Counts the entries of PyTorch's OpInfo database that the `ocl` device passes with no fallback.
 
 Fails if an entry is wrong, crashes or raises, or if too few of the whole database pass.
+With CLPRIM_FALLBACK=error, it shows which sample falls back, and why.
 """
 
 import argparse
@@ -91,7 +92,7 @@ def is_failure(entry, verdict):
 
 def main():
     options, started = parse_arguments(), time.monotonic()
-    os.environ |= {"CLPRIM_FALLBACK": "warn", "CLPRIM_PROFILE": "none"}
+    os.environ["CLPRIM_PROFILE"] = "none"
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     outcomes, fallbacks, failures, samples = collections.Counter(), collections.Counter(), [], 0
@@ -99,7 +100,7 @@ def main():
         outcomes[verdict.outcome] += 1
         samples += verdict.samples
         if verdict.outcome == "falls back":
-            fallbacks.update(verdict.detail.split())
+            fallbacks.update(verdict.detail.split(", "))
         if is_failure(entry, verdict):
             failures.append(entry.full_name)
         if options.verbose or verdict.outcome != "passes":

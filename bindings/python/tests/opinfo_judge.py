@@ -121,11 +121,11 @@ def judge(entry, dtype, most_samples, seed, with_gradients):
         before = torch.get_rng_state()
         try:
             theirs = call(entry, sample, "cpu")
-        except Exception:
+        except Exception:  # noqa: BLE001, S112  (there is nothing to compare with)
             continue
         try:
             compare(entry, sample, theirs, not torch.equal(before, torch.get_rng_state()), dtype)
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001  (any error is an outcome)
             place = traceback.extract_tb(error.__traceback__)[-1]
             is_wrong = isinstance(error, Mismatch)
             where = "" if is_wrong else f"{type(error).__name__} in {place.name}, line {place.lineno}: "
@@ -134,4 +134,4 @@ def judge(entry, dtype, most_samples, seed, with_gradients):
         compared += 1
     fallbacks = sorted(name.removeprefix("aten::") for name in clprim.torch.fallbacks)
     outcome = "falls back" if fallbacks else "passes" if compared else "has no CPU result"
-    return outcome, " ".join(fallbacks), compared
+    return outcome, ", ".join(fallbacks), compared
