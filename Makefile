@@ -10,7 +10,7 @@ TEST = cargo test --locked --package clprim --package clprim-benches
 
 .PHONY: demo test lint test-long test-scalars test-pytorch fixtures test-resnet test-generate bench-generate
 .PHONY: install-c c-header test-c
-.PHONY: test-package test-python test-onnx test-onnx-models test-drivers test-units gpu-lint gpu-trace
+.PHONY: test-package test-python test-opinfo test-onnx test-onnx-models test-drivers test-units gpu-lint gpu-trace
 
 # Records the problems that ResNet-18 runs, tunes those, and classifies the bundled photo with the results.
 demo:
@@ -101,6 +101,13 @@ test-python:
 	scripts/setup device
 	scripts/setup python
 	scripts/test-python $(ARGS)
+
+# Counts the OpInfo entries that the PyTorch device passes, on both versions. ARGS=--help shows how to choose.
+test-opinfo:
+	cargo build --locked --bin clprim
+	scripts/setup device
+	scripts/setup python
+	scripts/test-python --opinfo $(ARGS)
 
 # The ONNX standard's operator tests, mutations of them, and MiniLM against ONNX Runtime. ARGS=--help shows how to choose.
 test-onnx:

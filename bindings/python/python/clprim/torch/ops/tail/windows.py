@@ -78,10 +78,12 @@ def fractional_max_pool_backward(dy: Tensor, x: Tensor, size: Sizes, _pooled: Si
 def fractional_max_pool(x: Tensor, size: Sizes, pooled: Sizes, samples: Tensor) -> tuple[Tensor, Tensor]:
     """Pools every window, and keeps those that the random samples choose."""
     rank = len(size)
-    require(len(pooled) == rank and x.dim() in (rank + 1, rank + 2) and x.numel(), "it takes images")
+    require(len(pooled) == rank and x.dim() in (rank + 1, rank + 2), "it takes images")
     planes, room = x.shape[:-rank], [length - one for length, one in zip(x.shape[-rank:], size, strict=True)]
     require(all(0 < count <= last + 1 for count, last in zip(pooled, room, strict=True)), "the windows do not fit")
     require(samples.shape == (math.prod(planes[:-1]), planes[-1], rank), "each plane needs a sample for each axis")
+    if not x.numel():
+        return x.new_empty(*planes, *pooled), x.new_empty(*planes, *pooled, dtype=torch.int64)
     # With two axes, PyTorch lists the width's sample first.
     samples = (samples.flip(-1) if rank == 2 else samples).reshape(-1, rank, 1)
     chosen = x.new_zeros((len(samples), 1), dtype=torch.int64)
