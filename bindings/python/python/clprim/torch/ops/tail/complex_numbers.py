@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..._toolkit import axis_of, compute, kernel, require
+from ..._toolkit import compute, kernel, require
 from ..spectral import Number, from_parts, parts
 
 
@@ -70,7 +70,12 @@ def _chosen(mask: Tensor, a: Number, b: Number, dtype: torch.dtype) -> Tensor:
 
 
 kernel("where.self")(lambda mask, a, b: _chosen(mask, a, b, torch.result_type(a, b)))
-kernel("masked_fill.Scalar")(lambda z, mask, value: _chosen(mask, value, z, z.dtype))
+
+
+@kernel("masked_fill.Scalar masked_fill.Tensor")
+def masked_fill(z: Tensor, mask: Tensor, value: Number) -> Tensor:
+    require(not isinstance(value, Tensor) or not value.dim(), "the value must have no axes")
+    return _chosen(mask, value, z, z.dtype)
 
 
 def _on_each_part(name: str, op: Callable[..., Tensor]) -> None:
@@ -91,5 +96,6 @@ _on_each_part("triu", torch.triu)
 
 @kernel("cumsum")
 def cumsum(z: Tensor, dim: int, dtype: torch.dtype | None = None) -> Tensor:
-    require((dtype or z.dtype).is_complex and z.dim(), "the operand is not complex, or has no axes")
-    return torch.view_as_complex(torch.view_as_real(z.to(dtype or z.dtype)).cumsum(axis_of(z, dim)).contiguous())
+    require((dtype or z.dtype).is_complex, "the operand is not complex")
+    z = z.to(dtype or z.dtype)
+    return torch.complex(z.real.cumsum(dim), z.imag.cumsum(dim))
