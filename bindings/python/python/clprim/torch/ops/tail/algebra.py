@@ -1,6 +1,7 @@
 """Products of integers and complex numbers, and the linear algebra that is made of products."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -43,13 +44,14 @@ def _matrix_by_vector(a: Tensor, b: Tensor) -> Tensor:
     return _product(2, a, b[..., None])[:, 0]
 
 
-for name, adding, multiply in [
-    ("mm", "addmm", functools.partial(_product, 2)),
-    ("bmm", "baddbmm", functools.partial(_product, 3)),
-    ("mv", "addmv", _matrix_by_vector),
-]:
+def _register(name: str, name_with_addend: str, multiply: Callable[[Tensor, Tensor], Tensor]) -> None:
     kernel(name)(multiply)
-    kernel(adding)(lambda c, a, b, beta=1, alpha=1, multiply=multiply: _added(c, multiply(a, b), beta, alpha))
+    kernel(name_with_addend)(lambda c, a, b, beta=1, alpha=1: _added(c, multiply(a, b), beta, alpha))
+
+
+_register("mm", "addmm", functools.partial(_product, 2))
+_register("bmm", "baddbmm", functools.partial(_product, 3))
+_register("mv", "addmv", _matrix_by_vector)
 kernel("dot")(lambda a, b: _matrix_by_vector(a[None], b)[0])
 kernel("vdot")(lambda a, b: _matrix_by_vector(a.conj()[None], b)[0])
 
