@@ -56,13 +56,15 @@ impl Attention {
         let tensors = [q, k, v, dy, mask, statistics, first, second];
         let kernel = tensors.iter().fold(kernel, |kernel, view| kernel.buffer(buffer(view.as_ref()))).buffer(parts);
         let window = self.window.unwrap_or(0);
+        // A CPU has registers to spare for the code that splits, and so one kernel for any length. Without that code,
+        // AMD's compiler spills in a forward pass with a mask.
+        let always_splits = C::SCHEDULE == Schedule::Vector || pass == Pass::Forward && self.mask.is_some();
         let kernel = (self.with_run_time_values(plan, kernel)?)
             .text("PASS", pass.kernel_name())
             .define("MAKES_DQ", pass.makes_dq())
             .define("MASKED", self.mask.is_some())
             .define("WINDOWED", self.window.is_some())
-            // A CPU has registers to spare for this, and so one kernel for any length.
-            .define("MAY_SPLIT", splits > 1 || C::SCHEDULE == Schedule::Vector)
+            .define("MAY_SPLIT", splits > 1 || always_splits)
             .divisor("slices", slices)
             .divisor("blocks", blocks)
             .divisor("splits", splits)
