@@ -24,7 +24,7 @@ pub enum Format {
 #[derive(Clone)]
 enum Matrix {
     Plain(Tensor),
-    Quantized(QuantizedWeights),
+    Quantized(Box<QuantizedWeights>),
 }
 
 #[derive(Clone)]
@@ -47,8 +47,8 @@ impl Linear {
         let matrix = match format {
             Format::F32 => Matrix::Plain(stored.to_dtype(DType::F32)?),
             Format::F16 => Matrix::Plain(stored.to_dtype(DType::F16)?),
-            Format::Q8_0 => Matrix::Quantized(QuantizedWeights::quantize(&stored, Quantization::Q8_0)?),
-            Format::Q4_0 => Matrix::Quantized(QuantizedWeights::quantize(&stored, Quantization::Q4_0)?),
+            Format::Q8_0 => Matrix::Quantized(QuantizedWeights::quantize(&stored, Quantization::Q8_0)?.into()),
+            Format::Q4_0 => Matrix::Quantized(QuantizedWeights::quantize(&stored, Quantization::Q4_0)?.into()),
         };
         let has_bias = biases.iter().any(|(name, _)| checkpoint.has(name));
         let bias = if has_bias { Some(checkpoint.stacked(&biases, &[])?.to_dtype(DType::F32)?) } else { None };

@@ -5,7 +5,7 @@ use super::schedule::{Core, Pass, Rows};
 use crate::dtype::DType;
 use crate::error::Result;
 use crate::ops::shared::rows::{buffer, row_alignment, row_strides};
-use crate::plan::{Arg, Buffer, Kernel, PlanBuilder, Scalar, Schedule, View};
+use crate::plan::{Arg, Buffer, Kernel, PlanBuilder, Scalar, View};
 
 /// Where a pass leaves its work.
 #[derive(Clone)]
@@ -21,10 +21,10 @@ pub struct Targets {
 }
 
 impl Attention {
-    pub(super) fn launch<C: Core>(
+    pub(super) fn launch(
         &self,
         plan: &mut PlanBuilder<'_>,
-        core: &C,
+        core: &impl Core,
         pass: Pass,
         Targets { statistics, results: [first, second], splits, parts }: Targets,
     ) -> Result<()> {
@@ -56,15 +56,12 @@ impl Attention {
         let tensors = [q, k, v, dy, mask, statistics, first, second];
         let kernel = tensors.iter().fold(kernel, |kernel, view| kernel.buffer(buffer(view.as_ref()))).buffer(parts);
         let window = self.window.unwrap_or(0);
-        // A CPU has registers to spare for the code that splits, and so one kernel for any length. Without that code,
-        // AMD's compiler spills in a forward pass with a mask.
-        let always_splits = C::SCHEDULE == Schedule::Vector || pass == Pass::Forward && self.mask.is_some();
         let kernel = (self.with_run_time_values(plan, kernel)?)
             .text("PASS", pass.kernel_name())
             .define("MAKES_DQ", pass.makes_dq())
             .define("MASKED", self.mask.is_some())
             .define("WINDOWED", self.window.is_some())
-            .define("MAY_SPLIT", splits > 1 || always_splits)
+            .define("MAY_SPLIT", splits > 1 || pass == Pass::Forward && core.is_ready_to_split())
             .divisor("slices", slices)
             .divisor("blocks", blocks)
             .divisor("splits", splits)

@@ -65,6 +65,11 @@ pub trait Core {
     /// The parts into which a forward pass splits the keys.
     fn splits(&self) -> usize;
 
+    /// Whether a forward pass has the code that splits even when it does not. One kernel then serves any length.
+    fn is_ready_to_split(&self) -> bool {
+        true
+    }
+
     /// The parts in which a single backward pass makes dq, or 0 for two passes.
     fn dq_parts(&self) -> usize {
         0

@@ -208,6 +208,11 @@ impl Core for OnUnit {
         self.units.splits
     }
 
+    /// NVIDIA's compiler spills with that code, and AMD's without it.
+    fn is_ready_to_split(&self) -> bool {
+        !self.unit.model.has_copies
+    }
+
     fn dq_parts(&self) -> usize {
         self.units.dq_parts
     }
