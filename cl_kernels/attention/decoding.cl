@@ -43,7 +43,14 @@ FUNCTION realv query_piece(const Share* share, const index_t row) {
     if (CODE_OF(Q) == CODE_OF(K)) return WIDENED(piece_of(share, Q, row, share->own_end));
     const index_t depth = share->item % TEAM * WIDTH;
     realv piece = 0;
-    if ((row < share->own_end) & (depth < share->s->key_depth)) piece = READ(Q, LOAD, WIDTH, element_at(share, Q, row, depth));
+    if ((row < share->own_end) & (depth < share->s->key_depth)) {
+        global void* start = element_at(share, Q, row, depth);
+#if WIDTH == 8
+        piece = (realv)(READ(Q, LOAD_ALIGNED, 4, start), READ(Q, LOAD_ALIGNED, 4, advanced(Q, start, 4)));
+#else
+        piece = READ(Q, LOAD_ALIGNED, WIDTH, start);
+#endif
+    }
     return piece;
 }
 
