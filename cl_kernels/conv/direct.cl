@@ -8,6 +8,7 @@
 //
 // STACKS_IMAGES   whether a unit's rows are one row of ITEM_ROWS images instead. That suits rows shorter than a sector,
 //                 since neighbouring items then go on to the next row
+// LONG_SUMS       whether the sums are so long that they are carried after each plane of the filter
 // WRITES_PAIRS    whether a unit's columns are stored two at a time
 // TRADES          whether a unit has one column, at a stride of 2, and loads only the pair of inputs under it. Its
 //                 ITEM_COLUMNS sums are then that pair's parts of as many results, which it trades with its neighbours.
@@ -51,7 +52,8 @@ FUNCTION void trade(real (*sums)[ITEM_CHANNELS][ITEM_COLUMNS], local real* parts
 FUNCTION void convolve(const Results* results, const global DATA* x, const global FILTER* w, local real* parts, const Sizes* s,
                        const index_t* at, const bool is_idle) {
     realv sums[ITEM_ROWS][ITEM_CHANNELS][ITEM_COLUMNS];
-    FOR_EACH_SUM sums[r][k][c] = 0;
+    realv totals[ITEM_ROWS][ITEM_CHANNELS][ITEM_COLUMNS];
+    FOR_EACH_SUM sums[r][k][c] = totals[r][k][c] = 0;
     const index_t top = at[Y] * STRIDE_Y + s->corner[1], left = at[X] * STRIDE_X + s->corner[2];
     const index_t right = left + (ITEM_COLUMNS - 1) * LANES(X) * STRIDE_X + (TAPS_X - 1) * DILATION_X;
     const index_t bottom = top + (INPUT_ROWS - 1) * s->dilation[1];
@@ -66,8 +68,10 @@ FUNCTION void convolve(const Results* results, const global DATA* x, const globa
             const Patch patch = {plane, top, left, s->x_shape[IMAGE] - 1 - at[IMAGE]};
             if (is_quick(s, left, right, plane + first_row, plane + last_row)) add_plane(sums, x, taps, s, patch, true);
             else add_plane(sums, x, taps, s, patch, false);
+            if (LONG_SUMS) FOR_EACH_SUM CARRY(realv, totals[r][k][c], sums[r][k][c]);
         }
     }
+    if (LONG_SUMS) FOR_EACH_SUM sums[r][k][c] += totals[r][k][c];
 
 #if TRADES
     trade(sums, parts, s, at[X], is_idle);

@@ -55,6 +55,8 @@ fn long_every_core_carries_its_sums() {
         "gradients": ["w"], "algorithm": "direct"});
     assert_sums_tenths(&DEVICES[0], &filter_gradient);
     assert_sums_tenths(&DEVICES[0], &json!({"op": "conv", "x": [1, 1, TERMS + 99], "w": [1, 1, TERMS]}));
+    let many_channels = json!({"op": "conv", "x": [1, TERMS / 2, 9], "w": [1, TERMS / 2, 2], "algorithm": "direct"});
+    assert_sums_tenths(&DEVICES[0], &many_channels);
 }
 
 #[test]

@@ -81,7 +81,7 @@ pub fn candidates(geometry: &Geometry, job: &Job, device: &DeviceInfo, is_forced
         is_long_sum(terms, terms, DType::F32)
     };
     ranked(match job {
-        // Each result is one running sum here, and is summed in blocks by the matrix cores.
+        // Each plane of the filter is one running sum here, while the matrix cores sum it in blocks.
         Job::Filtering(job) if !is_forced && is_long(job.spreads) => Vec::new(),
         Job::Filtering(job) => filtering::candidates(geometry, job, &machine),
         Job::FilterGradient(job) => filter_gradient::candidates(geometry, job, &machine),

@@ -1,7 +1,8 @@
 //! One launch of `cl_kernels/conv/direct.cl`, with all that follows from the parameters for it.
 
 use super::{Direct, PATCH_SOURCE, has_pairs, lane_axis};
-use crate::engines::matrix::{Epilogue, Strided};
+use crate::dtype::DType;
+use crate::engines::matrix::{Epilogue, Strided, is_long_sum};
 use crate::error::{Result, ensure_fits};
 use crate::ops::conv::geometry::{CHANNEL, GROUP, Geometry, IMAGE, X, Y, Z};
 use crate::ops::conv::job::{Correlation, Filtering};
@@ -255,7 +256,10 @@ impl Sweep {
         let shares_rows = self.keeps_taps() && self.direct.item_rows > 1;
         let input_rows = filter.shape[Y].max(1) + (self.direct.item_rows - 1) * walks[1].stride as usize;
         let each_row: String = (0..if shares_rows { input_rows } else { 0 }).map(|row| format!("DO({row}) ")).collect();
+        // After its groups and its results' channels, the filter has the axes that are summed.
+        let terms = filter.shape[2..].iter().product();
         kernel
+            .define("LONG_SUMS", is_long_sum(terms, terms, DType::F32))
             .text("EACH_INPUT_ROW(DO)", &each_row)
             .define("TAPS_Y", filter.shape[Y].max(1))
             .define("TAPS_X", filter.shape[X].max(1))
