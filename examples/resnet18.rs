@@ -2,7 +2,7 @@
 //!
 //! `cargo run --release --example resnet18 -- [PICTURE] [--weights FILE] [--batch N] [--train] [--logits FILE]`
 
-#[path = "shared/download.rs"]
+#[path = "common/download.rs"]
 mod download;
 mod resnet18 {
     pub mod inference;

@@ -4,7 +4,7 @@
 
 mod checkpoint;
 mod config;
-#[path = "../../shared/download.rs"]
+#[path = "../../common/download.rs"]
 mod download;
 mod files;
 mod generator;
