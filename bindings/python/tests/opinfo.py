@@ -38,6 +38,7 @@ def parse_arguments():
     parser.add_argument("--seed", type=int, default=0, help="for the values, and for what is chosen")
     parser.add_argument("--dtype", default="float32", help="as PyTorch spells it (default: float32)")
     parser.add_argument("--gradients", action="store_true", help="compare gradients too")
+    parser.add_argument("--reference", action="store_true", help="use the larger sets of samples, with extreme values")
     parser.add_argument("--verbose", action="store_true", help="also list the entries that pass")
     return parser.parse_args()
 
@@ -58,10 +59,9 @@ def work(entries, options, pipe):
     # Only a child may touch OpenCL, which does not survive a fork.
     from opinfo_judge import judge
 
+    dtype = getattr(torch, options.dtype)
     for entry in entries:
-        pipe.send(
-            Verdict(*judge(entry, getattr(torch, options.dtype), options.inputs, options.seed, options.gradients))
-        )
+        pipe.send(Verdict(*judge(entry, dtype, options.inputs, options.seed, options.gradients, options.reference)))
 
 
 def verdicts(entries, options):

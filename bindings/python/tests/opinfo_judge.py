@@ -109,12 +109,13 @@ def compare(entry, sample, theirs, is_random, dtype):
         raise Mismatch(difference) from None
 
 
-def judge(entry, dtype, most_samples, seed, with_gradients):
+def judge(entry, dtype, most_samples=None, seed=0, with_gradients=False, uses_references=False):
     """The outcome, its details, and how many samples were right."""
     common_utils.set_rng_seed(seed)
     clprim.torch.fallbacks.clear()
     differentiates = with_gradients and entry.supports_autograd
-    samples = list(enumerate(entry.sample_inputs("cpu", dtype, requires_grad=differentiates, set_seed=False)))
+    make_samples = entry.reference_inputs if uses_references else entry.sample_inputs
+    samples = list(enumerate(make_samples("cpu", dtype, requires_grad=differentiates, set_seed=False)))
     random.Random(seed).shuffle(samples)
     compared = 0
     for number, sample in samples[:most_samples]:

@@ -72,4 +72,4 @@ def test_the_judge(outcome, on_cpu, on_ocl):
         dtypes=torch.testing._internal.common_dtype.floating_types(),
         sample_inputs_func=lambda *_, **__: [SampleInput(randn(100))],
     )
-    assert judge(entry, torch.float32, None, 0, False)[0] == outcome
+    assert judge(entry, torch.float32)[0] == outcome

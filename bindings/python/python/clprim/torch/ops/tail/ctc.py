@@ -6,14 +6,14 @@ An alignment walks through states: the text's labels, with a blank before, betwe
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor
 
 from ..._toolkit import compute, kernel, require
 
-Lengths = Sequence[int] | Tensor
+Lengths: TypeAlias = Sequence[int] | Tensor
 
 # A state is reached from itself, from the one before, or over a blank from a different label.
 STEP = (

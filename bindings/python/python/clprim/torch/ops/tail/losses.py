@@ -29,8 +29,10 @@ def _gradient(text: str, dy: Tensor, reduction: int, x: Tensor, **operands: Any)
 
 @kernel("binary_cross_entropy")
 def binary_cross_entropy(x: Tensor, target: Tensor, weight: Tensor | None = None, reduction: int = MEAN) -> Tensor:
-    """A probability outside 0 to 1 gives NaN. The CPU raises, which here would need a wait."""
     require(x.shape == target.shape and x.dtype == target.dtype, "the target does not fit")
+    # This waits, but logits in place of probabilities are a common mistake, and would only give NaN.
+    are_probabilities = compute("x >= 0 && x <= 1 && t >= 0 && t <= 1", x=x, t=target, dtype=torch.bool)
+    require(are_probabilities.all(), "a value is not from 0 to 1")
     text = "weight * ((target - 1) * maximum(log1p(-x), -100) - target * maximum(log(x), -100))"
     return _loss(text, reduction, x=x, target=target, weight=1.0 if weight is None else weight).to(x.dtype)
 

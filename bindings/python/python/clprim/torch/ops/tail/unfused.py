@@ -25,7 +25,7 @@ def _decompose_for_floats(names: str) -> None:
 _decompose_for_floats("_softmax _softmax_backward_data _log_softmax _log_softmax_backward_data")
 _decompose_for_floats("native_batch_norm native_batch_norm_backward native_group_norm native_group_norm_backward")
 _decompose_for_floats("native_layer_norm native_layer_norm_backward _fused_rms_norm _fused_rms_norm_backward")
-_decompose_for_floats("mse_loss _addmm_activation")
+_decompose_for_floats("_native_batch_norm_legit _native_batch_norm_legit.no_stats mse_loss _addmm_activation")
 
 
 @kernel("_batch_norm_with_update")

@@ -27,6 +27,8 @@ def embedding_bag(
     count = len(offsets) - has_last_offset
     require(w.dim() == 2 and indices.dim() == offsets.dim() == 1 and count >= 0, "the ranks do not fit")
     require(factors is None or (mode == SUM and factors.shape == indices.shape), "only a sum takes weights")
+    starts = offsets.tolist()
+    require(not starts or (starts[0] == 0 and starts[-1] <= len(indices)), "the offsets are out of range")
     indices, positions = indices.long(), torch.arange(len(indices), device=w.device)
     bags = torch.searchsorted(offsets[1:count], positions, right=True).masked_fill_(indices == padding, count)
     sizes, rows = tally(bags, count + 1), w.index_select(0, indices)
