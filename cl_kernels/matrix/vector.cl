@@ -146,7 +146,7 @@ KERNEL matrix_vector(FACTOR_PARAMETERS, RESULT_PARAMETERS, local realv* workspac
 
     // A network's weights come from main memory, and the first strip would wait for all of a slice. So each strip asks for
     // its part of the coming one, which after the last is the next item's first.
-    const Share next = share_of_group(s, s->block_rows, s->block_columns, min(group_index() + 1, (index_t)get_num_groups(0) - 1));
+    const Share next = share_of_group(s, s->block_rows, s->block_columns, min(group_index() + 1, s->phase_groups.value - 1));
     const int strips = (rows + TILE_ROWS - 1) / TILE_ROWS, coming_step = (TILE_COLUMNS * (int)sizeof(real) + strips - 1) / strips;
 
     // Even a depth of 0 goes round once, so that its sums of zero pass through the epilogue.

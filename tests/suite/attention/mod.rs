@@ -13,7 +13,8 @@ fn tensor(device: &Device, shape: [usize; 4], values: &[f32]) -> Tensor {
 }
 
 #[test]
-fn random_problems_match_the_reference() {
+#[ignore = "takes a minute to compile; `make test-long` runs it"]
+fn long_random_problems_match_the_reference() {
     check_random("attention", 4);
 }
 

@@ -21,7 +21,8 @@ fn table_bytes(plan: &Recipe) -> usize {
 }
 
 #[test]
-fn the_default_fits_any_length_on_every_described_device() {
+#[ignore = "makes a thousand plans; `make test-long` runs it"]
+fn long_the_default_fits_any_length_on_every_described_device() {
     let mut random = fastrand::Rng::with_seed(1);
     for name in DeviceInfo::described_names() {
         for turn in 0..60 {

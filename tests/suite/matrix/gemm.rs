@@ -15,7 +15,13 @@ fn values(tensor: &Tensor) -> Vec<f32> {
 
 #[test]
 fn random_products_match_the_reference() {
-    check_random("gemm", 8);
+    check_random("gemm", 4);
+}
+
+#[test]
+#[ignore = "compiles many products; `make test-long` runs it"]
+fn long_more_random_products_match_the_reference() {
+    check_random("gemm", 12);
 }
 
 #[test]
