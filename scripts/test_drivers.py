@@ -95,10 +95,11 @@ def complaints(messages: str) -> list[str]:
     return [f"{name}\n" + "\n".join(rest.strip().splitlines()[:24]) for name, _, rest in cases if rest.strip()]
 
 
-def sweep(run: Run, arguments: list[str], sample_time: str | None) -> bool:
+def sweep(run: Run, arguments: list[str], sample: int | None) -> bool:
     start, log = time.monotonic(), OUTPUT / f"{run.name}.log"
     is_limited = any(argument.startswith(("--budget", "--quick")) for argument in arguments)
-    budget = [] if is_limited else ["--budget", (sample_time or "1h") if run.varies_defines else "1ms"]
+    budget = [] if is_limited else ["--budget", "1h" if run.varies_defines and not sample else "1ms"]
+    budget += ["--least-varied", str(sample)] if run.varies_defines and sample else []
     command = [CLPRIM, "check", "--json", "--verbose", *run.arguments, *budget, *arguments]
     # The kernel cache knows nothing of a driver's variables, so each run has its own.
     with log.open("w") as file, tempfile.TemporaryDirectory() as cache:
@@ -115,7 +116,7 @@ def sweep(run: Run, arguments: list[str], sample_time: str | None) -> bool:
         driver = f"{findings['device']['platform']} {findings['device']['driver']}"
         faults += [] if run.proof in driver else [f"it ran on {driver}, not {run.proof}"]
         faults += [f"{what} was not reached" for what in findings["unreached"]]
-        if run.varies_defines and not is_limited and not findings["varied" if sample_time else "complete"]:
+        if run.varies_defines and not is_limited and not findings["varied" if sample else "complete"]:
             faults.append(f"it stopped after {findings['varied']} of the cases that vary defines")
         summary = (
             f"{driver}: {findings['cases']} cases, {len(findings['kernels'])} kernels, {findings['varied']} varied"
@@ -162,7 +163,7 @@ def main() -> int:
     names = ", ".join(run.name for run in RUNS)
     parser.add_argument("--runs", default=",".join(usual), help=f"some of {names}; the last two need micromamba")
     parser.add_argument("--budget", help="time for each run, which always reaches every kernel, to go on to variants")
-    parser.add_argument("--sample", metavar="TIME", help="end the run that varies every define after this long")
+    parser.add_argument("--sample", type=int, metavar="COUNT", help="take only this many of the cases that vary defines")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     args, passed_on = parser.parse_known_args()
     runs = [

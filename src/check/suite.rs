@@ -28,6 +28,8 @@ pub struct Scope {
     pub entries: Vec<&'static Entry>,
     /// This much is always checked, however long it takes.
     pub depth: Depth,
+    /// So are this many of the cases that vary defines.
+    pub least_varied: usize,
     /// Until this much time has passed in all, more is checked.
     pub budget: Duration,
     /// Problems of more elements and FLOP than this are passed over.
@@ -89,7 +91,7 @@ impl Suite<'_> {
             self.check(&case)?;
             self.findings.unchecked_entries -= 1;
         }
-        if start.elapsed() >= scope.budget {
+        if start.elapsed() >= scope.budget && scope.least_varied == 0 {
             return Ok(());
         }
         // Only large problems get the largest tiles by default, so they take turns with the small ones.
@@ -102,7 +104,7 @@ impl Suite<'_> {
         let mut mixed: Vec<_> = small.chunks(3).flat_map(|few| large.next().into_iter().chain(few.to_vec())).collect();
         mixed.extend(large);
         for case in &mixed {
-            if !in_time(case) {
+            if !in_time(case) && self.findings.varied >= scope.least_varied {
                 return Ok(());
             }
             self.check(case)?;

@@ -103,7 +103,7 @@ args! {
         /// Added to the scores; it broadcasts to [batch, heads, queries, keys]. Negative infinity hides a key, as
         /// does false if it is bool.
         mask,
-        /// The keys that each sequence has: i32 or i64, [batch]. What lies beyond is never read, and takes no time. With
+        /// The keys that each sequence has: i32 or i64, `[batch]`. What lies beyond is never read, and takes no time. With
         /// `causal`, the queries are the last of their sequence, and `causal_offset` counts from there. A length outside
         /// `k` is clamped, and the next wait returns [`Error::Fault`](crate::Error::Fault).
         lengths,

@@ -110,7 +110,7 @@ args! {
     /// The tensors of one run of [`Rotary`].
     RotaryArgs(x, y)
     optional {
-        /// Each token's position: i64 or i32, [length] or [batch, length]. Without it they count from 0.
+        /// Each token's position: i64 or i32, `[length]` or `[batch, length]`. Without it they count from 0.
         positions,
     }
 }
@@ -130,7 +130,7 @@ family!(Rotary, RotaryArgs, backward RotaryBackwardArgs, inputs(x));
 /// [`Rotary::appending`] makes it.
 ///
 /// `q`, `k` and `v` are [batch, heads, tokens, depth], and the caches `keys` and `values` [batch, heads, capacity,
-/// depth]; each has its own dtype. `lengths`, i32 or i64 [batch], counts the new tokens too, as
+/// depth]; each has its own dtype. `lengths`, i32 or i64 `[batch]`, counts the new tokens too, as
 /// [`AttentionArgs::lengths`](crate::AttentionArgs::lengths) does: they are the last of their sequence, and any that
 /// would come before its start are padding. A length outside the cache writes nothing there, and the next wait returns
 /// [`Error::Fault`](crate::Error::Fault).

@@ -31,6 +31,9 @@ pub struct Check {
     /// Pass over problems of more elements and FLOP than this, for a slow simulator
     #[arg(long, value_name = "COUNT")]
     most_work: Option<f64>,
+    /// Check this many variants of the kernels too, even once the budget is spent
+    #[arg(long, value_name = "COUNT", default_value_t = 0, hide = true)]
+    least_varied: usize,
     /// Seeds the problems and their operands
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -53,6 +56,7 @@ impl Check {
             entries: if chosen.is_empty() { ops::entries().collect() } else { chosen },
             depth: if self.quick { Depth::Operations } else { Depth::Kernels },
             budget: if self.quick { Duration::ZERO } else { self.budget },
+            least_varied: self.least_varied,
             most_work: self.most_work.unwrap_or(f64::INFINITY),
         };
         let (device, start, bar) = (options.open()?, Instant::now(), ProgressBar::new_spinner());

@@ -64,7 +64,10 @@ impl Fields for BinaryFields {
     fn validate(&mut self, settings: &Settings) -> Result<Binary> {
         let (name, dtypes) = (serde_json::json!(self.function), ["a", "b", "y"].map(|name| dtype_of(settings, name)));
         let has_backward = self.function.gradients().is_some();
-        ensure!(has_backward || !settings.is_backward(), "pass: fn {name} has no backward pass");
+        ensure!(
+            has_backward || !settings.is_backward(),
+            "pass: fn {name} has no backward pass, as no comparison or logic has"
+        );
         let float = dtypes.into_iter().find(|dtype| dtype.is_float());
         if let Some(float) = float {
             ensure!(!self.function.needs_integers(), "fn {name} takes and gives integers or bools, not {float}");
