@@ -45,6 +45,11 @@ def test_gamma_draws_have_their_mean_and_variance(alpha):
     assert [draws.mean(), draws.var()] == pytest.approx([alpha, alpha], rel=0.1)
 
 
+def test_integer_ranges_have_whole_ends():
+    assert torch.logspace(4.3, 1, 4, dtype=torch.int64, device="ocl").tolist() == [10000, 1000, 100, 10]
+    assert torch.linspace(0.9, 10.9, 5, dtype=torch.int64, device="ocl").tolist() == [0, 2, 5, 7, 10]
+
+
 def test_an_assertion_keeps_its_message():
     torch._assert_async(torch.ones((), device="ocl"), "unseen")
     with pytest.raises(RuntimeError, match="too many tokens"):

@@ -16,7 +16,9 @@ def _spaced(text: str, start: Any, end: Any, steps: int, dtype: torch.dtype | No
     dtype = dtype or torch.get_default_dtype()
     is_real = not (dtype.is_complex or isinstance(start, complex) or isinstance(end, complex))
     require(steps >= 0 and is_real and dtype != torch.bool, "the steps must not be negative, and the ends real")
-    # Integers are cut from f64, as on the CPU.
+    # As on the CPU, integers have whole ends, and are cut from f64.
+    if not dtype.is_floating_point:
+        start, end = int(start), int(end)
     y = empty([steps], dtype if dtype.is_floating_point else torch.float64)
     places = {"step": (end - start) / max(steps - 1, 1), "half": max(steps // 2, 1), "last": steps - 1}
     return compute(text, start=float(start), end=float(end), dtype=y.dtype, out=y, **places, **scalars).to(dtype)
@@ -24,8 +26,6 @@ def _spaced(text: str, start: Any, end: Any, steps: int, dtype: torch.dtype | No
 
 @kernel("linspace")
 def linspace(start: Any, end: Any, steps: int, dtype: torch.dtype | None = None, **_: Any) -> Tensor:
-    if dtype is not None and not dtype.is_floating_point:
-        start, end = (int(number) if isinstance(number, float) else number for number in (start, end))
     return _spaced(SPACED, start, end, steps, dtype)
 
 
