@@ -163,7 +163,9 @@ def main() -> int:
     names = ", ".join(run.name for run in RUNS)
     parser.add_argument("--runs", default=",".join(usual), help=f"some of {names}; the last two need micromamba")
     parser.add_argument("--budget", help="time for each run, which always reaches every kernel, to go on to variants")
-    parser.add_argument("--sample", type=int, metavar="COUNT", help="take only this many of the cases that vary defines")
+    parser.add_argument(
+        "--sample", type=int, metavar="COUNT", help="take only this many of the cases that vary defines"
+    )
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     args, passed_on = parser.parse_known_args()
     runs = [
