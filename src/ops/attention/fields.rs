@@ -108,6 +108,8 @@ impl Fields for AttentionFields {
     fn sample(random: &mut Random) -> Self {
         let (batches, key_heads, positions, keys) =
             (random.usize(1..3), random.usize(1..3), random.usize(1..70), random.usize(1..150));
+        // Only a few queries on many keys have their keys split among groups.
+        let (positions, keys) = if random.u8(..5) == 0 { (1, 300 + keys) } else { (positions, keys) };
         let (heads, depth) = (key_heads * random.usize(1..4), [5, 16, 40, 67][random.usize(..4)]);
         let value_depth = if random.bool() { depth } else { random.usize(1..80) };
         let (causal, drops) = (random.bool(), random.u8(..4) == 0);

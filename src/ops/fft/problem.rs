@@ -120,9 +120,11 @@ impl Fields for FftFields {
         axes.truncate(random.usize(1..=2));
         let mut x: Vec<_> = (0..rank).map(|_| random.usize(1..=12)).collect();
         x[axes[0] as usize] = random.usize(1..=300);
-        if random.u8(..4) == 0 {
-            // Rows whose length is a power of two have a kernel of their own on a CPU.
-            (x, axes) = (vec![random.usize(1..=5), 256 << random.usize(..3)], vec![1]);
+        // On a CPU, rows whose length is a power of two have a kernel of their own, and one long row takes several.
+        match random.u8(..6) {
+            0 => (x, axes) = (vec![random.usize(1..=5), 256 << random.usize(..3)], vec![1]),
+            1 => (x, axes) = (vec![2 * random.usize(1024..1100) + 1], vec![0]),
+            _ => {}
         }
         let kind = [Kind::C2c, Kind::R2c, Kind::C2r][random.usize(..3)];
         let pads = kind != Kind::C2r && random.u8(..4) == 0;

@@ -89,4 +89,6 @@ def _register_antialiased(name: str) -> None:
 
 
 for _name in FILTERS:
-    _register_antialiased(_name)
+    # Older versions of PyTorch have no Lanczos filter.
+    if _name != "lanczos" or hasattr(torch.ops.aten, "_upsample_lanczos2d_aa"):
+        _register_antialiased(_name)
