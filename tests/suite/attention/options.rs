@@ -19,7 +19,8 @@ fn values(tensor: &Tensor) -> Vec<f32> {
 }
 
 #[test]
-fn every_option_at_once_matches_the_reference() {
+#[ignore = "compiles many kernels; `make test-long` runs it"]
+fn long_every_option_at_once_matches_the_reference() {
     let forward = json!({
         "op": "attention", "q": [3, 4, 45, 24], "k": [3, 2, 183, 24], "v": [3, 2, 183, 24], "mask": [45, 183],
         "causal": true, "lengths": true, "window": 70, "dropout": 0.3, "seed": 5,

@@ -17,7 +17,8 @@ fn empty(shape: &[usize]) -> Tensor {
 }
 
 #[test]
-fn random_problems_match_the_reference() {
+#[ignore = "compiles many kernels; `make test-long` runs it"]
+fn long_random_problems_match_the_reference() {
     for op in ["concatenate", "pad", "interpolate", "gather", "embedding"] {
         check_random(op, 4);
     }

@@ -13,7 +13,13 @@ fn with(base: &Value, changes: Value) -> Value {
 
 #[test]
 fn random_convolutions_match_the_reference() {
-    check_random("conv", 4);
+    check_random("conv", 2);
+}
+
+#[test]
+#[ignore = "compiles many kernels; `make test-long` runs it"]
+fn long_more_random_convolutions_match_the_reference() {
+    check_random("conv", 6);
 }
 
 #[test]
@@ -22,7 +28,8 @@ fn random_transposed_convolutions_match_the_reference() {
 }
 
 #[test]
-fn winograd_matches_the_reference_in_slices() {
+#[ignore = "compiles many kernels; `make test-long` runs it"]
+fn long_winograd_matches_the_reference_in_slices() {
     let base = json!({"op": "conv", "x": [3, 11, 13, 10], "w": [19, 11, 3, 3], "padding": 1, "scratch_limit": 260_000});
     let backward = json!({"algorithm": "winograd_4x4", "pass": "backward", "layout": "channels_last"});
     check(&DEVICES[0], &with(&base, backward), 0);
