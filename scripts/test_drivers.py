@@ -135,6 +135,19 @@ def avoids_known_faults(run: Run) -> bool:
     return done.returncode == 0
 
 
+def runs_rare_kernels(run: Run) -> bool:
+    """Checks problems whose kernels a sweep reaches only by luck."""
+    command = [CLPRIM, "check", "--json", str(ROOT / "scripts/rare_kernels.jsonl")]
+    with tempfile.TemporaryDirectory() as cache:
+        variables = run.environment() | {"CLPRIM_CACHE_DIR": cache}
+        done = subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
+    if done.returncode or complaints(done.stderr):
+        print(f"{run.name}: FAILED on a rare kernel:\n{done.stdout}{done.stderr}")
+        return False
+    run.launched.update(json.loads(done.stdout)["kernels"])
+    return True
+
+
 def sees_planted_faults(run: Run) -> bool:
     """Whether Oclgrind, set up as for the sweeps, reports a kernel that races and strays."""
     test = ["cargo", "test", "--locked", "--test", "suite", "--", "--ignored", "--nocapture", "planted_race"]
@@ -187,6 +200,7 @@ def main() -> int:
     with ThreadPoolExecutor(args.jobs) as pool:
         passed = list(pool.map(lambda run: sweep(run, arguments, args.sample), runs))
         passed += pool.map(avoids_known_faults, (run for run in runs if run.driver != OCLGRIND))
+        passed += pool.map(runs_rare_kernels, simulated)
     if not passed_on and simulated == [run for run in RUNS if run.driver == OCLGRIND]:
         passed.append(simulated_every_kernel(simulated))
     return 0 if can_fail and all(passed) else 1
