@@ -34,6 +34,12 @@
 #endif
 #define DEPTHS_AHEAD 16
 #define LINE_REALS (64 / (int)sizeof(real))
+// Beside a prefetch, four steps of 24 sums make LLVM spill some of them.
+#if B_IN_PANELS && TILE_ROWS * TILE_VECTORS > 16
+#define DEPTH_UNROLL _Pragma("unroll 2")
+#else
+#define DEPTH_UNROLL _Pragma("unroll 4")
+#endif
 #define FOR_EACH_SUM UNROLL for (int r = 0; r < TILE_ROWS; r++) UNROLL for (int v = 0; v < TILE_VECTORS; v++)
 
 // Each slice is summed from zero and then added, which rounds less than one long sum. With LONG_SUMS, what those additions
@@ -43,7 +49,7 @@ FUNCTION void multiply(local realv* sums, const int pitch, const int carried, co
                        const B_SPACE char* coming, const int coming_step) {
     realv tile[TILE_ROWS][TILE_VECTORS];
     FOR_EACH_SUM tile[r][v] = 0;
-    _Pragma("unroll 4") for (long depth = 0; depth < depths; depth++) {
+    DEPTH_UNROLL for (long depth = 0; depth < depths; depth++) {
         // With so few rows, the time is that of reading the panels.
         if (B_IN_PANELS && TILE_ROWS <= 2) UNROLL for (int lane = 0; lane < TILE_COLUMNS; lane += LINE_REALS)
             PREFETCH((const B_SPACE real*)(panel + (depth + DEPTHS_AHEAD) * TILE_VECTORS) + lane);
