@@ -186,6 +186,8 @@ def main() -> int:
     ]
     if not runs:
         parser.error(f"no run is named {args.runs}")
+    # PoCL's is the longest, and would otherwise leave a core idle at the end.
+    runs.sort(key=lambda run: run.name != "pocl")
     print("Running", *(run.name for run in runs), flush=True)
     OUTPUT.mkdir(parents=True, exist_ok=True)
     for package in (run.driver for run in runs if run.from_conda and not (OUTPUT / run.driver).exists()):
