@@ -45,6 +45,11 @@ def test_gamma_draws_have_their_mean_and_variance(alpha):
     assert [draws.mean(), draws.var()] == pytest.approx([alpha, alpha], rel=0.1)
 
 
+def test_matrix_exp_is_right_in_its_smallest_elements():
+    x = 5 * randn(500, 5, 5)
+    torch.testing.assert_close(x.to("ocl").matrix_exp().cpu(), x.double().matrix_exp().float(), atol=0, rtol=1e-6)
+
+
 def test_integer_ranges_have_whole_ends():
     assert torch.logspace(4.3, 1, 4, dtype=torch.int64, device="ocl").tolist() == [10000, 1000, 100, 10]
     assert torch.linspace(0.9, 10.9, 5, dtype=torch.int64, device="ocl").tolist() == [0, 2, 5, 7, 10]

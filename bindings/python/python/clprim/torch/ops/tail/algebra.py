@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..._bridge import device
 from ..._toolkit import compute, kernel, require
 from ..spectral import from_parts
 
@@ -88,7 +89,8 @@ def matrix_exp(x: Tensor) -> Tensor:
     require(x.dim() >= 2 and x.shape[-1] == x.shape[-2] and x.is_floating_point(), "it takes square matrices of reals")
     if x.shape[-1] <= 1 or not x.numel():
         return x.exp()
-    wide = x.to(torch.promote_types(x.dtype, torch.float32))
+    # Each squaring doubles the error so far, which in f32 reaches the fourth digit of the smaller elements.
+    wide = x.to(torch.float64 if device().info["has_f64"] else torch.promote_types(x.dtype, torch.float32))
     norms = wide.abs().sum(-2, keepdim=True).amax(-1, keepdim=True)
     halvings = compute("isfinite(norm) ? max(ceil(log2(norm)), 0.0) : 0.0", norm=norms)
     small = compute("isfinite(norm) ? ldexp(x, -halvings) : NAN", x=wide, norm=norms, halvings=halvings)
