@@ -65,6 +65,10 @@ impl DType {
         matches!(self, Self::U8 | Self::I8 | Self::I32 | Self::I64)
     }
 
+    pub(crate) const fn is_complex(self) -> bool {
+        matches!(self, Self::ComplexF32 | Self::ComplexF64)
+    }
+
     /// What an integer becomes when arithmetic stores it in this type: its low bits, or for a bool whether it is not 0.
     pub(crate) const fn wrap(self, value: i64) -> i64 {
         match self {

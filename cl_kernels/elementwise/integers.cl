@@ -41,10 +41,14 @@
         return a >> ((count & -bits) != 0 ? (Lanes)(bits - 1) : count);                                             \
     }                                                                                                               \
                                                                                                                     \
+    /* Mesa 22 miscompiles a widened int's comparison with 0, so these two read the sign from its bit. */           \
+    FUNCTION Lanes prelu_##type(Lanes a, Lanes slope) { return bitselect(a, mul_##type(a, slope), a >> (bits - 1)); } \
+                                                                                                                    \
     /* By squaring. A negative power is a fraction, and so 0, unless the base is 1 or -1. */                        \
     FUNCTION Lanes pow_##type(Lanes base, Lanes exponent) {                                                         \
-        Lanes result = TRUTH(type, exponent >= 0 || base == 1 || base == -1);                                       \
-        for (exponent = exponent < 0 ? exponent & 1 : exponent; ANY_LANE(exponent != 0); exponent >>= 1) {          \
+        const Lanes if_negative = exponent >> (bits - 1);                                                           \
+        Lanes result = TRUTH(type, (if_negative & (abs_##type(base) ^ 1)) == 0);                                    \
+        for (exponent &= ~if_negative | 1; ANY_LANE(exponent != 0); exponent >>= 1) {                               \
             result = (exponent & 1) != 0 ? mul_##type(result, base) : result;                                       \
             base = mul_##type(base, base);                                                                          \
         }                                                                                                           \

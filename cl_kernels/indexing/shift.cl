@@ -3,11 +3,15 @@
 // RANK      the axes of the target, innermost in memory first
 // MOVED     a bit for each axis that is not copied as it is
 // MODE      what lies beyond the ends of such an axis: CONSTANT, REFLECT, REPLICATE or CIRCULAR. Or FLIP, to reverse it
-// FILL      the bits of the constant, from the argument `fill` of type FILL_TYPE
+// FILL      the bits of the constant, from the argument `fill` of type FILL_TYPE, which is double if FILL_IS_DOUBLE
 // WIDTH     the lanes along the innermost axis; over 1 only if it is contiguous, and on a GPU only if it is not moved
 //
 // `extent[0]` work-items share an innermost row: one on a CPU, and on a GPU enough for a few vectors each. Neighbours
 // take neighbouring vectors, so accesses coalesce. There is no local memory.
+
+#if FILL_IS_DOUBLE
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
 
 #define CONSTANT 1
 #define REFLECT 2

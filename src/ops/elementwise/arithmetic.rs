@@ -77,13 +77,17 @@ pub fn whole_constants(constants: [Option<f64>; 2], dtype: DType) -> Result<[i64
     Ok(constants.map(|value| value.unwrap_or(0.0) as i64))
 }
 
-/// `formula` with the vectors `alpha` and `beta` of `number`, an integer type, which are held to its range.
+/// `number`, or a wider type if `constants` need one.
+pub fn holding(number: Number, constants: [i64; 2]) -> Number {
+    if constants.iter().all(|&constant| i32::try_from(constant).is_ok()) { number } else { number.max(Number::Long) }
+}
+
+/// `formula` with the vectors `alpha` and `beta` of `number`, an integer type that holds them.
 pub fn with_constants(formula: Formula, number: Number, [alpha, beta]: [i64; 2]) -> Formula {
-    let held = |value: i64| if number == Number::Int { value.clamp(i32::MIN.into(), i32::MAX.into()) } else { value };
     let lane = number.name();
     formula
-        .whole("whole_alpha", held(alpha))
-        .whole("whole_beta", held(beta))
+        .whole("whole_alpha", alpha)
+        .whole("whole_beta", beta)
         .then(&format!("const {lane}v alpha = ({lane})whole_alpha, beta = ({lane})whole_beta;"))
 }
 

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::arithmetic::{dtype_of, fitted, for_number, number_for, reading_as, run, whole_constants, with_constants};
+use super::arithmetic::{
+    dtype_of, fitted, for_number, holding, number_for, reading_as, run, whole_constants, with_constants,
+};
 use super::binary_functions::BinaryFunction;
 use super::host;
 use crate::dtype::DType;
@@ -168,10 +170,12 @@ impl Binary {
             let value = format!("TO({lane}, condition) != ({lane})0 ? a : b");
             return Ok(Formula::reading(plan, &value)?.store("y", &y, &value, false).on_bits());
         };
+        let whole_weights = weights.map(|weight| weight as i64);
+        let number = holding(number, whole_weights);
         let value = for_number(function.source(number == Number::Real), number);
         let mut formula = reading_as(plan, &value, number)?;
         if function == BinaryFunction::WeightedSum && number != Number::Real {
-            formula = with_constants(formula, number, weights.map(|weight| weight as i64));
+            formula = with_constants(formula, number, whole_weights);
         }
         Ok(formula.store_from("y", &y, &value, if function.gives_bool() { Number::Int } else { number }))
     }

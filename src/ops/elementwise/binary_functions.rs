@@ -74,7 +74,7 @@ impl BinaryFunction {
             Fmod => "fmod_#(a, b)",
             Remainder => "remainder_#(a, b)",
             Pow => "pow_#(a, b)",
-            Prelu => either("a > 0.0f ? a : a * b", "a > 0 ? a : mul_#(a, b)"),
+            Prelu => either("a > 0.0f ? a : a * b", "prelu_#(a, b)"),
             Max => either("max_keeping_nan(a, b)", "max_#(a, b)"),
             Min => either("min_keeping_nan(a, b)", "min_#(a, b)"),
             WeightedSum => either("alpha * a + beta * b", "add_#(mul_#(alpha, a), mul_#(beta, b))"),

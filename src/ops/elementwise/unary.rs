@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::arithmetic::{dtype_of, for_number, number_for, reading_as, run, whole_constants, with_constants};
+use super::arithmetic::{dtype_of, for_number, holding, number_for, reading_as, run, whole_constants, with_constants};
 use super::host;
 use super::unary_functions::{Function, OnIntegers, UnaryFunction};
 use crate::dtype::DType;
@@ -86,6 +86,11 @@ impl Fields for UnaryFields {
     }
 }
 
+/// A problem is JSON, which has no infinity, so the largest f64 stands for one.
+fn meant(constant: f64) -> f64 {
+    if constant.abs() == f64::MAX { constant * f64::INFINITY } else { constant }
+}
+
 impl Operation for Unary {
     tuned_by_split!();
 
@@ -97,14 +102,19 @@ impl Operation for Unary {
         let x = x.values(if is_small { Values::Positive } else { Values::Any });
         let y = Operand::output("y", self.result, shape)?.may_be(&["x"]);
         let given = [("alpha", *alpha), ("beta", *beta)].into_iter().filter(|_| self.exact.is_none());
-        let scalars = given.filter_map(|(name, value)| Some((name, value?.into()))).collect();
+        let scalars = given.filter_map(|(name, value)| Some((name, meant(value?).into()))).collect();
         Ok(Signature { scalars, ..Signature::new([x, y].map(Operand::any_strides)) })
     }
 
     fn plan(&self, plan: &mut PlanBuilder<'_>, split: &Split) -> Result<()> {
         let (split, x, y) = (split.begin(plan)?, plan.operand("x")?, plan.operand("y")?);
-        if let Some(((source, _), constants)) = self.exact {
+        if let Some(((source, _), mut constants)) = self.exact {
             let number = number_for([x.spec.dtype(), y.spec.dtype()]);
+            // A clamp with one side open is common, and needs no wider arithmetic.
+            if number == Number::Int && self.fields.function == UnaryFunction::Other(Function::Clamp) {
+                constants = [constants[0].max(i32::MIN.into()), constants[1].min(i32::MAX.into())];
+            }
+            let number = holding(number, constants);
             let formula = with_constants(reading_as(plan, "x", number)?, number, constants);
             return run(&formula.store_from("y", &y, &for_number(source, number), number), plan, split);
         }
@@ -125,7 +135,7 @@ impl Operation for Unary {
         if let Some(((_, meaning), [alpha, beta])) = self.exact {
             return Reference::default().each("y", move |at| result.wrap(meaning(x[at] as i64, alpha, beta)) as f64);
         }
-        let at = move |at: usize| function.value_and_slope(x[at], alpha.unwrap_or(0.0), beta.unwrap_or(0.0));
+        let at = move |at: usize| function.value_and_slope(x[at], alpha.map_or(0.0, meant), beta.map_or(0.0, meant));
         Reference::default()
             .each("y", move |index| host::stored(result, at(index).0))
             .each("dx", move |index| at(index).1 * dy[index])

@@ -42,7 +42,7 @@ impl Literal {
             _ if dtype.is_float() => Self::Real(self.real()),
             _ if dtype == DType::Bool => Self::Integer((self.real() != 0.0).into()),
             Self::Real(real) => {
-                ensure!(real.abs() <= i64::MAX as f64, "{field} {real} does not fit in {dtype}");
+                ensure!((i64::MIN as f64..i64::MAX as f64).contains(&real), "{field} {real} does not fit in {dtype}");
                 Self::Integer(real as i64)
             }
             integer => integer,
@@ -74,6 +74,7 @@ pub fn fill_bits(dtype: DType) -> (&'static str, &'static str) {
         DType::F32 => ("float", "as_int(fill)"),
         DType::F16 => ("float", "to_f16_1(fill)"),
         DType::BF16 => ("float", "to_bf16_1(fill)"),
+        DType::F64 => ("double", "as_long(fill)"),
         DType::Bool => ("ulong", "(fill != 0)"),
         _ => ("ulong", "fill"),
     }

@@ -94,7 +94,7 @@ impl Operation for MaskedFillFields {
         let (split, formula) = (split.begin(plan)?, Formula::default().input("mask", &plan.operand("mask")?));
         let (fill, (taken_as, bits)) =
             (plan.scalar(self.value.scalar(FILL_SCALARS).0)?, fill_bits(plan.problem.dtype()));
-        let formula = if taken_as == "float" { formula.scalar("fill", fill) } else { formula.bits("fill", fill) };
+        let formula = if taken_as == "ulong" { formula.bits("fill", fill) } else { formula.scalar("fill", fill) };
         overwrite(plan, split, formula, "mask", bits)
     }
 

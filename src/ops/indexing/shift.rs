@@ -86,6 +86,7 @@ impl Shift<'_> {
             .buffer(target.buffer)
             .arg(self.fill.unwrap_or(Arg::constant(0u64.into(), false)))
             .text("FILL_TYPE", fill_type)
+            .define("FILL_IS_DOUBLE", fill_type == "double")
             .text("FILL", fill_bits)
             .text("MODE", self.mode)
             .define("MOVED", moved)

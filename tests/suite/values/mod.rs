@@ -1,5 +1,6 @@
 //! What each dtype and function gives at its edges, which the checker's small random values never reach.
 
+mod constants;
 mod functions;
 mod integers;
 mod views;

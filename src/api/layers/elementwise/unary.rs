@@ -31,7 +31,7 @@ pub struct Unary {
 }
 
 fn up_to_two(constants: &[f64]) -> [Option<Number>; 2] {
-    // A problem is JSON, which has no infinity; the largest f64 becomes one again in f32.
+    // In a problem, the largest f64 stands for infinity.
     [0, 1].map(|index| constants.get(index).map(|constant| Number(constant.clamp(f64::MIN, f64::MAX))))
 }
 
