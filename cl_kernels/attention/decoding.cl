@@ -12,7 +12,7 @@
 // Neighbouring items load neighbouring vectors, so loads coalesce. In local memory, each member of a team has a line of
 // its pieces of the scores, and MEMBER_PITCH puts the teams that store together on different banks.
 //
-// DATA is the type of both the keys and the values.
+// DATA is the type of both the keys and the values. With LONG_SUMS, each turn must CARRY its sums.
 
 #define TEAMS (GROUP_SIZE / TEAM)
 #define TILE_KEYS (TEAMS * BATCH)
@@ -64,13 +64,13 @@ KERNEL attention_decoding(ATTENTION_PARAMETERS, const Sizes s) {
     Share whole = SHARE(&s), *share = &whole;
     claim(share, ROWS);
     const uint item = share->item = local_index(), team = item / TEAM;
-    realv queries[ROWS], sums[ROWS];
-    FOR_EACH_ROW queries[r] = query_piece(share, share->own + r), sums[r] = 0;
+    realv queries[ROWS], sums[ROWS], carried[ROWS];
+    FOR_EACH_ROW queries[r] = query_piece(share, share->own + r), sums[r] = carried[r] = 0;
 
     // The items that work out a score each follow one query's softmax, for one place in the tile.
     const bool has_score = item < ROWS * TILE_KEYS;
     const uint my_row = item / TILE_KEYS, my_key = item % TILE_KEYS;
-    float largest = -INFINITY, total = 0;
+    float largest = -INFINITY, total = 0, total_carried = 0;
     Bits keys[BATCH], values[BATCH];
     index_t start = share->stream;
     fetch(keys, share, K, start);
@@ -94,19 +94,25 @@ KERNEL attention_decoding(ATTENTION_PARAMETERS, const Sizes s) {
             _Pragma("unroll 8") for (int key = 0; key < TILE_KEYS; key++) risen = fmax(risen, scores[my_row * TILE_KEYS + key]);
             const float shift = risen == -INFINITY ? 0 : risen, factor = exp(largest - shift);
             const float weight = exp(scores[item] - shift);
-            total = total * factor + weight;
+            total = total * factor + weight, total_carried *= factor;
+            if (LONG_SUMS) CARRY(float, total_carried, total);
             weights[item] = if_kept(share, weight, share->own + my_row, start + my_key);
             largest = risen;
             if (my_key == 0) factors[my_row] = factor;
         }
         barrier(CLK_LOCAL_MEM_FENCE);
-        FOR_EACH_ROW sums[r] *= factors[r];
+        FOR_EACH_ROW sums[r] *= factors[r], carried[r] *= factors[r];
         FOR_EACH_KEY {
             const realv value = WIDENED(values[b]);
             FOR_EACH_ROW sums[r] += weights[r * TILE_KEYS + b * TEAMS + team] * value;
         }
+        if (LONG_SUMS) FOR_EACH_ROW CARRY(realv, carried[r], sums[r]);
         start += TILE_KEYS;
     } while (start < share->stream_end);
+    if (LONG_SUMS) {
+        total += total_carried;
+        FOR_EACH_ROW sums[r] += carried[r];
+    }
 
     if (has_score) scores[item] = total;
     barrier(CLK_LOCAL_MEM_FENCE);

@@ -13,6 +13,7 @@
 //
 // RESIDENT_QUADS   the length of the owned rows if they stay in local memory, or 0 if they come in chunks too
 // PREFETCHES       whether the next piece is on its way to registers while this one is multiplied
+// LONG_SUMS        whether the stream is so long that each turn must CARRY its sums
 //
 // Neighbouring items load and store neighbouring quads of one row, so global accesses coalesce. On 32 banks:
 // - A chunk's rows are an odd number of quads apart, and 8 neighbouring items read the same quad of 8 neighbouring
@@ -197,10 +198,11 @@ FUNCTION void store_row(const Share* share, const int tensor, const int r, const
 // All the work on one block of owned rows.
 FUNCTION void attend(Tiles* tiles, Share* share, global float* parts, const float scale) {
     float4 first_sums[ITEM_ROWS][ITEM_QUADS], second_sums[ITEM_ROWS][ITEM_QUADS];
-    float largest[ITEM_ROWS], total[ITEM_ROWS];
+    float4 first_carried[ITEM_ROWS][ITEM_QUADS], second_carried[ITEM_ROWS][ITEM_QUADS];
+    float largest[ITEM_ROWS], total[ITEM_ROWS], total_carried[ITEM_ROWS];
     FOR_EACH_ROW {
-        largest[r] = -INFINITY, total[r] = 0;
-        FOR_EACH_QUAD first_sums[r][c] = 0, second_sums[r][c] = 0;
+        largest[r] = -INFINITY, total[r] = total_carried[r] = 0;
+        FOR_EACH_QUAD first_sums[r][c] = second_sums[r][c] = first_carried[r][c] = second_carried[r][c] = 0;
     }
     index_t start = share->stream;
     renew_item(share, start + 4);
@@ -227,8 +229,8 @@ FUNCTION void attend(Tiles* tiles, Share* share, global float* parts, const floa
         FOR_EACH_ROW {
             const float shift = shift_for(risen[r]), factor = exp_nonpositive(largest[r] - shift);
             largest[r] = risen[r];
-            total[r] *= factor;
-            FOR_EACH_QUAD first_sums[r][c] *= factor;
+            total[r] *= factor, total_carried[r] *= factor;
+            FOR_EACH_QUAD first_sums[r][c] *= factor, first_carried[r][c] *= factor;
             FOR_EACH_COLUMN total[r] += scores[r][c] = exp_nonpositive(scores[r][c] - shift);
         }
         renew_item(share, start + 2);
@@ -250,8 +252,17 @@ FUNCTION void attend(Tiles* tiles, Share* share, global float* parts, const floa
         add_weighted(first_sums, slopes, tiles, share, STREAM, start, &following);
         if (MAKES_DQ && share->slice == 0) add_to_part(parts, tiles, share, start, share->own == share->part * OWN_ROWS);
 #endif
+        if (LONG_SUMS) FOR_EACH_ROW {
+            CARRY(float, total_carried[r], total[r]);
+            FOR_EACH_QUAD CARRY(float4, first_carried[r][c], first_sums[r][c]);
+            FOR_EACH_QUAD CARRY(float4, second_carried[r][c], second_sums[r][c]);
+        }
         start += STREAM_ROWS;
     } while (start < share->stream_end);
+    if (LONG_SUMS) FOR_EACH_ROW {
+        total[r] += total_carried[r];
+        FOR_EACH_QUAD first_sums[r][c] += first_carried[r][c], second_sums[r][c] += second_carried[r][c];
+    }
     renew_item(share, start + 3);
 
 #if PASS == FORWARD

@@ -1,6 +1,7 @@
 //! The arguments that all of attention's main kernels take, as `operands.cl` declares them.
 
 use super::Attention;
+use super::long_sums::LONG_SUM;
 use super::schedule::{Core, Pass, Rows};
 use crate::dtype::DType;
 use crate::error::Result;
@@ -59,6 +60,7 @@ impl Attention {
         let kernel = (self.with_run_time_values(plan, kernel)?)
             .text("PASS", pass.kernel_name())
             .define("MAKES_DQ", pass.makes_dq())
+            .define("LONG_SUMS", self.terms(pass).div_ceil(splits) > LONG_SUM)
             .define("MASKED", self.mask.is_some())
             .define("WINDOWED", self.window.is_some())
             .define("MAY_SPLIT", splits > 1 || pass == Pass::Forward && core.is_ready_to_split())

@@ -3,6 +3,7 @@
 mod decoding;
 mod fields;
 mod launch;
+mod long_sums;
 mod parameters;
 mod passes;
 mod reference;

@@ -65,7 +65,7 @@ impl Parameters {
             Self::Units(units) => {
                 // Whatever the results' dtypes, the weights have been rounded to that of q.
                 plan.allow_error(plan.problem.tolerance(plan.so_far(), plan.problem.dtype()));
-                attention.plan_passes(plan, &units.on(plan.problem, plan.device)?)
+                attention.plan_passes(plan, &units.on(attention, plan.problem, plan.device)?)
             }
         }
     }

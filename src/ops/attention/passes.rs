@@ -2,6 +2,7 @@
 
 use super::Attention;
 use super::launch::Targets;
+use super::long_sums::LONG_SUM_OF_BLOCKS;
 use super::schedule::{Core, LANES_SOURCE, Pass, Rows};
 use crate::device_info::DeviceInfo;
 use crate::dtype::DType;
@@ -13,11 +14,6 @@ use crate::plan::{Buffer, Kernel, PlanBuilder, Problem, View, cl_source};
 const MOST_DQ_BYTES: usize = 256 << 20;
 const MOST_DQ_PARTS: usize = 64;
 
-/// A sum of more terms than this is split into stretches that are summed apart, so that its error hardly grows.
-const LONG_SUM: usize = 16_384;
-const STRETCH: usize = 2048;
-const MOST_STRETCH_BYTES: usize = 64 << 20;
-
 impl Attention {
     pub(super) fn plan_passes<C: Core>(&self, plan: &mut PlanBuilder<'_>, core: &C) -> Result<()> {
         plan.set_schedule(C::SCHEDULE);
@@ -27,7 +23,7 @@ impl Attention {
         if !backward {
             ensure_fits!(splits == 1 || self.value_depth > 0, "there are no values to split");
             let (statistics, results) = (plan.optional("statistics"), [Some(y), None]);
-            let splits = splits.max(self.stretches(plan, Pass::Forward, &results));
+            let splits = splits.max(self.stretches(plan.problem, plan.device, Pass::Forward));
             return self.plan_pass(
                 plan,
                 core,
@@ -38,7 +34,7 @@ impl Attention {
         let summaries = self.summarise(plan, &y)?;
         let [dq, dk, dv] = ["dq", "dk", "dv"].map(|name| plan.optional(name));
         let [queries, keys] = [(Pass::Queries, [dq.clone(), None]), (Pass::Keys, [dk, dv])].map(|(pass, results)| {
-            let splits = self.stretches(plan, pass, &results);
+            let splits = self.stretches(plan.problem, plan.device, pass);
             Targets { statistics: Some(summaries.clone()), results, splits, parts: Buffer::NONE }
         });
         let is_single = core.dq_parts() > 0 && self.allows_single_pass() && queries.splits == 1 && keys.splits == 1;
@@ -51,20 +47,6 @@ impl Attention {
             }
         }
         Ok(())
-    }
-
-    /// The splits that keep each of a pass's sums short, as far as there is room for their results.
-    fn stretches(&self, plan: &PlanBuilder<'_>, pass: Pass, results: &[Option<View>; 2]) -> usize {
-        let window = self.window.unwrap_or(usize::MAX);
-        let terms =
-            if pass == Pass::Keys { self.positions.min(window) * self.sharing() } else { self.keys.min(window) };
-        let elements: usize = results.iter().flatten().map(|view| view.spec.len()).sum();
-        if terms <= LONG_SUM || elements == 0 {
-            return 1;
-        }
-        let split_bytes = 4 * (elements + if pass == Pass::Forward { 2 * self.queries() } else { 0 });
-        let room = plan.scratch_left().min(MOST_STRETCH_BYTES).saturating_sub(1024);
-        terms.div_ceil(STRETCH).min(room / split_bytes).max(1)
     }
 
     /// One launch, and then if its stream is split, those that join the splits.
@@ -106,8 +88,9 @@ impl Attention {
     }
 
     /// A part of dq is written before it is added to only if every query that sees a key sees all the earlier ones.
+    /// It is a running sum over the blocks of keys, so those must not be too many.
     fn allows_single_pass(&self) -> bool {
-        !self.has_lengths && self.window.is_none()
+        !self.has_lengths && self.window.is_none() && self.keys <= LONG_SUM_OF_BLOCKS
     }
 
     fn plan_whole_backward(

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::Attention;
-use super::schedule::{Core, Division, OPERANDS_SOURCE, Pass, ROWS_SOURCE, Rows};
+use super::long_sums::LONG_SUM;
+use super::schedule::{Core, Division, LANES_SOURCE, OPERANDS_SOURCE, Pass, ROWS_SOURCE, Rows};
 use crate::device_info::DeviceInfo;
 use crate::engines::activation::ACTIVATION_SOURCE;
 use crate::error::{Result, ensure_fits};
@@ -54,6 +55,8 @@ impl Tiled {
             // Dropout has a word for each row and each column.
             (true, true) => (2, if attention.dropout.is_some() { 2 } else { 4 } / item_quads),
         };
+        // Sums that are carried take twice the registers.
+        let item_rows = if attention.longest_stretch(problem, device) > LONG_SUM { item_rows / 2 } else { item_rows };
         let down = 1 << (items / across).max(1).ilog2();
         let mut choice = Self {
             down,
@@ -174,7 +177,7 @@ impl Core for Tiled {
         let ahead = if self.prefetches { piece_quads.div_ceil(down * across) } else { AHEAD };
         let sums = item_rows * (item_columns + 4 * item_quads);
         ensure_fits!(sums <= 128 && ahead <= 8, "{self:?} needs too many registers");
-        let sources = [ACTIVATION_SOURCE, OPERANDS_SOURCE, ROWS_SOURCE, cl_source!("attention/tiled.cl")];
+        let sources = [ACTIVATION_SOURCE, LANES_SOURCE, OPERANDS_SOURCE, ROWS_SOURCE, cl_source!("attention/tiled.cl")];
         let kernel = Kernel::new("attention_tiled", rows.dtype, &sources)
             .define("ACROSS", across)
             .define("ITEM_ROWS", item_rows)

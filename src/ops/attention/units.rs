@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Attention;
+use super::long_sums::LONG_SUM_OF_BLOCKS;
 use super::schedule::{Core, Division, OPERANDS_SOURCE, Pass, ROWS_SOURCE, Rows, shared_dtype};
 use crate::device_info::DeviceInfo;
 use crate::engines::units::{BLOCK, CHUNK_BYTES, UNIT_SOURCES, Unit};
@@ -44,13 +45,15 @@ fn chunks(steps: usize) -> usize {
 }
 
 impl Units {
-    pub fn on(self, problem: &Problem, device: &DeviceInfo) -> Result<OnUnit> {
+    pub fn on(self, attention: &Attention, problem: &Problem, device: &DeviceInfo) -> Result<OnUnit> {
         let has_one_dtype = shared_dtype(problem, &["q", "k", "v", "dy"]).is_some();
         ensure_fits!(has_one_dtype, "a matrix unit needs q, k, v and dy in one dtype");
         // The weights are rounded to 16 bits on their way to y, which would undo a wider y.
         let is_asked_for = problem.settings().algorithm.is_some();
         let suits_y = is_asked_for || shared_dtype(problem, &["q", "y"]).is_some();
         ensure_fits!(suits_y, "a matrix unit would round y as q is rounded");
+        let are_short = is_asked_for || attention.longest_stretch(problem, device) <= LONG_SUM_OF_BLOCKS;
+        ensure_fits!(are_short, "a matrix unit has no registers to carry such long sums");
         let unit = unit_for(problem, device)
             .ok_or_else(|| unsupported!("{} has no matrix unit in use for {}", device.name, problem.dtype()))?;
         let limits = [(self.waves, 2..=16), (self.down, 1..=2), (self.across, 1..=8), (self.slice, 2..=16)];
@@ -69,7 +72,7 @@ impl Units {
         for (waves, down) in [(4, 2), (4, 1), (8, 1), (16, 1), (2, 1)] {
             for (across, slice) in [4, 2, 1].into_iter().flat_map(|across| [16, 8, 4, 2].map(|slice| (across, slice))) {
                 let plain = Self { waves, down, across, slice, splits: 1, dq_parts: 0 };
-                let Ok(tile) = plain.on(problem, device) else { continue };
+                let Ok(tile) = plain.on(attention, problem, device) else { continue };
                 // A slice that holds the whole depth twice over is the same kernel as a smaller one.
                 let depth =
                     if backward { attention.key_depth.max(attention.value_depth) } else { attention.value_depth };

@@ -102,21 +102,49 @@ fn a_wide_y_keeps_the_gradients_of_very_low_scores() {
     assert!(gradient_of_k([q, k, v, dy]).iter().zip(&wanted).all(|(got, want)| (got - want).abs() < 1e-4 * largest));
 }
 
+fn assert_long_sums_are_good(device: &Device, queries: usize) {
+    let rows = 1 << 20;
+    let full = |rows, value: f32| Tensor::full(device, &[1, 1, rows, 2], value).unwrap();
+    // One running sum of these would be off by a hundredth.
+    let (few, many, tenths) = (full(queries, 0.0), full(rows, 0.0), full(rows, 0.1));
+    let y = Attention::new().apply(&few, &many, &tenths).unwrap();
+    assert!(values(&y).iter().all(|mean| (mean / 0.1 - 1.0).abs() < 5e-5), "{:?}", values(&y));
+
+    let (key, dv, statistics) = (full(1, 0.0), full(1, 0.0), full(rows, 0.0));
+    let y = full(rows, 0.0);
+    Attention::new().run(AttentionArgs::new(&many, &key, &key, &y).statistics(&statistics)).unwrap();
+    let args = AttentionBackwardArgs::new(&many, &key, &key, &y, &statistics, &tenths);
+    Attention::new().backward().run(args.dv(&dv)).unwrap();
+    assert!(values(&dv).iter().all(|sum| (sum / (0.1 * rows as f32) - 1.0).abs() < 5e-5), "{:?}", values(&dv));
+}
+
 #[test]
 fn a_sum_over_very_many_rows_is_made_in_stretches() {
-    let rows = 1 << 20;
-    for device in [&DEVICES[0], &DEVICES[2]] {
-        let full = |rows, value: f32| Tensor::full(device, &[1, 1, rows, 2], value).unwrap();
-        // One running sum of these would be off by a hundredth.
-        let (few, many, tenths) = (full(9, 0.0), full(rows, 0.0), full(rows, 0.1));
-        let y = Attention::new().apply(&few, &many, &tenths).unwrap();
-        assert!(values(&y).iter().all(|mean| (mean / 0.1 - 1.0).abs() < 5e-5), "{:?}", values(&y));
+    assert_long_sums_are_good(&DEVICES[0], 9);
+    assert_long_sums_are_good(&DEVICES[2], 9);
+}
 
-        let (key, dv, statistics) = (full(1, 0.0), full(1, 0.0), full(rows, 0.0));
-        let y = full(rows, 0.0);
-        Attention::new().run(AttentionArgs::new(&many, &key, &key, &y).statistics(&statistics)).unwrap();
-        let args = AttentionBackwardArgs::new(&many, &key, &key, &y, &statistics, &tenths);
-        Attention::new().backward().run(args.dv(&dv)).unwrap();
-        assert!(values(&dv).iter().all(|sum| (sum / (0.1 * rows as f32) - 1.0).abs() < 5e-5), "{:?}", values(&dv));
+#[test]
+#[ignore = "compiles many kernels; `make test-long` runs it"]
+fn long_sums_are_carried_where_stretches_have_no_room() {
+    let device = DeviceOptions::from_env().without_profile().plan_as("small-gpu").scratch_limit(0).open().unwrap();
+    let (keys, tenths) = [0f32, 0.1].map(|value| Tensor::full(&device, &[1, 1, 1 << 20, 4], value).unwrap()).into();
+    for queries in [1, 9] {
+        let y = Attention::new().apply(&keys.slice(2, ..queries).unwrap(), &keys, &tenths).unwrap();
+        assert!(values(&y).iter().all(|mean| (mean / 0.1 - 1.0).abs() < 1e-5), "{:?}", values(&y));
+    }
+    // There is room for the backward pass's summaries alone.
+    let limit = 16 << 20;
+    let options = DeviceOptions::from_env().without_profile().plan_as("small-gpu");
+    assert_long_sums_are_good(&options.scratch_limit(limit).open().unwrap(), 9);
+
+    // With real scores, what was carried must follow each rise of the largest.
+    for (queries, pass, limit) in [(1, "forward", 0), (9, "forward", 0), (9, "backward", 1024)] {
+        let (q, k) = ([1, 1, queries, 4], [1, 1, 20_000, 4]);
+        check(
+            &DEVICES[2],
+            &json!({"op": "attention", "q": q, "k": k, "v": k, "pass": pass, "scratch_limit": limit}),
+            0,
+        );
     }
 }
