@@ -119,7 +119,7 @@ FUNCTION void read_length(Share* share) {
     if (!HAS_LENGTHS) return;
     const LENGTH length = share->lengths[share->batch];
     const index_t nearest = length < 0 ? 0 : length > share->keys ? share->keys : (index_t)length;
-    if (length != nearest && local_index() == 0) share->fault[0] = 1, share->fault[1] = length;
+    if (length != nearest && local_index() == 0) share->fault[0] = 4, share->fault[1] = length;
     share->keys = nearest, share->reach += nearest;
 }
 

@@ -86,7 +86,7 @@ KERNEL rotary(INPUT(X_TYPE, x), OUTPUT(Y_TYPE, y), INPUT(K_TYPE, k), OUTPUT(KEYS
         if (!APPENDS) continue;
 
         const bool fits = (ulong)place <= (ulong)s.capacity;
-        if (!fits && first + head + token == 0) fault[0] = 1, fault[1] = place;
+        if (!fits && first + head + token == 0) fault[0] = 4, fault[1] = place;
         // A token before its sequence's start is padding.
         if (!fits || position >= (ulong)s.capacity || head < s.heads) continue;
         const index_t key_head = head - s.heads, value_head = key_head - s.key_heads, row = (index_t)position;

@@ -109,7 +109,8 @@ pub struct Buffer {
 impl Buffer {
     /// Fills a pointer argument that the kernel will not follow.
     pub const NONE: Buffer = Buffer::at(Place::Nowhere);
-    /// Two `long`s, zero until a kernel reports an index out of range: 1, then the index. The next wait returns it.
+    /// Two `long`s, zero until a kernel reports a fault, which the next wait returns. They are 1 and a bad index, 2 and
+    /// a [`ScalarSource::fault_code`], 3 and a row that cannot be sampled, or 4 and a sequence's bad length.
     pub const FAULT: Buffer = Buffer::at(Place::Fault);
 
     pub const fn at(place: Place) -> Buffer {

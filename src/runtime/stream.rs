@@ -101,6 +101,7 @@ impl Device {
             [3, row] => {
                 Err(Error::Fault(format!("row {row} to sample from has a NaN, infinite or negative chance, or none")))
             }
+            [4, length] => Err(Error::Fault(format!("length {length} is out of range for the keys"))),
             [reported, index] if reported != 0 => Err(Error::Fault(format!("index {index} is out of range"))),
             _ => Ok(()),
         }
