@@ -13,9 +13,13 @@ pub(super) struct Effects {
     pub trained: Option<Tensor>,
     /// Adam's first tensor of moments, if it corrects their bias by a frozen step.
     pub miscounted: Option<Tensor>,
+    /// The counter that it increments.
+    pub advanced: Option<Tensor>,
     pub has_frozen_seed: bool,
     /// Whether that seed is for dropout.
     pub has_frozen_mask: bool,
+    /// Whether it is for sampling.
+    pub has_frozen_draw: bool,
 }
 
 impl Effects {
@@ -33,15 +37,18 @@ impl Effects {
         // The correction is 1 - beta^step, which in the end is 1 in f32 for every step.
         let corrects =
             matches!(frozen("step"), Some(Scalar::Bits(step)) if beta.powf(step as f64) > f32::EPSILON.into());
-        let drops_nothing = ["p", "dropout"].into_iter().any(|name| frozen(name) == Some(Scalar::Real(0.0)));
-        let has_frozen_seed = frozen("seed").is_some() && !drops_nothing;
+        let ignores_seed =
+            ["p", "dropout", "temperature"].into_iter().any(|name| frozen(name) == Some(Scalar::Real(0.0)));
+        let has_frozen_seed = frozen("seed").is_some() && !ignores_seed;
         let outputs = given().filter(|(operand, _)| operand.role == Role::Output);
         Self {
             overwritten: outputs.map(|(_, tensor)| tensor.clone()).collect(),
             trained: scalar("learning_rate").and_then(|_| first("w")),
             miscounted: first("first_moment").filter(|_| corrects),
+            advanced: first("x").filter(|_| problem.op() == "increment"),
             has_frozen_seed,
             has_frozen_mask: has_frozen_seed && problem.interface().has_backward,
+            has_frozen_draw: has_frozen_seed && problem.op() == "sample",
         }
     }
 }

@@ -10,6 +10,7 @@ pub(super) fn check(runs: &[RecordedRun]) -> Result<()> {
     // A recording that also resets a tensor starts afresh in each replay, so its frozen values are right.
     let carries_over = |state: &Option<Tensor>| state.as_ref().is_some_and(|state| !may_reset(runs, state));
     let trains = effects().any(|(_, effects)| carries_over(&effects.trained));
+    let advances = effects().any(|(_, effects)| carries_over(&effects.advanced));
     for (label, effects) in effects() {
         ensure!(
             !carries_over(&effects.miscounted),
@@ -20,6 +21,11 @@ pub(super) fn check(runs: &[RecordedRun]) -> Result<()> {
             !(trains && effects.has_frozen_mask),
             "every replay would train with the same mask in {label}: keep its `seed` in a tensor, with `with_counter` \
              or `scalar_from`, and record its `increment`"
+        );
+        ensure!(
+            !(advances && effects.has_frozen_draw),
+            "every replay would take a step further, but {label} would draw with the same number: keep its `seed` in a \
+             tensor, with `SampleArgs::with_counter` or `scalar_from`, and record its `increment`"
         );
     }
     if let Some((label, _)) = effects().find(|(_, effects)| effects.has_frozen_seed) {

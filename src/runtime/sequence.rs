@@ -49,7 +49,8 @@ impl Device {
     /// those from tensors. Transfers to and from the host are not recorded: refill the inputs with
     /// [`Tensor::write`](super::Tensor::write) between replays.
     ///
-    /// Once the steps have run, it is an error if they train with a frozen step of Adam or a frozen seed of dropout.
+    /// Once the steps have run, it is an error if they train with a frozen step of Adam or a frozen seed of dropout, or
+    /// advance a counter but sample with a frozen seed.
     pub fn record<T>(&self, steps: impl FnOnce() -> Result<T>) -> Result<(Sequence, T)> {
         let mut guard = self.lock_queue([])?;
         ensure!(guard.recording().is_none(), "this thread is already recording on this device");
@@ -62,6 +63,11 @@ impl Device {
         let guard = self.lock_queue([])?;
         sequence.bind(&mut lock(&sequence.bound), &guard)?;
         Ok((sequence, result))
+    }
+
+    /// Whether this thread is within [`Device::record`].
+    pub(crate) fn is_recording(&self) -> bool {
+        self.lock_queue([]).is_ok_and(|mut guard| guard.recording().is_some())
     }
 }
 

@@ -93,8 +93,9 @@ impl Nonzero {
         Self {}
     }
 
-    /// Waits for the count, and returns a new tensor: i64 [count, rank].
+    /// Waits for the count, and returns a new tensor: i64 [count, rank]. It cannot be recorded.
     pub fn exact(&self, x: &Tensor) -> Result<Tensor> {
+        ensure!(!x.device().is_recording(), "every replay of `Nonzero::exact` would keep this count: use `run`");
         let empty = |shape: &[usize]| Tensor::empty(x.device(), &TensorSpec::new(DType::I64, shape)?);
         let (count, rank) = (empty(&[1])?, x.shape().len());
         self.run(NonzeroArgs::new(x, &empty(&[0, rank])?, &count))?;
