@@ -8,7 +8,7 @@ use crate::shape::TensorSpec;
 /// `spec` as the problem holds it. `holds_complex` is `None` in an operation that knows nothing of complex numbers.
 pub fn stored(name: &str, spec: &TensorSpec, holds_complex: Option<bool>) -> Result<TensorSpec> {
     let Some(holds_complex) = holds_complex else { return Ok(spec.clone()) };
-    let is_complex = matches!(spec.dtype(), DType::ComplexF32 | DType::ComplexF64);
+    let is_complex = spec.dtype().is_complex();
     let is_pairs = matches!(spec.dtype(), DType::F16 | DType::BF16) && spec.shape().last() == Some(&2);
     if holds_complex {
         ensure!(is_complex || is_pairs, "{name} must be complex, or f16 or bf16 with a last axis of 2, not {spec}");

@@ -2,9 +2,9 @@
 
 use std::hash::Hash;
 
-use super::Plan;
 use super::specs::{Describe, Given, Specs};
 use super::traits::{Differentiable, Family, Key, Options};
+use super::{Plan, parts};
 use crate::error::{Result, invalid};
 use crate::plan::{Interface, Pass, Problem, Settings};
 use crate::runtime::{Bindings, Device, Executable, PackedWeights, Tensor};
@@ -47,6 +47,10 @@ impl<F: Differentiable> Describe for Backward<F> {
     fn is_complex(&self, operand: &str) -> Option<bool> {
         self.forward.is_complex(self.interface().source_of(operand).unwrap_or(operand))
     }
+
+    fn only_moves(&self) -> bool {
+        self.forward.only_moves()
+    }
 }
 
 fn backward_settings(specs: Specs<'_>, accumulate: bool, settings: Settings) -> Settings {
@@ -60,43 +64,45 @@ impl<F: Differentiable> Family for Backward<F> {
 
 /// The spec of the result `y` for these operands.
 pub fn output_spec(options: &dyn Options, given: Given<'_>) -> Result<TensorSpec> {
-    result_spec(options, &options.problem_for(given, false)?)
+    let by_parts = options.by_parts(&mut given.iter().map(|&(_, spec)| spec));
+    result_spec(options, &options.problem_for(given, false)?, by_parts)
 }
 
-fn result_spec(options: &dyn Options, problem: &Problem) -> Result<TensorSpec> {
-    problem.operand("y").map(|y| options.shown(y)).ok_or_else(|| invalid!("missing operand y"))
+fn result_spec(options: &dyn Options, problem: &Problem, by_parts: bool) -> Result<TensorSpec> {
+    problem.operand("y").map(|y| options.shown(y, by_parts)).ok_or_else(|| invalid!("missing operand y"))
 }
 
 pub fn plan<F: Family>(options: &F, device: &Device, given: Given<'_>) -> Result<Plan<F>> {
-    Plan::new(options, device, &options.problem_for(given, false)?)
+    let by_parts = options.by_parts(&mut given.iter().map(|&(_, spec)| spec));
+    Plan::new(options, device, &options.problem_for(given, false)?, by_parts)
 }
 
 pub fn plan_for<F: Family>(options: &F, bindings: &Bindings<'_>) -> Result<Plan<F>> {
     let problem = options.problem_for(&specs_of(bindings), options.in_place(bindings))?;
-    let plan = Plan::new(options, device_of(bindings)?, &problem)?;
+    let plan = Plan::new(options, device_of(bindings)?, &problem, by_parts(options, bindings))?;
     plan.executable.prepare(bindings).map(|()| plan)
 }
 
 /// The one-call form with the caller's outputs.
 pub fn run(options: &dyn Options, bindings: &Bindings<'_>) -> Result<()> {
-    cached(options, bindings)?.run(bindings)
+    run_cached(options, &cached(options, bindings)?, bindings)
 }
 
 /// The one-call form that allocates and returns `y`.
 pub fn apply(options: &dyn Options, inputs: Bindings<'_>) -> Result<Tensor> {
     let executable = cached(options, &inputs)?;
-    let y = Tensor::empty(executable.device(), &result_spec(options, executable.problem())?)?;
-    executable.run(&inputs.reborrowed().tensor("y", &y))?;
+    let spec = result_spec(options, executable.problem(), by_parts(options, &inputs))?;
+    let y = Tensor::empty(executable.device(), &spec)?;
+    run_cached(options, &executable, &inputs.reborrowed().tensor("y", &y))?;
     Ok(y)
 }
 
-impl Bindings<'_> {
-    /// A copy to which shorter-lived tensors can be added.
-    pub(super) fn reborrowed(&self) -> Bindings<'_> {
-        let tensors = self.tensors.iter().copied().collect();
-        let (scalars, sources) = (self.scalars.iter().copied().collect(), self.sources.iter().copied().collect());
-        Bindings { tensors, scalars, sources, packed: self.packed }
-    }
+fn run_cached(options: &dyn Options, executable: &Executable, bindings: &Bindings<'_>) -> Result<()> {
+    if by_parts(options, bindings) { parts::run(executable, bindings, None) } else { executable.run(bindings) }
+}
+
+fn by_parts(options: &dyn Options, bindings: &Bindings<'_>) -> bool {
+    options.by_parts(&mut bindings.tensors.iter().map(|(_, tensor)| tensor.spec()))
 }
 
 pub fn cached(options: &dyn Options, bindings: &Bindings<'_>) -> Result<Executable> {

@@ -5,6 +5,7 @@ mod complex;
 mod family;
 mod macros;
 mod options;
+mod parts;
 mod plan;
 mod specs;
 mod traits;

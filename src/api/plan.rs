@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use super::parts;
 use super::traits::{Family, Options};
 use crate::error::{Result, invalid};
 use crate::plan::Problem;
@@ -14,13 +15,15 @@ pub struct Plan<F> {
     pub(crate) executable: Executable,
     /// Each operand as the caller sees it, which differs from the problem's for complex tensors.
     specs: Arc<[(String, TensorSpec)]>,
+    /// Whether it runs once for each part of complex tensors.
+    by_parts: bool,
     family: PhantomData<fn(F)>,
 }
 
 impl<F: Family> Plan<F> {
-    pub(super) fn new(options: &F, device: &Device, problem: &Problem) -> Result<Self> {
+    pub(super) fn new(options: &F, device: &Device, problem: &Problem, by_parts: bool) -> Result<Self> {
         let executable = Executable::plan(device, problem)?;
-        Ok(Self { executable, specs: shown_specs(options, problem), family: PhantomData })
+        Ok(Self { executable, specs: shown_specs(options, problem, by_parts), by_parts, family: PhantomData })
     }
 
     /// This plan's operands, run by another plan for the same problem.
@@ -37,14 +40,22 @@ impl<F: Family> Plan<F> {
 
     /// Enqueues the operation. It neither allocates nor waits. After an error in `args`, nothing has been written.
     pub fn run(&self, args: F::Args<'_>) -> Result<()> {
-        self.executable.run(&args.into())
+        self.run_in(args, None)
     }
 
     /// As [`Plan::run`], but in the caller's `scratch` instead of the device's.
     ///
     /// That is a dense tensor of any dtype, with at least [`Plan::scratch_bytes`], that starts on a 256-byte boundary.
     pub fn run_with_scratch(&self, args: F::Args<'_>, scratch: &Tensor) -> Result<()> {
-        self.executable.run_in(&args.into(), Some(scratch))
+        self.run_in(args, Some(scratch))
+    }
+
+    fn run_in(&self, args: F::Args<'_>, scratch: Option<&Tensor>) -> Result<()> {
+        F::check_args(&args, self.executable.problem())?;
+        match self.by_parts {
+            true => parts::run(&self.executable, &args.into(), scratch),
+            false => self.executable.run_in(&args.into(), scratch),
+        }
     }
 
     /// Whether this plan reads the form that `weights` were packed in, by whichever plan.
@@ -79,13 +90,18 @@ impl<F: Family> Plan<F> {
     }
 }
 
-fn shown_specs(options: &dyn Options, problem: &Problem) -> Arc<[(String, TensorSpec)]> {
-    problem.signature().operands.iter().map(|operand| (operand.name.clone(), options.shown(operand))).collect()
+fn shown_specs(options: &dyn Options, problem: &Problem, by_parts: bool) -> Arc<[(String, TensorSpec)]> {
+    problem
+        .signature()
+        .operands
+        .iter()
+        .map(|operand| (operand.name.clone(), options.shown(operand, by_parts)))
+        .collect()
 }
 
 impl<F> Clone for Plan<F> {
     fn clone(&self) -> Self {
-        Self { executable: self.executable.clone(), specs: self.specs.clone(), family: PhantomData }
+        Self { executable: self.executable.clone(), specs: self.specs.clone(), ..*self }
     }
 }
 

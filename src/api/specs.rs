@@ -24,6 +24,11 @@ pub trait Describe: 'static {
         None
     }
 
+    /// Whether it treats the real and imaginary parts of complex data alike and apart, as moving and adding do.
+    fn only_moves(&self) -> bool {
+        false
+    }
+
     /// Whether these tensors need a plan that was made to work in place.
     fn runs_in_place(&self, _: &Bindings<'_>) -> bool {
         false

@@ -5,8 +5,9 @@ use std::hash::{Hash, Hasher};
 
 use smallvec::SmallVec;
 
-use super::complex;
 use super::specs::{self, Describe, Given};
+use super::{complex, parts};
+use crate::dtype::DType;
 use crate::error::Result;
 use crate::plan::{Operand, Problem};
 use crate::runtime::Bindings;
@@ -19,8 +20,13 @@ pub trait Options {
     /// Writes all that `problem_for` depends on, besides its arguments.
     fn write_key(&self, key: &mut Key);
 
+    /// Whether these operands are complex, and are run one part at a time.
+    fn by_parts(&self, _: &mut dyn Iterator<Item = &TensorSpec>) -> bool {
+        false
+    }
+
     /// An operand as the caller sees it.
-    fn shown(&self, operand: &Operand) -> TensorSpec {
+    fn shown(&self, operand: &Operand, _by_parts: bool) -> TensorSpec {
         operand.spec.clone()
     }
 
@@ -31,14 +37,24 @@ pub trait Options {
 
 impl<D: Describe + Hash> Options for D {
     fn problem_for(&self, given: Given<'_>, in_place: bool) -> Result<Problem> {
-        specs::problem(self, given, in_place)
+        match self.by_parts(&mut given.iter().map(|&(_, spec)| spec)) {
+            true => parts::problem(self, given),
+            false => specs::problem(self, given, in_place),
+        }
     }
 
     fn write_key(&self, key: &mut Key) {
         (TypeId::of::<D>(), self).hash(key);
     }
 
-    fn shown(&self, Operand { name, spec, .. }: &Operand) -> TensorSpec {
+    fn by_parts(&self, specs: &mut dyn Iterator<Item = &TensorSpec>) -> bool {
+        self.only_moves() && specs.map(TensorSpec::dtype).any(DType::is_complex)
+    }
+
+    fn shown(&self, Operand { name, spec, .. }: &Operand, by_parts: bool) -> TensorSpec {
+        if by_parts && parts::is_moved(self.interface(), name) {
+            return parts::whole(spec);
+        }
         if self.is_complex(name) == Some(true) { complex::shown(spec) } else { spec.clone() }
     }
 
@@ -51,6 +67,12 @@ impl<D: Describe + Hash> Options for D {
 pub trait Family: Options + Hash + 'static {
     /// The tensors and scalars of one run.
     type Args<'a>: Into<Bindings<'a>>;
+
+    /// Refuses arguments that do not suit a plan for `problem`, where their tensors' specs cannot show that.
+    #[doc(hidden)]
+    fn check_args(_args: &Self::Args<'_>, _problem: &Problem) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// An operation that has a backward pass. It cannot be implemented outside this crate.

@@ -42,6 +42,13 @@ impl<'a> Bindings<'a> {
         self
     }
 
+    /// A copy to which shorter-lived tensors can be added.
+    pub fn reborrowed(&self) -> Bindings<'_> {
+        let tensors = self.tensors.iter().copied().collect();
+        let (scalars, sources) = (self.scalars.iter().copied().collect(), self.sources.iter().copied().collect());
+        Bindings { tensors, scalars, sources, packed: self.packed }
+    }
+
     /// Each scalar that a tensor holds, with that tensor's place in the [`Slots`].
     pub(super) fn scalar_sources(&self, problem: &Problem, device: &Device) -> Result<Vec<ScalarSource>> {
         let signature = problem.signature();
@@ -76,7 +83,7 @@ impl<'a> Bindings<'a> {
         }
         for &(name, value) in &self.scalars {
             scalar_index(problem, name)?;
-            problem.interface().domain(name)?.check(name, value, problem.dtype().accumulator())?;
+            problem.interface().domain(name)?.check(name, value, problem.real())?;
         }
         let given = || signature.operands.iter().zip(&slots).filter_map(|(operand, slot)| Some((operand, (*slot)?)));
         let are_apart = slots.spilled() && are_far_apart(&slots);
@@ -155,7 +162,7 @@ fn check_tensor(operand: &Operand, tensor: &Tensor, device: &Device) -> Result<(
 
 /// A complex tensor as problems spell it: reals, with one more axis of size 2. Any other is left as it is.
 pub(crate) fn pairs(spec: &TensorSpec) -> TensorSpec {
-    if !matches!(spec.dtype, DType::ComplexF32 | DType::ComplexF64) {
+    if !spec.dtype.is_complex() {
         return spec.clone();
     }
     TensorSpec {

@@ -114,8 +114,7 @@ impl Tensor {
 
     /// A complex tensor as reals, with a new last axis of size 2: real, imaginary.
     pub fn view_as_real(&self) -> Result<Tensor> {
-        let is_complex = matches!(self.dtype(), DType::ComplexF32 | DType::ComplexF64);
-        ensure!(is_complex, "view_as_real takes a complex tensor, not {}", self.spec);
+        ensure!(self.dtype().is_complex(), "view_as_real takes a complex tensor, not {}", self.spec);
         self.reinterpret(&pairs(&self.spec), 0)
     }
 
@@ -165,6 +164,14 @@ impl Tensor {
         spec.strides.iter_mut().for_each(|stride| *stride = *stride * old / new);
         (spec.shape[last], spec.strides[last]) = (spec.shape[last] * old / new, 1);
         self.reinterpret(&TensorSpec::new(dtype, &spec.shape)?.with_strides(&spec.strides)?, 0)
+    }
+
+    /// The real (0) or imaginary (1) parts of a complex tensor.
+    pub(crate) fn component(&self, half: usize) -> Result<Tensor> {
+        let (dtype, strides) =
+            (self.dtype().accumulator(), self.spec.strides.iter().map(|stride| 2 * stride).collect());
+        let skipped = if self.spec.is_empty() { 0 } else { half * dtype.size() };
+        self.reinterpret(&TensorSpec { dtype, strides, ..self.spec.clone() }, skipped)
     }
 
     fn size_of_axis(&self, axis: usize) -> Result<usize> {

@@ -109,7 +109,7 @@ impl Problem {
 
     /// Plans and compiles, for operands with exactly this problem's specs.
     pub fn plan(&self, device: &Device) -> Result<Plan<Self>> {
-        Plan::new(self, device, &self.inner)
+        Plan::new(self, device, &self.inner, false)
     }
 
     /// Runs once with a cached plan, on tensors with any strides. It does not wait.

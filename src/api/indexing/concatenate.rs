@@ -63,6 +63,10 @@ impl Describe for Concatenate {
         Interface::of::<ConcatenateFields>()
     }
 
+    fn only_moves(&self) -> bool {
+        true
+    }
+
     fn problem(&self, specs: Specs<'_>, mut settings: Settings) -> Result<Problem> {
         let inputs = specs.inputs().map(|(_, spec)| spec.shape().into());
         let fields = ConcatenateFields { inputs: inputs.collect(), axis: self.axis as i64 };

@@ -56,6 +56,10 @@ impl Describe for Gather {
         Interface::of::<GatherFields>()
     }
 
+    fn only_moves(&self) -> bool {
+        true
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let (x, indices, Self { axis, negative_indices }) = (specs.shape("x")?, specs.shape("indices")?, self.clone());
         ops::problem(GatherFields { x, indices, axis: axis as i64, negative_indices }, settings)
@@ -117,6 +121,10 @@ impl Describe for IndexSelect {
         Interface::of::<IndexSelectFields>()
     }
 
+    fn only_moves(&self) -> bool {
+        true
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let (x, indices, Self { axis, coordinates, negative_indices }) =
             (specs.shape("x")?, specs.shape("indices")?, self.clone());
@@ -160,6 +168,10 @@ impl Embedding {
 impl Describe for Embedding {
     fn interface(&self) -> &'static Interface {
         Interface::of::<EmbeddingFields>()
+    }
+
+    fn only_moves(&self) -> bool {
+        true
     }
 
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {

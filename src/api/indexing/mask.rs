@@ -43,6 +43,10 @@ impl Describe for MaskedFill {
         Interface::of::<MaskedFillFields>()
     }
 
+    fn only_moves(&self) -> bool {
+        true
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let fields = MaskedFillFields { x: specs.shape("x")?, mask: specs.shape("mask")?, value: self.value };
         let settings = following_layout(specs, settings, &fields.x)?;
@@ -98,6 +102,10 @@ impl Triangle {
 impl Describe for Triangle {
     fn interface(&self) -> &'static Interface {
         Interface::of::<TriangleFields>()
+    }
+
+    fn only_moves(&self) -> bool {
+        true
     }
 
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {

@@ -60,6 +60,10 @@ impl Describe for Flip {
         Interface::of::<FlipFields>()
     }
 
+    fn only_moves(&self) -> bool {
+        true
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let fields = FlipFields { x: specs.shape("x")?, axes: self.axes.clone() };
         ops::problem(fields, Settings { layout: specs.layout("x")?, ..settings })
@@ -69,6 +73,10 @@ impl Describe for Flip {
 impl Describe for Roll {
     fn interface(&self) -> &'static Interface {
         Interface::of::<RollFields>()
+    }
+
+    fn only_moves(&self) -> bool {
+        true
     }
 
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {

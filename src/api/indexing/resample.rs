@@ -64,6 +64,10 @@ impl Describe for Pad {
         Interface::of::<PadFields>()
     }
 
+    fn only_moves(&self) -> bool {
+        true
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let (padding, value) = (self.padding.clone(), self.value);
         let fields = PadFields { x: specs.shape("x")?, padding, mode: self.mode, value };

@@ -109,6 +109,10 @@ impl Describe for Scatter {
         Interface::of::<ScatterFields>()
     }
 
+    fn only_moves(&self) -> bool {
+        matches!(self.combine, Combine::Replace | Combine::Add)
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let ((x, indices, in_place), Self { axis, combine, negative_indices }) = (shapes(specs)?, self.clone());
         ops::problem(ScatterFields { x, indices, axis: axis as i64, combine, negative_indices, in_place }, settings)
@@ -118,6 +122,10 @@ impl Describe for Scatter {
 impl Describe for IndexPut {
     fn interface(&self) -> &'static Interface {
         Interface::of::<IndexPutFields>()
+    }
+
+    fn only_moves(&self) -> bool {
+        matches!(self.combine, Combine::Replace | Combine::Add)
     }
 
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {

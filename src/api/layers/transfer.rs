@@ -3,7 +3,7 @@
 use crate::api::family;
 use crate::api::specs::{Describe, Specs, nearest_layout};
 use crate::dtype::{DType, Element};
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure, invalid};
 use crate::ops::{self, elementwise};
 use crate::plan::{Interface, Problem, Settings};
 use crate::runtime::{Bindings, Device, Tensor};
@@ -84,22 +84,18 @@ impl Tensor {
     /// Complex numbers convert only to complex numbers. Within one dtype every bit is kept.
     pub fn copy_from(&self, source: &Tensor) -> Result<()> {
         let source = source.reinterpret(&source.spec().broadcast_to(self.shape())?, 0)?;
-        let (x, y) = match (component_dtype(source.dtype()), component_dtype(self.dtype())) {
+        let (x, y) = match (source.dtype().is_complex(), self.dtype().is_complex()) {
             _ if source.dtype() == self.dtype() => (source.as_bits()?, self.as_bits()?),
-            (Some(_), Some(_)) => (source.view_as_real()?, self.view_as_real()?),
-            (None, Some(_)) => {
+            (true, true) => (source.view_as_real()?, self.view_as_real()?),
+            (false, true) => {
                 self.component(0)?.copy_from(&source)?;
                 return self.component(1)?.as_bits()?.fill_bits(0);
             }
-            (from, None) => {
-                ensure!(
-                    from.is_none(),
-                    "converting {} to {} would lose the imaginary part",
-                    source.dtype(),
-                    self.dtype()
-                );
-                (source, self.clone())
+            (true, false) => {
+                let (from, to) = (source.dtype(), self.dtype());
+                return Err(invalid!("converting {from} to {to} would lose the imaginary part"));
             }
+            (false, false) => (source, self.clone()),
         };
         family::run(&Convert, &Bindings::default().tensor("x", &x).tensor("y", &y))
     }
@@ -141,15 +137,4 @@ impl Tensor {
         };
         self.view_dtype(dtype)
     }
-
-    /// The real (0) or imaginary (1) parts of a complex tensor.
-    fn component(&self, half: usize) -> Result<Self> {
-        let dtype = component_dtype(self.dtype()).unwrap_or_default();
-        let strides = self.spec().strides().iter().map(|stride| 2 * stride).collect();
-        self.reinterpret(&TensorSpec { dtype, strides, ..self.spec().clone() }, half * dtype.size())
-    }
-}
-
-fn component_dtype(dtype: DType) -> Option<DType> {
-    matches!(dtype, DType::ComplexF32 | DType::ComplexF64).then(|| dtype.accumulator())
 }

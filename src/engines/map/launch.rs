@@ -4,7 +4,6 @@ use super::formula::{Formula, Use};
 use super::number::{Number, storage_type};
 use super::split::Split;
 use super::walk::{Axis, Walk};
-use crate::dtype::DType;
 use crate::engines::fused_activation::FusedActivation;
 use crate::error::{Result, ensure};
 use crate::plan::{Kernel, PlanBuilder, View, cl_source};
@@ -97,7 +96,7 @@ pub fn copy_with(plan: &mut PlanBuilder<'_>, split: Split, from: &View, to: &Vie
 fn conversion(from: &View, to: &View) -> Result<Formula> {
     let (source, target) = (from.spec.dtype(), to.spec.dtype());
     for dtype in [source, target] {
-        ensure!(!matches!(dtype, DType::ComplexF32 | DType::ComplexF64), "copy {dtype} as pairs of real numbers");
+        ensure!(!dtype.is_complex(), "copy {dtype} as pairs of real numbers");
     }
     if source == target {
         return Ok(Formula::default().input("x", from).store("y", to, "x", false).on_bits());

@@ -1,3 +1,4 @@
+mod complex;
 mod gradient;
 mod long_sums;
 mod moving;

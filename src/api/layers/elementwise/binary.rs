@@ -272,6 +272,10 @@ impl Describe for Select {
         Interface::of::<SelectFields>()
     }
 
+    fn only_moves(&self) -> bool {
+        true
+    }
+
     fn problem(&self, specs: Specs<'_>, settings: Settings) -> Result<Problem> {
         let (condition, a, b) = (specs.shape("condition")?, specs.shape("a")?, specs.shape("b")?);
         let y = broadcast_shapes(&condition, &broadcast_shapes(&a, &b)?)?;
