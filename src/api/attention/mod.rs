@@ -2,7 +2,10 @@
 
 mod rotary;
 
+use std::ops::RangeInclusive;
+
 pub use self::rotary::{Rotary, RotaryAppend, RotaryAppendArgs, RotaryArgs, RotaryBackwardArgs};
+use super::ahead;
 use super::macros::{args, family};
 use super::options::Number;
 use super::specs::{Describe, Specs};
@@ -70,6 +73,23 @@ impl Attention {
     /// [`AttentionArgs::seed`].
     pub fn dropout(self, chance: f64) -> Self {
         Self { dropout: Some(Number(chance)), ..self }
+    }
+
+    /// As [`Gemm::compile_for_rows`](crate::Gemm::compile_for_rows), for each of these numbers of queries.
+    ///
+    /// The number of keys follows too, if it is that of the queries and there are no [`AttentionArgs::lengths`].
+    pub fn compile_for_rows(&self, args: AttentionArgs<'_>, rows: RangeInclusive<usize>) -> Result<()> {
+        let bindings = args.0;
+        let shape = |name| bindings.tensors.iter().find(|(given, _)| *given == name).map(|(_, tensor)| tensor.shape());
+        let size = |name, from_end: usize| shape(name)?.iter().nth_back(from_end - 1).copied();
+        let keys_follow = shape("lengths").is_none() && size("k", 2) == size("q", 2);
+        let mut axes = vec![("q", 2), ("y", 2), ("statistics", 2)];
+        axes.extend((size("mask", 2) > Some(1)).then_some(("mask", 2)));
+        if keys_follow {
+            axes.extend([("k", 2), ("v", 2)]);
+            axes.extend((size("mask", 1) == size("k", 2)).then_some(("mask", 1)));
+        }
+        ahead::compile_for_rows(self, &bindings, rows, &axes)
     }
 }
 

@@ -88,7 +88,7 @@ impl Gemm {
     ///
     /// A later call or plan in that range then compiles nothing. The tensors are not written, and may have any rows.
     pub fn compile_for_rows(&self, args: GemmArgs<'_>, rows: RangeInclusive<usize>) -> Result<()> {
-        ahead::compile_for_rows(self, &args.into(), rows, self.trans_a)
+        ahead::compile_for_rows(self, &args.into(), rows, &ahead::of_product(self.trans_a))
     }
 
     /// As [`apply`](Self::apply), adding a bias.

@@ -1,6 +1,6 @@
 //! Rows of quantised weights.
 
-use super::weights::QuantizedWeights;
+use super::weights::{QuantizedWeights, check_scheme};
 use crate::api::specs::{Describe, Specs};
 use crate::api::{Family, Plan, family};
 use crate::dtype::DType;
@@ -65,6 +65,10 @@ impl Describe for QuantizedEmbedding {
 
 impl Family for QuantizedEmbedding {
     type Args<'a> = QuantizedEmbeddingArgs<'a>;
+
+    fn check_args(args: &Self::Args<'_>, problem: &Problem) -> Result<()> {
+        check_scheme(args.scheme, problem)
+    }
 }
 
 /// The operands of a [`QuantizedEmbedding`].

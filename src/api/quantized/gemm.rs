@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::weights::QuantizedWeights;
+use super::weights::{QuantizedWeights, check_scheme};
 use crate::api::macros::{activation_setters, setters};
 use crate::api::specs::{Describe, Specs};
 use crate::api::{Family, Plan, ahead, family};
@@ -59,7 +59,7 @@ impl QuantizedGemm {
 
     /// As [`Gemm::compile_for_rows`](crate::Gemm::compile_for_rows).
     pub fn compile_for_rows(&self, args: QuantizedGemmArgs<'_>, rows: RangeInclusive<usize>) -> Result<()> {
-        ahead::compile_for_rows(&self.of(args.scheme), &args.bindings, rows, false)
+        ahead::compile_for_rows(&self.of(args.scheme), &args.bindings, rows, &ahead::of_product(false))
     }
 }
 
@@ -78,6 +78,10 @@ impl Describe for QuantizedGemm {
 
 impl Family for QuantizedGemm {
     type Args<'a> = QuantizedGemmArgs<'a>;
+
+    fn check_args(args: &Self::Args<'_>, problem: &Problem) -> Result<()> {
+        check_scheme(args.scheme, problem)
+    }
 }
 
 /// The operands of a [`QuantizedGemm`].

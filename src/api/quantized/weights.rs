@@ -155,6 +155,17 @@ impl QuantizedWeights {
     }
 }
 
+/// Weights of another shape or quantisation can have tensors of the same specs, since those are padded.
+pub(super) fn check_scheme(Scheme { rows, depth, bits, block, .. }: Scheme, problem: &Problem) -> Result<()> {
+    let [w, planned_bits, planned_block] = ["w", "bits", "block"].map(|name| &problem.fields()[name]);
+    ensure!(
+        w[0] == rows && w[1] == depth && *planned_bits == bits && *planned_block == block,
+        "the weights are [{rows},{depth}] of {bits} bits in blocks of {block}, but the plan is for {w} of \
+         {planned_bits} bits in blocks of {planned_block}"
+    );
+    Ok(())
+}
+
 fn matrix_shape(name: &str, tensor: &Tensor) -> Result<[usize; 2]> {
     tensor.shape().try_into().map_err(|_| invalid!("{name} must have 2 axes, not the shape {:?}", tensor.shape()))
 }

@@ -109,3 +109,14 @@ fn what_is_no_scheme_is_refused_by_name() {
         assert!(refusal.contains(message), "{refusal}");
     }
 }
+
+#[test]
+fn a_plan_refuses_weights_of_another_shape_that_take_the_same_room() -> Result<()> {
+    let ones = |rows| Tensor::from_slice(device(), &[rows, 64], &vec![1f32; rows * 64]);
+    let [three, two] = [3, 2].map(|rows| QuantizedWeights::quantize(&ones(rows)?, Quantization::Q4_0));
+    let (indices, y) = (Tensor::from_slice(device(), &[1], &[2i64])?, ones(1)?);
+    let plan = QuantizedEmbedding::new().plan_for(QuantizedEmbeddingArgs::new(&three?, &indices, &y))?;
+    let message = plan.run(QuantizedEmbeddingArgs::new(&two?, &indices, &y)).unwrap_err().to_string();
+    assert!(message.contains("are [2,64]") && message.contains("is for [3,64]"), "{message}");
+    Ok(())
+}

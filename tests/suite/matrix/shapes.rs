@@ -82,6 +82,30 @@ fn a_range_that_was_compiled_ahead_compiles_nothing() {
     assert!(refusal.to_string().contains("over 16384"), "{refusal}");
 }
 
+#[test]
+#[ignore = "compiles many kernels; `make test-long` runs it"]
+fn long_views_and_attention_are_compiled_ahead_too() -> Result<()> {
+    let cache = tempfile::tempdir().unwrap();
+    let device = DeviceOptions::from_env().without_profile().cache_dir(cache.path()).open()?;
+    let ones = |shape: &[usize]| Tensor::from_slice(&device, shape, &vec![1f32; shape.iter().product()]);
+    let w = ones(&[8, 8])?;
+    // Two sequences, each with its two heads interleaved.
+    let operands = |rows| -> Result<_> {
+        let heads = || ones(&[2, rows, 2, 8])?.permute(&[0, 2, 1, 3]);
+        Ok((heads()?, heads()?, ones(&[rows, rows])?))
+    };
+    let (x, y, mask) = operands(3)?;
+    Gemm::new().compile_for_rows(GemmArgs::new(&x, &w, &y), 2..=12)?;
+    Attention::new().compile_for_rows(AttentionArgs::new(&x, &x, &x, &y).mask(&mask), 2..=12)?;
+    let ahead = files_under(cache.path());
+    for rows in 2..=12 {
+        let (x, y, mask) = operands(rows)?;
+        Gemm::new().run(GemmArgs::new(&x, &w, &y))?;
+        Attention::new().run(AttentionArgs::new(&x, &x, &x, &y).mask(&mask))?;
+    }
+    device.synchronize().map(|()| assert_eq!(files_under(cache.path()), ahead))
+}
+
 /// The files under a folder.
 fn files_under(folder: &std::path::Path) -> usize {
     let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());

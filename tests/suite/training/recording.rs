@@ -44,3 +44,22 @@ fn a_frozen_seed_is_refused_only_where_it_would_train_on_one_mask() -> Result<()
     device().record(|| w.fill(0f32).and(drop(0.5)).and(learn()))?;
     device().record(|| Uniform::new().run(RandomArgs::new(&gradient, 7)).and(learn())).map(|_| ())
 }
+
+#[test]
+fn a_frozen_draw_is_refused_where_each_replay_is_another_step() -> Result<()> {
+    let logits = Tensor::from_slice(device(), &[1, 4], &[0f32; 4])?;
+    let position = Tensor::from_slice(device(), &[1], &[0i64])?;
+    let step = |temperature| Sample::logits().temperature(temperature).apply(&logits, 7).and(position.increment(1));
+    let message = device().record(|| step(1.0)).unwrap_err().to_string();
+    assert!(message.contains("same number") && message.contains("with_counter"), "{message}");
+    device().record(|| step(0.0))?;
+    device().record(|| position.fill(0i64).and(step(1.0))).map(|_| ())
+}
+
+#[test]
+fn what_a_replay_cannot_repeat_is_refused_at_once() {
+    let x = Tensor::from_slice(device(), &[1, 1], &[1f32]).unwrap();
+    assert!(device().record(|| Nonzero::new().exact(&x)).unwrap_err().to_string().contains("use `run`"));
+    let ahead = device().record(|| Gemm::new().compile_for_rows(GemmArgs::new(&x, &x, &x), 1..=2));
+    assert!(ahead.unwrap_err().to_string().contains("before `record`"));
+}
