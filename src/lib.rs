@@ -45,8 +45,8 @@
 //! | [`matrix`] | Matrix products and convolutions |
 //! | [`quantized`] | Weights in 8 or 4 bits, and their product and embedding |
 //! | [`attention`] | Fused attention, and rotary embedding |
-//! | [`layers`] | Elementwise functions, reductions, pooling, norms, losses and optimisers |
-//! | [`indexing`] | Concatenation, padding, interpolation and lookup |
+//! | [`layers`] | Elementwise functions, reductions, scans, sorting, sampling, pooling, norms, losses and optimisers |
+//! | [`indexing`] | Reading and writing by index or mask, concatenation, padding, reordering and resampling |
 //! | [`fft`] | Fourier transforms and complex arithmetic |
 //! | [`random`] | Random tensors and dropout |
 //! | [`tuning`] | Tuning from a program |

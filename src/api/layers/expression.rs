@@ -6,7 +6,7 @@ use crate::api::macros::family;
 use crate::api::options::{following_layout, wide_axes};
 use crate::api::specs::{Describe, Specs};
 use crate::engines::fold::Reduction;
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure, invalid};
 use crate::ops;
 use crate::ops::elementwise::{
     EXPRESSION_INPUTS, EXPRESSION_INTEGERS, EXPRESSION_RESULTS, EXPRESSION_SCALARS, ExpressionFields, ExpressionInput,
@@ -104,7 +104,9 @@ impl Expression {
     /// Runs once with a cached plan, and returns a new tensor, in the first float input's dtype if it is real. It does
     /// not wait. For scalars or several results, use [`Expression::apply_with`].
     pub fn apply(&self, inputs: &[&Tensor]) -> Result<Tensor> {
-        family::apply(self, bind(inputs))
+        let results = self.apply_with(inputs, &[], &[])?;
+        let [y] = results.try_into().map_err(|_| invalid!("the expression has several results: use `apply_with`"))?;
+        Ok(y)
     }
 
     /// As [`Expression::apply`], with these scalars and integers. It returns every result.

@@ -25,7 +25,7 @@ enum Rule {
 pub struct OptimizerOptions {
     rule: Rule,
     max_norm: Option<f64>,
-    loss_scale: Option<f32>,
+    loss_scale: Option<f64>,
     scaling: LossScaling,
 }
 
@@ -50,6 +50,7 @@ pub struct OptimizerOptions {
 /// ```
 #[derive(Clone)]
 pub struct Optimizer {
+    /// Takes the norm of the gradients, and decides their scale and whether to skip the step.
     judge: Call,
     update: Call,
     /// What a checkpoint needs besides the weights.
@@ -89,7 +90,7 @@ impl OptimizerOptions {
     }
 
     /// Turns on loss scaling, from this scale; 65,536 is usual. It halves after each overflow.
-    pub fn loss_scale(self, initial: f32) -> Self {
+    pub fn loss_scale(self, initial: f64) -> Self {
         Self { loss_scale: Some(initial), ..self }
     }
 
@@ -103,7 +104,7 @@ impl OptimizerOptions {
     /// Each tensor is f32, f16 or bf16. The master copies are taken now, so give the weights their values first.
     pub fn build(&self, pairs: &[(&Tensor, &Tensor)]) -> Result<Optimizer> {
         ensure!(!pairs.is_empty(), "an optimiser needs at least one tensor of weights");
-        let (device, scale) = (pairs[0].0.device(), self.loss_scale.unwrap_or(1.0));
+        let (device, scale) = (pairs[0].0.device(), self.loss_scale.unwrap_or(1.0) as f32);
         ensure!(scale.is_normal() && scale > 0.0, "the loss scale must be finite and above 0, not {scale}");
         let (learning_rate, kept) = match &self.rule {
             Rule::Sgd(sgd) => sgd.rate_and_state(),

@@ -102,13 +102,13 @@ impl Reduction {
         matches!(self, Self::Any | Self::All)
     }
 
-    pub(crate) fn is_spread(self) -> bool {
+    pub(crate) fn is_var_or_std(self) -> bool {
         matches!(self, Self::Var | Self::Std)
     }
 
     /// Whether it makes integers of integers.
     pub(crate) fn is_exact(self) -> bool {
-        !self.is_spread() && !matches!(self, Self::Mean | Self::LogSumExp)
+        !self.is_var_or_std() && !matches!(self, Self::Mean | Self::LogSumExp)
     }
 
     pub(crate) fn result_dtype(self, dtype: DType) -> DType {
@@ -153,7 +153,7 @@ impl Reduction {
         };
         let reduced = reduced_shape(shape, y.spec.shape());
         let count = reduced.iter().product::<usize>() as f64;
-        let divisor = if self.is_spread() { (count - correction).max(0.0) } else { count };
+        let divisor = if self.is_var_or_std() { (count - correction).max(0.0) } else { count };
         let mut finish = Formula::default().constant_for(y.spec.dtype(), "divisor", divisor);
         if !self.is_index() {
             finish = finish.store_from("y", y, result, number);

@@ -74,14 +74,14 @@ pub fn scatter(
         let sorted = Sorted::new(lookup.clone(), combine);
         if picks <= FEW_PICKS || is_quick && !is_narrow {
             start.fill(plan, split, &lookup.table)?;
-            scan(plan, split, lookup, combine, is_narrow.then_some(picks))
+            scatter_in_order(plan, split, lookup, combine, is_narrow.then_some(picks))
         } else if can_hold_lines(plan, split, &lookup) {
-            scan_held_lines(plan, split, lookup, combine, start)
+            scatter_held_lines(plan, split, lookup, combine, start)
         } else if let Some(sums) = room_for_wide_sums(plan, &lookup) {
             let start = if let Start::Itself = start { Start::Copy(&lookup.table) } else { start };
             start.fill(plan, split, &sums)?;
             let wide = Lookup::for_writing(plan, selection, [&sums, &lookup.indices, &lookup.picked])?;
-            scan(plan, split, wide, combine, None)?;
+            scatter_in_order(plan, split, wide, combine, None)?;
             map::copy_with(plan, split, &sums, &lookup.table)
         } else if sorted.fits(plan) {
             start.fill(plan, split, &lookup.table)?;
@@ -89,7 +89,7 @@ pub fn scatter(
         } else {
             start.fill(plan, split, &lookup.table)?;
             let block = if is_narrow { picks } else { picks.div_ceil(picks.isqrt().min(LONGEST_RUN)) };
-            scan(plan, split, lookup, combine, (is_narrow || is_long_sum).then_some(block))
+            scatter_in_order(plan, split, lookup, combine, (is_narrow || is_long_sum).then_some(block))
         }
     })
 }
@@ -116,7 +116,7 @@ fn room_for_wide_sums(plan: &mut PlanBuilder<'_>, lookup: &Lookup<'_>) -> Option
     suits_wide_sums(plan, lookup).then(|| plan.scratch(DType::F64, lookup.table.spec.shape()).ok())?
 }
 
-fn scan_held_lines(
+fn scatter_held_lines(
     plan: &mut PlanBuilder<'_>,
     split: Split,
     lookup: Lookup<'_>,
@@ -141,7 +141,7 @@ fn scan_held_lines(
 }
 
 /// With a `block`, the terms that a row has among that many picks are combined before they reach the table.
-fn scan(
+fn scatter_in_order(
     plan: &mut PlanBuilder<'_>,
     split: Split,
     lookup: Lookup<'_>,

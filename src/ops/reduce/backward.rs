@@ -64,7 +64,7 @@ impl Reduce {
             ),
             other => return Err(invalid!("pass: {} has no backward pass", other.name())),
         };
-        let spread = match self.function.is_spread() {
+        let spread = match self.function.is_var_or_std() {
             true => self.shifted(plan)?.input("dy", &plan.operand("dy")?),
             false => Formula::reading(plan, gradient)?,
         };

@@ -53,7 +53,7 @@ impl Fields for ReduceFields {
         let (name, is_backward) = (function.name(), settings.is_backward());
         ensure!(!is_backward || !function.is_index() && !function.is_logical(), "pass: {name} has no backward pass");
         ensure!(!indices || function.is_extreme(), "indices come with max and min, not with {name}");
-        ensure!(self.correction.is_none() || function.is_spread(), "correction is for var and std, not for {name}");
+        ensure!(self.correction.is_none() || function.is_var_or_std(), "correction is for var and std, not for {name}");
         self.correction.take_if(|correction| *correction == Reduction::USUAL_CORRECTION);
         let correction = self.correction.unwrap_or(Reduction::USUAL_CORRECTION);
         ensure!(correction.is_finite(), "correction must be finite, not {correction}");
@@ -77,7 +77,7 @@ impl Fields for ReduceFields {
         let x = samples::shape(random, 1..=4);
         let (usual, axes) = Reduction::sample(random, x.len());
         let function = [Argmin, Prod, Any, All, Var, Std, LogSumExp].get(random.usize(..14)).copied().unwrap_or(usual);
-        let correction = (function.is_spread() && random.bool()).then_some(0.0);
+        let correction = (function.is_var_or_std() && random.bool()).then_some(0.0);
         Self { x, axes, function, correction, indices: function.is_extreme() && random.bool() }
     }
 
@@ -106,7 +106,7 @@ impl Reduce {
     fn forward(&self, plan: &mut PlanBuilder<'_>, split: Split) -> Result<()> {
         let x = plan.operand("x")?;
         let number = if self.function.is_exact() { Number::of(x.spec.dtype()) } else { Number::Real };
-        let formula = match self.function.is_spread() && !x.spec.is_empty() {
+        let formula = match self.function.is_var_or_std() && !x.spec.is_empty() {
             true => self.shifted(plan)?,
             false => Formula::default().input_as("element", &x, number),
         };
