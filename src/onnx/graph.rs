@@ -1,9 +1,10 @@
 //! A model's graph once it has been read: names are resolved, functions are expanded and nodes are in order.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
 use super::stored::Stored;
-use crate::DType;
+use crate::{DType, Error};
 
 /// The number of a named tensor. All the graphs of a model, nested ones too, share one numbering.
 pub type Slot = usize;
@@ -43,6 +44,18 @@ pub enum Attribute {
 }
 
 impl Node {
+    pub fn has_input(&self, index: usize) -> bool {
+        self.inputs.get(index).is_some_and(Option::is_some)
+    }
+
+    pub fn int(&self, name: &str, default: i64) -> i64 {
+        if let Some(&Attribute::Int(int)) = self.attributes.get(name) { int } else { default }
+    }
+
+    pub fn text<'a>(&'a self, name: &str, default: &'a str) -> &'a str {
+        if let Some(Attribute::Text(text)) = self.attributes.get(name) { text } else { default }
+    }
+
     pub fn graphs(&self) -> impl Iterator<Item = &Graph> {
         self.attributes.keys().filter_map(|name| self.graph(name))
     }
@@ -104,6 +117,15 @@ pub fn shown(name: &str) -> String {
     text + if name.chars().nth(LONGEST).is_some() { "…" } else { "" }
 }
 
+/// The same error, whose message now starts with the `place` that was at fault.
+pub fn within(place: impl Display, error: Error) -> Error {
+    match error {
+        Error::Invalid(reason) => Error::Invalid(format!("{place}: {reason}")),
+        Error::Unsupported(reason) => Error::Unsupported(format!("{place}: {reason}")),
+        other => other,
+    }
+}
+
 /// All that a model needs and clprim lacks, each with the number of its uses.
 #[derive(Default)]
 pub struct Lacks(BTreeMap<String, usize>);
@@ -119,6 +141,6 @@ impl Lacks {
             _ => format!("\n  {what} ({uses} times)"),
         };
         let lines: String = self.0.iter().map(line).collect();
-        if lines.is_empty() { Ok(()) } else { Err(crate::Error::Unsupported(format!("not supported:{lines}"))) }
+        if lines.is_empty() { Ok(()) } else { Err(Error::Unsupported(format!("not supported:{lines}"))) }
     }
 }

@@ -2,23 +2,26 @@
 //!
 //! Branches are chosen and loops are unrolled here, so their conditions must be known on the host.
 
-use super::graph::{Graph, Node, Slot};
+use super::graph::{Graph, Node, Slot, within};
 use super::operators::{BY_NAME, Lowering, Site, known};
 use super::stored::Number;
-use super::values::{Op, Value};
-use crate::error::{ensure, invalid, unsupported};
-use crate::{DType, Error, Result};
+use super::values::{Op, Value, WORK_OF_VALUE, work_so_far};
+use crate::error::{ensure, invalid};
+use crate::{DType, Result};
 
-/// The values that a graph may come to once it is unrolled, as [`Value::made`] counts them.
-const MOST_WORK: usize = 1 << 19;
+/// The values that a graph may come to once it is unrolled. Elements that the host computes count towards them.
+const MOST_VALUES: usize = 1 << 19;
+const MOST_TRIPS: i64 = 8192;
 
 struct Walk {
     slots: Vec<Option<Value>>,
-    work: usize,
+    /// The nodes and graphs so far, some of which make no value.
+    steps: usize,
+    work_before: usize,
 }
 
 pub fn lower(graph: &Graph, slots: usize, inputs: Vec<Value>) -> Result<Vec<Value>> {
-    let outputs = Walk { slots: vec![None; slots], work: 0 }.graph(graph, inputs)?;
+    let outputs = Walk { slots: vec![None; slots], steps: 0, work_before: work_so_far() }.graph(graph, inputs)?;
     ensure!(!outputs.iter().any(|output| matches!(output.op, Op::List)), "an output is a sequence, not a tensor");
     Ok(outputs)
 }
@@ -28,9 +31,10 @@ impl Walk {
         self.slots[slot].clone().ok_or_else(|| invalid!("a tensor is read that its operator does not give"))
     }
 
-    fn spend(&mut self, work: usize) -> Result<()> {
-        self.work += work;
-        ensure!(self.work <= MOST_WORK, "too large: the graph unrolls to over {MOST_WORK} steps");
+    fn spend(&mut self, steps: usize) -> Result<()> {
+        self.steps += steps;
+        let values = work_so_far().wrapping_sub(self.work_before) / WORK_OF_VALUE;
+        ensure!(values.max(self.steps) <= MOST_VALUES, "too large: the graph unrolls to over {MOST_VALUES} values");
         Ok(())
     }
 
@@ -48,16 +52,8 @@ impl Walk {
             self.slots[*slot] = Some(Value::stored(stored.clone())?);
         }
         for node in &graph.nodes {
-            let made_before = Value::made();
-            let outcome = self.node(node).and_then(|()| match node.graphs().next() {
-                Some(_) => Ok(()),
-                None => self.spend((Value::made() - made_before).max(1 + node.inputs.len() / 16)),
-            });
-            outcome.map_err(|error| match error {
-                Error::Invalid(reason) => invalid!("{}: {reason}", node.name),
-                Error::Unsupported(reason) => unsupported!("{}: {reason}", node.name),
-                other => other,
-            })?;
+            let outcome = self.node(node).and_then(|()| self.spend(1 + (node.inputs.len() + node.outputs.len()) / 8));
+            outcome.map_err(|error| within(&node.name, error))?;
         }
         graph.outputs.iter().map(|&slot| self.read(slot)).collect()
     }
@@ -86,6 +82,7 @@ impl Walk {
         ensure!(body.outputs.len() > carried.len(), "its body has too few outputs");
         let (mut scanned, mut trip) = (vec![Vec::new(); body.outputs.len() - 1 - carried.len()], 0);
         while goes_on && trip < trips {
+            ensure!(trip < MOST_TRIPS, "too large: a loop is unrolled to at most {MOST_TRIPS} trips");
             let counters = [Value::integers(&[], [trip])?, Value::real(DType::Bool, 1.0)?];
             let results = self.graph(body, [&counters[..], &carried].concat())?;
             goes_on = site.optional(1).is_none() || known(&results[0])?.iter().all(|truth| truth.whole() != 0);

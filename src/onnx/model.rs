@@ -5,38 +5,33 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::file::{self, Contents};
-use super::graph::{Lacks, shown};
+use super::graph::{Lacks, shown, within};
 use super::lower::lower;
 use super::passes::simplify;
 use super::port::{Dim, Port};
 use super::program::{Program, build};
-use super::review::review;
+use super::review::{Findings, review};
 use super::values::{Op, Value};
-use crate::error::{ensure, invalid, unsupported};
-use crate::{Error, Result, TensorSpec};
+use crate::error::{ensure, invalid};
+use crate::{Result, TensorSpec};
 
 /// An ONNX model that has been read and checked. It needs no device, and clones are cheap.
 #[derive(Clone)]
 pub struct Model {
     contents: Arc<Contents>,
-    /// For each input, whether its values decide a shape.
-    pub(super) deciding: Arc<[bool]>,
+    pub(super) findings: Arc<Findings>,
 }
 
 impl Model {
     /// Reads a model, whose external data must be in its own folder or below.
     ///
-    /// A file that is missing or damaged is [`Error::Invalid`]. [`Error::Unsupported`] names every operator, attribute
-    /// and type that clprim lacks. Large weights are read when a session needs them: the file may be deleted or renamed
-    /// meanwhile, but not written to.
+    /// A file that is missing or damaged is [`Invalid`](crate::Error::Invalid).
+    /// [`Unsupported`](crate::Error::Unsupported) names every operator, attribute and type that clprim lacks. Large
+    /// weights are read when a session needs them: their files must not be written to meanwhile.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let (file, bytes) = file::open(path)?;
-        file::read(bytes, Some((path, file))).and_then(Self::new).map_err(|error| match error {
-            Error::Invalid(reason) => invalid!("{}: {reason}", path.display()),
-            Error::Unsupported(reason) => unsupported!("{}: {reason}", path.display()),
-            other => other,
-        })
+        file::read(bytes, Some((path, file))).and_then(Self::new).map_err(|error| within(path.display(), error))
     }
 
     /// As [`Model::load`], for a model in memory. It can have no external data.
@@ -45,11 +40,14 @@ impl Model {
     }
 
     fn new((contents, mut lacks): (Contents, Lacks)) -> Result<Self> {
-        let deciding = review(&contents, &mut lacks).into();
+        let findings = Arc::new(review(&contents, &mut lacks));
         lacks.into_result()?;
-        let model = Self { contents: Arc::new(contents), deciding };
+        let model = Self { contents: Arc::new(contents), findings };
+        for (port, dtype) in model.outputs().iter().zip(&model.findings.output_dtypes) {
+            dtype.map(|dtype| port.check_result(dtype)).transpose()?;
+        }
         // With no size left open, all that a run could refuse is known now.
-        if model.inputs().iter().all(|port| port.fixed_shape().is_some()) && !model.deciding.contains(&true) {
+        if model.inputs().iter().all(|port| port.fixed_shape().is_some()) && model.deciding_input().is_none() {
             model.outputs_for(model.unknown_inputs(&model.input_specs(&[])?)?)?;
         }
         Ok(model)
@@ -92,6 +90,11 @@ impl Model {
         self.inputs().iter().zip(given).map(spec).collect()
     }
 
+    /// The first input whose values decide a shape.
+    pub(super) fn deciding_input(&self) -> Option<&Port> {
+        self.inputs().iter().zip(&self.findings.deciding).find_map(|(port, decides)| decides.then_some(port))
+    }
+
     /// What is given for each input, in their order.
     pub(super) fn by_input<T: Copy>(&self, named: &[(&str, T)]) -> Result<Vec<Option<T>>> {
         let mut given = vec![None; self.inputs().len()];
@@ -115,9 +118,7 @@ impl Model {
 
     fn outputs_for(&self, inputs: Vec<Value>) -> Result<Vec<Value>> {
         let outputs = lower(&self.contents.graph, self.contents.slots, inputs)?;
-        for (port, output) in self.outputs().iter().zip(&outputs) {
-            ensure!(port.dtype == output.dtype, "the output {port} comes out as {}", output.dtype);
-        }
+        self.outputs().iter().zip(&outputs).try_for_each(|(port, output)| port.check_result(output.dtype))?;
         Ok(outputs)
     }
 

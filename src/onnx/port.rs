@@ -53,6 +53,11 @@ impl Port {
         ensure!(fits && dtype == self.dtype, "the model takes {self}, not {dtype} {shape:?}");
         Ok(())
     }
+
+    pub(super) fn check_result(&self, dtype: DType) -> Result<()> {
+        ensure!(dtype == self.dtype, "the output {self} comes out as {dtype}");
+        Ok(())
+    }
 }
 
 impl fmt::Display for Port {

@@ -13,7 +13,7 @@ use super::review::MOST_DECIDING;
 use super::stored::Stored;
 use super::values::Value;
 use crate::by_name::Problem;
-use crate::error::{ensure_fits, invalid};
+use crate::error::{ensure_fits, invalid, unsupported};
 use crate::{Device, Result, Tensor, TensorSpec};
 
 /// How a [`Session`] runs its model.
@@ -51,12 +51,22 @@ impl SessionOptions {
     /// A session for `model`. Nothing is uploaded or compiled before its first run.
     pub fn open(&self, device: &Device, model: &Model) -> Result<Session> {
         let limit = NonZeroUsize::new(self.cache_limit).ok_or_else(|| invalid!("cache_limit must be at least 1"))?;
+        let can_compute = device.planning_info().has_f64 || !model.findings.needs_f64;
+        ensure_fits!(can_compute, "the model computes in f64, which {} lacks", device.planning_info().name);
         let state = State { ready: LruCache::unbounded(), limit, shared: Shared::default() };
         Ok(Session { device: device.clone(), model: model.clone(), f16: self.f16, state: Arc::new(Mutex::new(state)) })
     }
 
     /// The problem of each operation in a run, in order, for tuning. [`Model::input_specs`] completes the shapes.
+    ///
+    /// If the values of an input decide a shape, only a run has the problems, and this is an error.
     pub fn problems(&self, model: &Model, shapes: &[(&str, &[usize])]) -> Result<Vec<Problem>> {
+        if let Some(port) = model.deciding_input() {
+            return Err(unsupported!(
+                "the values of {port} decide a shape, so only a run has the problems: record one with CLPRIM_RECORD=FILE, \
+                 and give that file instead"
+            ));
+        }
         let program = model.program(model.unknown_inputs(&model.input_specs(shapes)?)?, self.f16)?;
         Ok(program
             .launches
@@ -113,7 +123,7 @@ impl Session {
     pub fn run(&self, inputs: &[(&str, &Tensor)]) -> Result<Vec<(String, Tensor)>> {
         let (mut given, mut key) = (Vec::new(), Key::new());
         for ((port, tensor), &decides) in
-            self.inputs().iter().zip(self.model.by_input(inputs)?).zip(&*self.model.deciding)
+            self.inputs().iter().zip(self.model.by_input(inputs)?).zip(&self.model.findings.deciding)
         {
             let tensor = tensor.ok_or_else(|| invalid!("missing input {port}"))?;
             port.check(tensor.dtype(), tensor.shape())?;

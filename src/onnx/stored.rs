@@ -67,28 +67,37 @@ impl Number {
     }
 }
 
-/// A file that is kept open, so that it may be deleted or replaced while its model is in use.
-pub struct OpenFile {
+/// A file of a model. While it is held open, it may be deleted or replaced.
+pub struct ModelFile {
     path: PathBuf,
-    file: Mutex<File>,
+    held: Option<Mutex<File>>,
     pub length: u64,
     modified: Option<SystemTime>,
 }
 
-impl OpenFile {
-    pub fn new(path: &Path) -> Result<Self> {
-        let refusal = |error| invalid!("{}: {error}", path.display());
-        // Opening a pipe would wait for its writer.
-        ensure!(path.metadata().map_err(refusal)?.is_file(), "{} is not an ordinary file", path.display());
-        let file = File::open(path).map_err(refusal)?;
-        let facts = file.metadata().map_err(refusal)?;
-        Ok(Self { path: path.into(), file: Mutex::new(file), length: facts.len(), modified: facts.modified().ok() })
+fn open(path: &Path) -> Result<File> {
+    let refusal = |error| invalid!("{}: {error}", path.display());
+    // Opening a pipe would wait for its writer.
+    ensure!(path.metadata().map_err(refusal)?.is_file(), "{} is not an ordinary file", path.display());
+    File::open(path).map_err(refusal)
+}
+
+impl ModelFile {
+    /// One that is not held is opened again for each read.
+    pub fn new(path: &Path, is_held: bool) -> Result<Self> {
+        let file = open(path)?;
+        let facts = file.metadata().map_err(|error| invalid!("{}: {error}", path.display()))?;
+        let held = is_held.then(|| Mutex::new(file));
+        Ok(Self { path: path.into(), held, length: facts.len(), modified: facts.modified().ok() })
     }
 
     /// Lets `read` use the file from `offset` on.
     pub fn reading<T>(&self, offset: u64, read: impl FnOnce(&File) -> std::io::Result<T>) -> Result<T> {
-        let (path, mut file) = (self.path.display(), self.file.lock().unwrap_or_else(PoisonError::into_inner));
-        let result = file.seek(SeekFrom::Start(offset)).and_then(|_| read(&file));
+        let mut file = match &self.held {
+            Some(held) => &*held.lock().unwrap_or_else(PoisonError::into_inner),
+            None => &open(&self.path)?,
+        };
+        let (path, result) = (self.path.display(), file.seek(SeekFrom::Start(offset)).and_then(|_| read(file)));
         let is_same = file.metadata().is_ok_and(|now| (now.len(), now.modified().ok()) == (self.length, self.modified));
         ensure!(is_same, "{path} has been written to since it was loaded: load the model again");
         result.map_err(|error| invalid!("{path}: {error}"))
@@ -104,7 +113,7 @@ impl OpenFile {
 #[derive(Clone)]
 enum Source {
     Memory(Bytes),
-    File(Arc<OpenFile>, u64),
+    File(Arc<ModelFile>, u64),
 }
 
 /// A dense, row-major constant.
@@ -123,7 +132,7 @@ impl Stored {
         Self { dtype, shape: shape.into(), key: xxh3_128(&bytes), source: Source::Memory(bytes) }
     }
 
-    pub fn in_file(dtype: DType, shape: &[usize], file: &Arc<OpenFile>, offset: u64) -> Self {
+    pub fn in_file(dtype: DType, shape: &[usize], file: &Arc<ModelFile>, offset: u64) -> Self {
         let key = xxh3_128(format!("{:?} {offset} {dtype} {shape:?}", file.path).as_bytes());
         Self { dtype, shape: shape.into(), source: Source::File(file.clone(), offset), key }
     }
@@ -144,6 +153,13 @@ impl Stored {
             Source::Memory(bytes) => Ok(Cow::Borrowed(bytes)),
             Source::File(file, offset) => file.read(*offset, self.size()).map(Cow::Owned),
         }
+    }
+
+    /// The elements at these places, in a new `shape`.
+    pub fn picked(&self, shape: &[usize], places: &[usize]) -> Result<Self> {
+        let (bytes, size) = (self.bytes()?, self.dtype.size());
+        let elements = Vec::from_iter(places.iter().map(|place| &bytes[place * size..][..size]));
+        Ok(Self::in_memory(self.dtype, shape, elements.concat()))
     }
 
     pub fn numbers(&self) -> Result<Vec<Number>> {

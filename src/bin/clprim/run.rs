@@ -76,6 +76,11 @@ impl Run {
         let session = SessionOptions::new().f16(self.f16).open(&device, &model)?;
         // A graph may list an output twice.
         let outputs = BTreeMap::from_iter(session.run(&named(&model, &inputs))?);
+        // An index out of range, such as an unknown token, is bad input.
+        device.synchronize().map_err(|error| match error {
+            Error::Fault(reason) => bad_file(&self.input, reason),
+            other => other,
+        })?;
         save_safetensors(&self.output, &outputs)?;
         if self.json {
             let specs = outputs.iter().map(|(name, y)| (name, json!({"dtype": y.dtype(), "shape": y.shape()})));

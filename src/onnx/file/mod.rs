@@ -18,7 +18,7 @@ use self::resolve::Resolver;
 use self::tensors::Tensors;
 use super::graph::{Graph, Lacks, dtype_of, shown};
 use super::port::{Dim, Port};
-use super::stored::OpenFile;
+use super::stored::ModelFile;
 use crate::error::{ensure, invalid};
 use crate::{DType, Result};
 
@@ -33,8 +33,8 @@ pub struct Contents {
 }
 
 /// A file that has passed the outline's check, and its bytes.
-pub fn open(path: &Path) -> Result<(Arc<OpenFile>, Vec<u8>)> {
-    let file = OpenFile::new(path)?;
+pub fn open(path: &Path) -> Result<(Arc<ModelFile>, Vec<u8>)> {
+    let file = ModelFile::new(path, true)?;
     ensure!(file.length <= MOST_BYTES, "{}: too large: an ONNX file has at most 2 GiB", path.display());
     file.reading(0, |reader| outline::check(reader, file.length))?;
     let bytes = file.read(0, file.length as usize)?;
@@ -42,7 +42,7 @@ pub fn open(path: &Path) -> Result<(Arc<OpenFile>, Vec<u8>)> {
 }
 
 /// What the model holds, and what in it clprim lacks. `origin` is the file from [`open`], if there is one.
-pub fn read(bytes: Vec<u8>, origin: Option<(&Path, Arc<OpenFile>)>) -> Result<(Contents, Lacks)> {
+pub fn read(bytes: Vec<u8>, origin: Option<(&Path, Arc<ModelFile>)>) -> Result<(Contents, Lacks)> {
     if origin.is_none() {
         outline::check(Cursor::new(&bytes), bytes.len() as u64).map_err(|error| invalid!("{error}"))?;
     }

@@ -9,21 +9,23 @@ use prost::bytes::Bytes;
 use super::messages::Tensor;
 use crate::error::{ensure, invalid};
 use crate::onnx::graph::shown;
-use crate::onnx::stored::{OpenFile, Stored};
+use crate::onnx::stored::{ModelFile, Stored};
 use crate::{DType, Result, TensorSpec};
 
 /// Constants up to this size are kept in memory, since shape arithmetic reads them again for each set of shapes.
 const SMALL_BYTES: usize = 1024;
+/// Exporters may write a file for each tensor, and a process may have as few as 256 files open.
+const MOST_HELD_FILES: usize = 32;
 
 pub struct Tensors<'a> {
     /// The bytes of the model, in which each `raw` lies.
     whole: &'a Bytes,
-    origin: Option<(&'a Path, Arc<OpenFile>)>,
-    external: HashMap<PathBuf, Arc<OpenFile>>,
+    origin: Option<(&'a Path, Arc<ModelFile>)>,
+    external: HashMap<PathBuf, Arc<ModelFile>>,
 }
 
 impl<'a> Tensors<'a> {
-    pub fn new(whole: &'a Bytes, origin: Option<(&'a Path, Arc<OpenFile>)>) -> Self {
+    pub fn new(whole: &'a Bytes, origin: Option<(&'a Path, Arc<ModelFile>)>) -> Self {
         Self { whole, origin, external: HashMap::new() }
     }
 
@@ -55,7 +57,7 @@ impl<'a> Tensors<'a> {
         })
     }
 
-    fn external(&mut self, tensor: &Tensor, needed: u64) -> Result<(Arc<OpenFile>, u64)> {
+    fn external(&mut self, tensor: &Tensor, needed: u64) -> Result<(Arc<ModelFile>, u64)> {
         let entry = |key: &str| tensor.external.iter().find(|entry| entry.key == key).map(|entry| &entry.value);
         let number = |key: &str, default: u64| match entry(key) {
             Some(text) => text.parse().map_err(|_| invalid!("its {key} `{}` is not a whole number", shown(text))),
@@ -68,7 +70,7 @@ impl<'a> Tensors<'a> {
         let path = beside(model, location)?;
         let file = match self.external.get(&path) {
             Some(file) => file.clone(),
-            None => Arc::new(OpenFile::new(&path)?),
+            None => Arc::new(ModelFile::new(&path, self.external.len() < MOST_HELD_FILES)?),
         };
         self.external.insert(path, file.clone());
         let (end, held) = (offset.saturating_add(length), file.length);

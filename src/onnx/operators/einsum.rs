@@ -7,7 +7,7 @@ use crate::error::{ensure, invalid};
 use crate::onnx::graph::shown;
 use crate::onnx::values::{Function, Value};
 
-pub const OPERATORS: &[Operator] = &[one("Einsum", 1..=ANY, einsum).with("equation:text")];
+pub const OPERATORS: &[Operator] = &[one("Einsum", 1..=ANY, einsum).with("equation:text!")];
 
 /// A letter, or for an axis of the ellipsis its distance from the end, which sorts below any letter.
 type Label = u8;

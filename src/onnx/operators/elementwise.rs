@@ -1,8 +1,8 @@
 //! Operators on single elements.
 
-use super::operator::{ANY, Operator, many, one};
+use super::operator::{ANY, Operator, Preview, many, one};
 use super::site::Site;
-use crate::error::{ensure_fits, invalid};
+use crate::error::{ensure, ensure_fits};
 use crate::onnx::stored::Number;
 use crate::onnx::values::Function::{self, *};
 use crate::onnx::values::Value;
@@ -23,13 +23,13 @@ pub const OPERATORS: &[Operator] = &[
     one("Asinh", 1..=1, |site| site.map(Other("asinh($0)"))),
     one("Atan", 1..=1, |site| site.map(Other("atan($0)"))),
     one("Atanh", 1..=1, |site| site.map(Other("atanh($0)"))),
-    one("BitShift", 2..=2, shift).with("direction:LEFT|RIGHT"),
+    one("BitShift", 2..=2, shift).with("direction:LEFT|RIGHT!"),
     one("BitwiseAnd", 2..=2, |site| site.map(Other("$0 & $1"))),
     one("BitwiseNot", 1..=1, |site| site.map(Other("~$0"))),
     one("BitwiseOr", 2..=2, |site| site.map(Other("$0 | $1"))),
     one("BitwiseXor", 2..=2, |site| site.map(Other("$0 ^ $1"))),
     // `saturate` and `round_mode` concern only the 8-bit floats.
-    one("Cast", 1..=1, cast).with("to:dtype saturate:int round_mode:text"),
+    one("Cast", 1..=1, cast).with("to:dtype! saturate:int round_mode:text"),
     one("CastLike", 2..=2, |site| site.x()?.cast(site.input(1)?.dtype))
         .with("saturate:int round_mode:text")
         .measuring(&[1]),
@@ -39,7 +39,7 @@ pub const OPERATORS: &[Operator] = &[
     one("Cos", 1..=1, |site| site.map(Other("cos($0)"))),
     one("Cosh", 1..=1, |site| site.map(Other("cosh($0)"))),
     one("Div", 2..=2, |site| site.map(Div)),
-    many("Dropout", 1..=3, 2, dropout).with("ratio:real seed:int").knowing(&[1, 2]),
+    many("Dropout", 1..=3, 2, dropout).with("ratio:real seed:int").knowing(&[1, 2]).refusing(training),
     one("Elu", 1..=1, |site| site.x()?.apply_with(ELU, &[site.real("alpha", 1.0), 1.0])).with("alpha:real"),
     one("Equal", 2..=2, |site| compare(site, Equal, [0, 1])),
     one("Erf", 1..=1, |site| site.map(Erf)),
@@ -102,7 +102,8 @@ fn compare(site: &Site<'_>, function: Function, [left, right]: [usize; 2]) -> Re
 }
 
 fn cast(site: &Site<'_>) -> Result<Value> {
-    if site.flag("to") { site.x()?.cast(site.dtype("to", DType::F32)) } else { Err(invalid!("`to` is missing")) }
+    ensure!(site.flag("to"), "`to` names no type");
+    site.x()?.cast(site.dtype("to", DType::F32))
 }
 
 fn shift(site: &Site<'_>) -> Result<Value> {
@@ -128,6 +129,12 @@ fn power(site: &Site<'_>) -> Result<Value> {
     }
 }
 
+fn training(preview: &Preview<'_>) -> Option<String> {
+    let ratio = if preview.node.has_input(1) { preview.number(1)? } else { 0.5 };
+    (preview.number(2)? != 0.0 && ratio != 0.0).then(|| "training_mode".into())
+}
+
+/// The mode may also come from an input, and then only a run can refuse it.
 fn dropout(site: &Site<'_>) -> Result<Vec<Value>> {
     let (ratio, training) = (site.number(1, Some(Number::Real(0.5)))?, site.number(2, Some(Number::Whole(0)))?);
     ensure_fits!(training.whole() == 0 || ratio.real() == 0.0, "training mode is not supported");
@@ -144,13 +151,12 @@ fn hard_sigmoid(site: &Site<'_>) -> Result<Value> {
 }
 
 fn is_infinite(site: &Site<'_>) -> Result<Value> {
-    let text = match (site.int("detect_negative", 1), site.int("detect_positive", 1)) {
-        (0, 0) => "isinf($0) && 0",
-        (0, _) => "isinf($0) && $0 > 0",
-        (_, 0) => "isinf($0) && $0 < 0",
-        _ => "isinf($0)",
+    let x = site.x()?;
+    let detects = |name, infinity| match site.int(name, 1) {
+        0 => Value::real(DType::Bool, 0.0)?.broadcast(&x.shape),
+        _ => x.compare(Equal, &Value::real(x.dtype, infinity)?),
     };
-    Value::map(Other(text), &[site.x()?], DType::Bool)
+    detects("detect_negative", f64::NEG_INFINITY)?.apply(Or, &[&detects("detect_positive", f64::INFINITY)?])
 }
 
 fn selu(site: &Site<'_>) -> Result<Value> {

@@ -2,12 +2,14 @@
 
 use super::operator::{Operator, one};
 use super::site::Site;
-use crate::Result;
 use crate::error::ensure;
 use crate::onnx::values::Value;
+use crate::{DType, Result};
 
 pub const OPERATORS: &[Operator] = &[
-    one("Gemm", 2..=3, gemm).with("alpha:real beta:real transA:int transB:int"),
+    one("Gemm", 2..=3, gemm)
+        .with("alpha:real beta:real transA:int transB:int")
+        .refusing(|preview| preview.dtype_unless(DType::is_float)),
     one("MatMul", 2..=2, |site| site.x()?.product(site.input(1)?)),
 ];
 

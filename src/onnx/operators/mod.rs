@@ -4,6 +4,7 @@ mod attention;
 mod convolution;
 mod einsum;
 mod elementwise;
+mod fourier;
 mod indexing;
 mod losses;
 mod matrix;
@@ -24,12 +25,12 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use self::operator::ANY;
-pub use self::operator::{Lowering, Operator};
+pub use self::operator::{Lowering, Operator, Preview};
 pub use self::site::{Site, known};
 
 const CONTROL: &[Operator] = &[
-    Operator::new("If", 1..=1, ANY, Lowering::Control).with("then_branch:graph else_branch:graph").knowing(&[0]),
-    Operator::new("Loop", 0..=ANY, ANY, Lowering::Control).with("body:graph").knowing(&[0, 1]),
+    Operator::new("If", 1..=1, ANY, Lowering::Control).with("then_branch:graph! else_branch:graph!").knowing(&[0]),
+    Operator::new("Loop", 0..=ANY, ANY, Lowering::Control).with("body:graph!").knowing(&[0, 1]),
 ];
 
 const FAMILIES: &[&[Operator]] = &[
@@ -38,6 +39,7 @@ const FAMILIES: &[&[Operator]] = &[
     convolution::OPERATORS,
     einsum::OPERATORS,
     elementwise::OPERATORS,
+    fourier::OPERATORS,
     indexing::OPERATORS,
     losses::OPERATORS,
     matrix::OPERATORS,

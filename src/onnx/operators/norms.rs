@@ -1,6 +1,6 @@
 //! Normalisation. Each weight and bias is a step of its own here, and is fused later where the library takes it.
 
-use super::operator::{Operator, many, one};
+use super::operator::{Operator, many, one, other_dtypes};
 use super::site::{Site, axes_of};
 use crate::Result;
 use crate::error::ensure;
@@ -12,13 +12,16 @@ pub const OPERATORS: &[Operator] = &[
     // `momentum` concerns only training, which is refused.
     one("BatchNormalization", 5..=5, batch).with("epsilon:real momentum:real training_mode:0"),
     one("GroupNormalization", 3..=3, |site| group(site, site.count("num_groups")?))
-        .with("epsilon:real num_groups:int stash_type:1"),
-    one("InstanceNormalization", 3..=3, |site| group(site, channels(site.x()?)?)).with("epsilon:real"),
-    many("LayerNormalization", 2..=3, 3, layer).with(OVER_LAST_AXES),
+        .with("epsilon:real num_groups:count! stash_type:1")
+        .refusing(other_dtypes),
+    one("InstanceNormalization", 3..=3, |site| group(site, channels(site.x()?)?))
+        .with("epsilon:real")
+        .refusing(other_dtypes),
+    many("LayerNormalization", 2..=3, 3, layer).with(OVER_LAST_AXES).refusing(other_dtypes),
     one("LpNormalization", 1..=1, by_length).with("axis:int p:1|2"),
-    one("LRN", 1..=1, local_response).with("alpha:real beta:real bias:real size:int"),
+    one("LRN", 1..=1, local_response).with("alpha:real beta:real bias:real size:count!").refusing(other_dtypes),
     one("MeanVarianceNormalization", 1..=1, mean_variance).with("axes:ints epsilon:real"),
-    one("RMSNormalization", 2..=2, root_mean_square).with(OVER_LAST_AXES),
+    one("RMSNormalization", 2..=2, root_mean_square).with(OVER_LAST_AXES).refusing(other_dtypes),
 ];
 
 fn channels(x: &Value) -> Result<usize> {

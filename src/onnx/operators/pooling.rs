@@ -1,30 +1,25 @@
 //! Pooling. Windows that the library's pools do not take are padded first, or summed by a convolution.
 
-use super::operator::{Operator, one};
+use super::operator::{Operator, many, one, other_dtypes};
 use super::site::Site;
-use super::window::{Window, spatial, whole_padding};
+use super::window::{Window, spatial, whole_padding, window_and};
 use crate::Result;
 use crate::error::{ensure, ensure_fits, invalid};
 use crate::onnx::values::{Call, Function, Value};
 
-macro_rules! window_and {
-    ($more:literal) => {
-        concat!(
-            "auto_pad:NOTSET|SAME_UPPER|SAME_LOWER|VALID| ceil_mode:int dilations:ints kernel_shape:ints pads:ints ",
-            "strides:ints ",
-            $more
-        )
-    };
-}
-
 pub const OPERATORS: &[Operator] = &[
-    one("AveragePool", 1..=1, average).with(window_and!("count_include_pad:int")),
+    one("AveragePool", 1..=1, average)
+        .with(window_and!("ceil_mode:int kernel_shape:counts! count_include_pad:int"))
+        .refusing(other_dtypes),
     one("GlobalAveragePool", 1..=1, |site| global(site.x()?, "mean")),
-    one("GlobalLpPool", 1..=1, |site| norm(site, |powers| global(powers, "sum"))).with("p:int"),
+    one("GlobalLpPool", 1..=1, |site| norm(site, |powers| global(powers, "sum"))).with("p:count"),
     one("GlobalMaxPool", 1..=1, |site| global(site.x()?, "max")),
-    one("LpPool", 1..=1, |site| norm(site, |powers| Pool::new(site)?.sums(powers))).with(window_and!("p:int")),
-    // `storage_order` concerns only the indices, a second output that is refused.
-    one("MaxPool", 1..=1, maximum).with(window_and!("storage_order:int")),
+    one("LpPool", 1..=1, |site| norm(site, |powers| Pool::new(site)?.sums(powers)))
+        .with(window_and!("ceil_mode:int kernel_shape:counts! p:count"))
+        .refusing(other_dtypes),
+    many("MaxPool", 1..=1, 2, maximum)
+        .with(window_and!("ceil_mode:int kernel_shape:counts! storage_order:0|1"))
+        .refusing(|preview| other_dtypes(preview).and(preview.dtype_unless(|dtype| dtype.size() == 1))),
 ];
 
 struct Pool {
@@ -86,14 +81,38 @@ fn global(x: &Value, name: &str) -> Result<Value> {
     x.reduce(name, &Vec::from_iter(2..x.rank()))
 }
 
-fn maximum(site: &Site<'_>) -> Result<Value> {
+fn maximum(site: &Site<'_>) -> Result<Vec<Value>> {
     let (pool, dtype) = (Pool::new(site)?, site.x()?.dtype);
     let x = if dtype.is_float() { site.x()?.clone() } else { site.x()?.widened()? };
-    let call = match pool.direct("max_pool", &x) {
-        Some(call) => call,
-        None => pool.call("max_pool", &x.pad(&whole_padding(pool.margins()), "constant", f64::NEG_INFINITY)?),
+    let (call, padding) = match pool.direct("max_pool", &x) {
+        Some(call) => (call, Vec::new()),
+        None => {
+            let padded = x.pad(&whole_padding(pool.margins()), "constant", f64::NEG_INFINITY)?;
+            (pool.call("max_pool", &padded), pool.margins())
+        }
     };
-    call.field("dilation", &pool.window.dilations).result()?.cast(dtype)
+    let call = call.field("dilation", &pool.window.dilations);
+    if !site.wants(1) {
+        return Ok(vec![call.result()?.cast(dtype)?]);
+    }
+    let results = call.field("keep", true).results(&["y", "indices"])?;
+    Ok(vec![results[0].cast(dtype)?, whole_indices(site, &results[1], &padding)?])
+}
+
+/// The library counts within one channel, as it was padded. The standard counts through the whole input.
+fn whole_indices(site: &Site<'_>, indices: &Value, padding: &[[i64; 2]]) -> Result<Value> {
+    let (x, sizes) = (site.x()?, spatial(site.x()?)?);
+    let pixels = Value::counting(sizes.iter().product())?;
+    let places = if site.flag("storage_order") {
+        let backwards = Vec::from_iter((0..sizes.len()).rev());
+        pixels.reshape(&Vec::from_iter(sizes.iter().rev().copied()))?.permute(&backwards)?
+    } else {
+        pixels.reshape(sizes)?
+    };
+    let places = places.pad(padding, "replicate", 0.0)?;
+    let channels =
+        Value::counting(x.shape[0] * x.shape[1])?.reshape(&[&x.shape[..2], &vec![1; sizes.len()]].concat())?;
+    places.reshape(&[places.count()])?.select(0, indices)?.plus(&channels.scaled(pixels.count() as f64)?)
 }
 
 fn average(site: &Site<'_>) -> Result<Value> {

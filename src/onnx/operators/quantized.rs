@@ -1,7 +1,7 @@
 //! Quantised tensors. Only `MatMulNBits` has a product of its own: the others' integers are multiplied as floats.
 
 use super::convolution;
-use super::operator::{Operator, many, one};
+use super::operator::{Operator, Preview, many, one, other_dtypes};
 use super::site::{Site, factor};
 use crate::error::{ensure, ensure_fits};
 use crate::onnx::values::Function::{Clamp, Max, Min, Other, Round};
@@ -23,8 +23,8 @@ pub const OPERATORS: &[Operator] = &[
         .with("axis:int block_size:int output_dtype:dtype precision:0|1 saturate:int"),
     // `accuracy_level` is the least precision that the model allows.
     one("com.microsoft.MatMulNBits", 3..=6, blocked_product)
-        .with("K:int N:int accuracy_level:int bits:4|8 block_size:int")
-        .refusing(&[4])
+        .with("K:count! N:count! accuracy_level:int bits:4|8 block_size:count!")
+        .refusing(blocked_refusal)
         .since(1),
 ];
 
@@ -128,11 +128,21 @@ fn requantized_convolution(site: &Site<'_>) -> Result<Value> {
     codes(&biased.cast(DType::F32)?.times(&scale)?, &zero_point, zero_point.dtype)
 }
 
+fn blocked_refusal(preview: &Preview<'_>) -> Option<String> {
+    let block = preview.node.int("block_size", 16);
+    let faults = [
+        other_dtypes(preview),
+        preview.dtype(3).filter(|&dtype| dtype != DType::U8).map(|dtype| format!("zero points of {dtype}")),
+        preview.node.has_input(4).then(|| "g_idx".into()),
+        (!(4..=16).any(|power| block == 1 << power)).then(|| format!("block_size = {block}")),
+    ];
+    faults.into_iter().flatten().reduce(|all, fault| format!("{all} and {fault}"))
+}
+
 fn blocked_product(site: &Site<'_>) -> Result<Value> {
     let (a, rows, depth, block) = (site.x()?, site.count("N")?, site.count("K")?, site.count("block_size")?);
     let (bits, blocks) = (site.int("bits", 4) as usize, depth.div_ceil(block));
     let zero_points = site.optional(3);
-    ensure_fits!(zero_points.is_none_or(|points| points.dtype == DType::U8), "only packed zero points are supported");
     let scheme = |op| {
         let call = Call::new(op).field("w", [rows, depth]).field("bits", bits).field("block", block);
         call.field("zero_points", zero_points.is_some())

@@ -1,10 +1,10 @@
 //! Resizing and sampling.
 
-use super::operator::{Operator, one};
+use super::operator::{Operator, Preview, one, other_dtypes};
 use super::site::{Site, axes_of, known};
 use crate::Result;
 use crate::error::{ensure, ensure_fits};
-use crate::onnx::values::{Call, Value};
+use crate::onnx::values::{Call, Function, Value};
 
 // `extrapolation_value` and the input `roi` concern only tf_crop_and_resize, which is refused.
 const RESIZE: &str = "antialias:0 axes:ints cubic_coeff_a:real exclude_outside:0 extrapolation_value:real \
@@ -15,8 +15,9 @@ const GRID_SAMPLE: &str =
     "align_corners:int mode:linear|bilinear|nearest|cubic|bicubic padding_mode:zeros|border|reflection";
 
 pub const OPERATORS: &[Operator] = &[
-    one("GridSample", 2..=2, grid_sample).with(GRID_SAMPLE),
-    one("Resize", 1..=4, resize).with(RESIZE).knowing(&[2, 3]),
+    one("AffineGrid", 2..=2, affine_grid).with("align_corners:int").knowing(&[1]),
+    one("GridSample", 2..=2, grid_sample).with(GRID_SAMPLE).refusing(grid_refusal),
+    one("Resize", 1..=4, resize).with(RESIZE).knowing(&[2, 3]).refusing(resize_refusal),
 ];
 
 fn mode<'a>(site: &'a Site<'_>, default: &'a str) -> &'a str {
@@ -25,6 +26,39 @@ fn mode<'a>(site: &'a Site<'_>, default: &'a str) -> &'a str {
         "cubic" => "bicubic",
         same => same,
     }
+}
+
+fn grid_refusal(preview: &Preview<'_>) -> Option<String> {
+    let [x, grid] = [0, 1].map(|index| preview.dtype(index));
+    let mixed = x.zip(grid).filter(|(x, grid)| x != grid).map(|(x, grid)| format!("a grid of {grid} on {x}"));
+    other_dtypes(preview).or(mixed)
+}
+
+/// Bytes are resized as floats, which is exact only if they are picked and not blended.
+fn resize_refusal(preview: &Preview<'_>) -> Option<String> {
+    let is_nearest = preview.node.text("mode", "nearest") == "nearest";
+    other_dtypes(preview).and(preview.dtype_unless(|dtype| is_nearest && dtype.size() == 1))
+}
+
+/// Each pixel's coordinates from -1 to 1, the last axis's first and then a 1, times the matrix of each image.
+fn affine_grid(site: &Site<'_>) -> Result<Value> {
+    let (theta, size) = (site.x()?.widened()?, site.shape(1)?);
+    let sizes = size.get(2..).unwrap_or_default();
+    let fits = !sizes.is_empty() && theta.shape == [size[0], sizes.len(), sizes.len() + 1];
+    ensure!(fits, "matrices {:?} do not suit the size {size:?}", theta.shape);
+    let coordinates = |axis: usize| {
+        let count = sizes[axis] as f64;
+        let (step, first) = match site.flag("align_corners") {
+            true => (2.0 / (count - 1.0).max(1.0), -1.0),
+            false => (2.0 / count, 1.0 / count - 1.0),
+        };
+        let line =
+            Value::counting(sizes[axis])?.cast(theta.dtype)?.scaled(step)?.apply_with(Function::Add, &[first])?;
+        line.along(axis, sizes.len())?.broadcast(sizes)
+    };
+    let columns = (0..sizes.len()).rev().map(coordinates).chain([Value::real(theta.dtype, 1.0)?.broadcast(sizes)]);
+    let points = Value::stack(&columns.collect::<Result<Vec<_>>>()?, sizes.len())?.flatten(sizes.len())?;
+    points.product(&theta.transpose()?)?.regroup(1..2, sizes)?.cast(site.x()?.dtype)
 }
 
 fn grid_sample(site: &Site<'_>) -> Result<Value> {
@@ -83,7 +117,6 @@ fn resize(site: &Site<'_>) -> Result<Value> {
 fn interpolate(site: &Site<'_>, x: &Value, targets: &[(usize, Option<f64>)]) -> Result<Value> {
     let (mode, coordinates) = (mode(site, "nearest"), site.text("coordinate_transformation_mode", "half_pixel"));
     let reals = if x.dtype.is_float() { x.clone() } else { x.widened()? };
-    ensure_fits!(x.dtype.is_float() || (mode == "nearest" && x.dtype.size() == 1), "{} is not supported", x.dtype);
     let mut call = Call::on("interpolate", &reals).field("mode", mode).field("coordinates", coordinates);
     let ratios = targets.iter().zip(&x.shape[2..]).map(|(&(new, _), &old)| new as f64 / old as f64);
     let scales = Vec::from_iter(targets.iter().zip(ratios.clone()).map(|(target, ratio)| target.1.unwrap_or(ratio)));

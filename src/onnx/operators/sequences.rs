@@ -11,7 +11,7 @@ use crate::{DType, Result};
 const MOST_ITEMS: usize = 4096;
 
 pub const OPERATORS: &[Operator] = &[
-    one("ConcatFromSequence", 1..=1, concatenate).with("axis:int new_axis:0|1"),
+    one("ConcatFromSequence", 1..=1, concatenate).with("axis:int! new_axis:0|1"),
     one("SequenceAt", 2..=2, at).knowing(&[1]),
     one("SequenceConstruct", 1..=ANY, |site| sequence(site.all()?)),
     one("SequenceEmpty", 0..=0, |_| sequence(Vec::new())).with("dtype:dtype"),

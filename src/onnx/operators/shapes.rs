@@ -5,20 +5,21 @@ use super::site::{Site, axes_of, factor};
 use crate::Result;
 use crate::error::{ensure, invalid};
 use crate::onnx::stored::Number;
-use crate::onnx::values::{Value, broadcast_shape, element_count};
+use crate::onnx::values::{Call, Function, Value, broadcast_shape, element_count};
 
 pub const OPERATORS: &[Operator] = &[
     one("CenterCropPad", 2..=2, center_crop_pad).with("axes:ints").knowing(&[1]),
-    one("Concat", 1..=ANY, |site| Value::concatenate(&site.all()?, site.axis(i64::MAX)?)).with("axis:int"),
-    one("DepthToSpace", 1..=1, depth_to_space).with("blocksize:int mode:DCR|CRD"),
+    one("Concat", 1..=ANY, |site| Value::concatenate(&site.all()?, site.axis(i64::MAX)?)).with("axis:int!"),
+    one("DepthToSpace", 1..=1, depth_to_space).with("blocksize:count! mode:DCR|CRD"),
     one("Expand", 2..=2, |site| site.x()?.broadcast(&broadcast_shape(&[&site.x()?.shape, &site.shape(1)?])?))
         .knowing(&[1]),
     one("Flatten", 1..=1, flatten).with("axis:int"),
     one("Identity", 1..=1, |site| site.x().cloned()),
     one("Pad", 2..=4, pad).with("mode:constant|reflect|edge|wrap").knowing(&[1, 2, 3]),
     one("Reshape", 2..=2, reshape).with("allowzero:int").knowing(&[1]),
+    one("ReverseSequence", 2..=2, reverse_sequences).with("batch_axis:0|1 time_axis:0|1").since(10),
     one("Slice", 3..=5, slice).knowing(&[1, 2, 3, 4]),
-    one("SpaceToDepth", 1..=1, space_to_depth).with("blocksize:int mode:DCR|CRD"),
+    one("SpaceToDepth", 1..=1, space_to_depth).with("blocksize:count! mode:DCR|CRD"),
     many("Split", 1..=2, ANY, split).with("axis:int split:ints num_outputs:int").knowing(&[1]),
     one("Squeeze", 1..=2, squeeze).with("axes:ints").knowing(&[1]),
     one("Tile", 2..=2, tile).knowing(&[1]),
@@ -96,6 +97,16 @@ fn reshape(site: &Site<'_>) -> Result<Value> {
         shape[open] = x.count().checked_div(element_count(&shape)?).unwrap_or(0);
     }
     x.reshape(&shape)
+}
+
+/// Reverses the first steps of each sequence, as many as its length.
+fn reverse_sequences(site: &Site<'_>) -> Result<Value> {
+    let x = site.x()?;
+    let (batch, time) = (x.axis(site.int("batch_axis", 1))?, x.axis(site.int("time_axis", 0))?);
+    ensure!(batch != time, "batch_axis and time_axis must differ");
+    let lengths = site.input(1)?.reshape(&[x.shape[batch]])?.along(batch, x.rank())?;
+    let places = x.positions(time)?.apply(Function::Other("$0 < $1 ? $1 - 1 - $0 : $0"), &[&lengths])?;
+    Call::on("gather", x).shaped("indices", &places.broadcast(&x.shape)?).field("axis", time).result()
 }
 
 fn slice(site: &Site<'_>) -> Result<Value> {

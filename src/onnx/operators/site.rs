@@ -7,7 +7,7 @@ use crate::onnx::values::{Function, Value};
 use crate::{DType, Result};
 
 /// The most for a stride, a count of heads or the like, so that the product of two cannot overflow.
-const MOST_FACTOR: i64 = 1 << 30;
+pub const MOST_FACTOR: i64 = 1 << 30;
 
 /// The types of the attributes were checked when the model was loaded.
 pub struct Site<'a> {
@@ -61,7 +61,7 @@ impl Site<'_> {
     }
 
     pub fn int(&self, name: &str, default: i64) -> i64 {
-        if let Some(&Attribute::Int(int)) = self.attribute(name) { int } else { default }
+        self.node.int(name, default)
     }
 
     pub fn flag(&self, name: &str) -> bool {
@@ -73,7 +73,7 @@ impl Site<'_> {
     }
 
     pub fn text<'a>(&'a self, name: &str, default: &'a str) -> &'a str {
-        if let Some(Attribute::Text(text)) = self.attribute(name) { text } else { default }
+        self.node.text(name, default)
     }
 
     pub fn ints(&self, name: &str) -> Option<Vec<i64>> {

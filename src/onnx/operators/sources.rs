@@ -4,7 +4,7 @@ use super::operator::{Operator, one};
 use super::site::Site;
 use crate::error::{ensure, invalid};
 use crate::onnx::graph::Attribute;
-use crate::onnx::stored::{Number, Stored};
+use crate::onnx::stored::Number;
 use crate::onnx::values::{Function, Value};
 use crate::{DType, Result};
 
@@ -23,7 +23,7 @@ fn constant(site: &Site<'_>) -> Result<Value> {
     match Vec::from_iter(site.node.attributes.values())[..] {
         [Attribute::Tensor(stored)] => Value::stored(stored.clone()),
         [&Attribute::Real(real)] => Value::real(DType::F32, real.into()),
-        [Attribute::Reals(reals)] => Value::stored(Stored::of(DType::F32, &[reals.len()], reals.iter().map(real))),
+        [Attribute::Reals(reals)] => Value::listed(DType::F32, &[reals.len()], reals.iter().map(real)),
         [&Attribute::Int(int)] => Value::integers(&[], [int]),
         [Attribute::Ints(ints)] => Value::integers(&[ints.len()], ints.iter().copied()),
         _ => Err(invalid!("it must have exactly one value")),

@@ -5,6 +5,15 @@ use crate::Result;
 use crate::error::ensure;
 use crate::onnx::values::Value;
 
+/// The attributes of a window, and then `$more`.
+macro_rules! window_and {
+    ($more:literal) => {
+        concat!("auto_pad:NOTSET|SAME_UPPER|SAME_LOWER|VALID| dilations:counts pads:sides strides:counts ", $more)
+    };
+}
+
+pub(super) use window_and;
+
 /// Each list has an entry for each spatial axis.
 pub struct Window {
     pub kernel: Vec<usize>,
@@ -41,7 +50,6 @@ impl Window {
     /// With the padding that `pads` gives. A convolution has a `filter`, whose shape is the kernel's.
     pub fn explicit(site: &Site<'_>, filter: Option<&Value>) -> Result<Self> {
         let (axes, given) = (spatial(site.x()?)?.len(), site.has("kernel_shape"));
-        ensure!(given || filter.is_some(), "kernel_shape is missing");
         let stated = per_axis(site, "kernel_shape", axes, 1)?;
         let kernel = filter.map_or(Ok(&stated[..]), spatial)?.to_vec();
         ensure!(kernel.len() == axes && (!given || kernel == stated), "the filter's sides {kernel:?} do not fit");

@@ -163,6 +163,12 @@ impl Value {
             (_, 1) => self.product(&b.unsqueeze(1)?)?.at(last, 0),
             (1, rank) => self.unsqueeze(0)?.product(b)?.at(rank - 2, 0),
             (3.., 2) => self.flatten(last)?.product(b)?.regroup(0..1, &self.shape[..last]),
+            // The library has no product of integers, so all their terms are stored.
+            _ if self.dtype.is_integer() => {
+                ensure!(self.shape[last] == b.shape[b.rank() - 2], "cannot multiply {:?} by {:?}", self.shape, b.shape);
+                let terms = self.unsqueeze(last + 1)?.times(&b.unsqueeze(b.rank() - 2)?)?;
+                terms.reduce("sum", &[terms.rank() - 2])?.at(terms.rank() - 2, 0)?.cast(self.dtype)
+            }
             _ => Call::new("gemm").shaped("a", self).shaped("b", b).result(),
         }
     }

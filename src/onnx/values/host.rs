@@ -1,7 +1,7 @@
 //! Computes small constants on the host.
 
 use super::function::Function;
-use super::{MOST_ON_HOST, Op, Value, View};
+use super::{Header, MOST_ON_HOST, Op, Value, View, count_work};
 use crate::error::ensure;
 use crate::onnx::stored::{Number, Stored};
 use crate::{DType, Result, TensorSpec};
@@ -20,15 +20,22 @@ pub fn evaluate(op: &Op, inputs: &[Value], dtype: DType, shape: &[usize]) -> Res
     if count > MOST_ON_HOST || inputs.is_empty() || !inputs.iter().all(is_known) || matches!(op, Op::List) {
         return Ok(None);
     }
-    let known = inputs.iter().map(|input| Ok(input.numbers()?.unwrap_or_default())).collect::<Result<Vec<_>>>()?;
+    count_work(count);
     let x = &inputs[0];
+    if let (Op::View(view), Op::Stored(stored)) = (op, &x.op) {
+        return stored.picked(shape, &places(&x.shape, view, shape)?).map(Some);
+    }
+    let known = inputs.iter().map(|input| Ok(input.numbers()?.unwrap_or_default())).collect::<Result<Vec<_>>>()?;
     let result = match op {
-        Op::View(view) => Some(places(&x.shape, view, shape)?.into_iter().map(|place| known[0][place]).collect()),
         Op::Map(function) => {
             let each = inputs.iter().map(|input| places(&input.shape, &View::Broadcast, shape));
-            let places = each.collect::<Result<Vec<_>>>()?;
-            let arguments = |at: usize| Vec::from_iter(known.iter().zip(&places).map(|(all, places)| all[places[at]]));
-            (0..count).map(|at| function.of(&arguments(at))).collect()
+            let (places, mut arguments) = (each.collect::<Result<Vec<_>>>()?, Vec::new());
+            let element = |at: usize| {
+                arguments.clear();
+                arguments.extend(known.iter().zip(&places).map(|(all, places)| all[places[at]]));
+                function.of(&arguments)
+            };
+            (0..count).map(element).collect()
         }
         Op::Concatenate(axis) => {
             let rows: usize = shape[..*axis].iter().product();
@@ -42,8 +49,9 @@ pub fn evaluate(op: &Op, inputs: &[Value], dtype: DType, shape: &[usize]) -> Res
         }
         Op::Call(call) if call.op == "reduce" => {
             let places = places(shape, &View::Broadcast, &x.shape)?;
-            call.fields.get("fn").and_then(|name| reduced(name.as_str()?, &known[0], &places, count))
+            combining(call).and_then(|function| reduced(function, &known[0], &places, count))
         }
+        Op::Call(call) if call.op == "scan" => scanned(call, &known[0], shape),
         _ => None,
     };
     Ok(result.map(|numbers: Vec<Number>| Stored::of(dtype, shape, numbers)))
@@ -71,15 +79,34 @@ fn selected(x: &[Number], trailing: &[usize], indices: &[Number]) -> Result<Vec<
     Ok(blocks.flat_map(|block| starts().flat_map(move |start| &block[start..][..inner])).copied().collect())
 }
 
+/// The function with which a reduction or a scan combines elements.
+fn combining(call: &Header) -> Option<Function> {
+    match call.fields["fn"].as_str()? {
+        "sum" => Some(Function::Add),
+        "prod" => Some(Function::Mul),
+        "max" => Some(Function::Max),
+        "min" => Some(Function::Min),
+        _ => None,
+    }
+}
+
+/// A running sum or product.
+fn scanned(call: &Header, x: &[Number], shape: &[usize]) -> Option<Vec<Number>> {
+    let (function, axis) = (combining(call)?, call.fields["axis"].as_u64()? as usize);
+    let (size, inner, mut results) = (shape[axis], shape[axis + 1..].iter().product::<usize>(), x.to_vec());
+    let (is_reversed, is_exclusive) = (call.fields["reverse"] == true, call.fields["exclusive"] == true);
+    for start in (0..x.len()).filter(|place| (place / inner).is_multiple_of(size)) {
+        let mut so_far = Number::Whole((function == Function::Mul).into());
+        for place in (0..size).map(|step| start + inner * if is_reversed { size - 1 - step } else { step }) {
+            let next = function.of(&[so_far, x[place]])?;
+            (results[place], so_far) = (if is_exclusive { so_far } else { next }, next);
+        }
+    }
+    Some(results)
+}
+
 /// Combines each element of `x` into the result at its place.
-fn reduced(name: &str, x: &[Number], places: &[usize], count: usize) -> Option<Vec<Number>> {
-    let function = match name {
-        "sum" => Function::Add,
-        "prod" => Function::Mul,
-        "max" => Function::Max,
-        "min" => Function::Min,
-        _ => return None,
-    };
+fn reduced(function: Function, x: &[Number], places: &[usize], count: usize) -> Option<Vec<Number>> {
     let mut results = vec![None; count];
     for (&element, &place) in x.iter().zip(places) {
         results[place] = results[place].map_or(Some(element), |so_far| function.of(&[so_far, element]));

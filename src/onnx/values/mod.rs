@@ -27,8 +27,20 @@ use crate::{DType, Result, TensorSpec};
 pub const MOST_ON_HOST: usize = 1 << 14;
 const MOST_AXES: usize = 16;
 
+/// Work on the host is counted in elements. Making a value takes about as long as so many.
+pub const WORK_OF_VALUE: usize = 128;
+
 thread_local! {
-    static MADE: Cell<usize> = const { Cell::new(0) };
+    static WORK: Cell<usize> = const { Cell::new(0) };
+}
+
+/// The work that this thread has spent on values, by which a graph that would take too long is refused.
+pub fn work_so_far() -> usize {
+    WORK.get()
+}
+
+fn count_work(work: usize) {
+    WORK.set(WORK.get().wrapping_add(work));
 }
 
 #[derive(Clone, Debug)]
@@ -111,19 +123,13 @@ impl Value {
             return Self::stored(Stored::of(dtype, &shape, []));
         }
         if let Some(stored) = host::evaluate(&op, &inputs, dtype, &shape)? {
-            MADE.set(MADE.get() + count.min(MOST_ON_HOST) / 1000);
             return Self::stored(stored);
         }
-        MADE.set(MADE.get() + 1);
+        count_work(WORK_OF_VALUE + 8 * inputs.len());
         let mut identity = format!("{op:?} {dtype} {shape:?}").into_bytes();
         inputs.iter().for_each(|input| identity.extend(input.key.to_le_bytes()));
         let is_constant = !matches!(op, Op::Input(_)) && inputs.iter().all(|input| input.is_constant);
         Ok(Self(Rc::new(Definition { op, inputs, dtype, shape, key: xxh3_128(&identity), is_constant })))
-    }
-
-    /// How many values this thread has made, where each thousand elements that the host computed count as one more.
-    pub fn made() -> usize {
-        MADE.get()
     }
 
     pub fn stored(stored: Stored) -> Result<Self> {
@@ -131,12 +137,17 @@ impl Value {
         Self::new(Op::Stored(stored), Vec::new(), dtype, shape)
     }
 
+    pub fn listed(dtype: DType, shape: &[usize], numbers: impl IntoIterator<Item = Number>) -> Result<Self> {
+        count_work(shape.iter().product());
+        Self::stored(Stored::of(dtype, shape, numbers))
+    }
+
     pub fn integers(shape: &[usize], integers: impl IntoIterator<Item = i64>) -> Result<Self> {
-        Self::stored(Stored::of(DType::I64, shape, integers.into_iter().map(Number::Whole)))
+        Self::listed(DType::I64, shape, integers.into_iter().map(Number::Whole))
     }
 
     pub fn real(dtype: DType, real: f64) -> Result<Self> {
-        Self::stored(Stored::of(dtype, &[], [Number::Real(real)]))
+        Self::listed(dtype, &[], [Number::Real(real)])
     }
 
     /// The same computation on other inputs, which have the same dtypes and shapes.
@@ -159,7 +170,10 @@ impl Value {
     /// The elements, if the host has them.
     pub fn numbers(&self) -> Result<Option<Vec<Number>>> {
         match &self.op {
-            Op::Stored(stored) if self.count() <= MOST_ON_HOST => stored.numbers().map(Some),
+            Op::Stored(stored) if self.count() <= MOST_ON_HOST => {
+                count_work(self.count());
+                stored.numbers().map(Some)
+            }
             _ => Ok(None),
         }
     }

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use super::LINEAR;
 use super::sessions::{assert_near, linear};
-use super::writer::{file, weights};
+use super::writer::{file, graph, message, model_of, tensor, weights};
 use crate::common::device;
 
 /// A folder that holds `model.onnx`, and `in` with an input for `LINEAR`.
@@ -90,4 +90,30 @@ fn bad_input_has_status_2_and_leaves_no_file() {
         let [_, reason] = clprim(&good, line, 2);
         assert!(reason.contains(words), "{line}: {reason}");
     }
+}
+
+#[test]
+fn an_index_out_of_range_is_bad_input() {
+    let folder = folder_with("input ids i64 2\nweights table 4 8\ny = Gather table ids\noutput y f32");
+    let ids = Tensor::from_slice(device(), &[2], &[3i64, 4]).unwrap();
+    save_safetensors(folder.path().join("ids"), [("ids", &ids)]).unwrap();
+    let [_, reason] = clprim(&folder, "run model.onnx --input ids --output out", 2);
+    assert!(reason.contains("index") && !folder.path().join("out").exists(), "{reason}");
+}
+
+#[test]
+#[cfg(unix)]
+fn a_model_may_have_more_files_than_a_process_may_hold_open() {
+    let (folder, names) = (folder_with(""), Vec::from_iter((0..200).map(|number| format!("w{number}"))));
+    let mut sum = graph(&format!("y = Sum {}\noutput y f32", names.join(" ")));
+    for (number, name) in names.iter().enumerate() {
+        std::fs::write(folder.path().join(name), bytemuck::cast_slice(&[number as f32; 300])).unwrap();
+        let location = message().bytes(1, "location").bytes(2, name);
+        sum = sum.bytes(5, tensor(name, "f32", &["300"]).bytes(13, location).int(14, 1));
+    }
+    std::fs::write(folder.path().join("model.onnx"), model_of(sum, 17)).unwrap();
+    let line = r#"ulimit -n 128 && exec "$0" run model.onnx --input in --output out"#;
+    let output = Command::new("sh").args(["-c", line, env!("CARGO_BIN_EXE_clprim")]).current_dir(&folder).output();
+    assert!(output.as_ref().unwrap().status.success(), "{output:?}");
+    assert_near(&load_safetensors(device(), folder.path().join("out")).unwrap()["y"], &[19900.0; 300], 0.0);
 }

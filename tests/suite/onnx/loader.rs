@@ -39,39 +39,6 @@ fn a_symbolic_size_is_shared_by_name_or_else_is_one() {
 }
 
 #[test]
-fn all_that_is_unsupported_is_named_at_once() {
-    let reason = unsupported(
-        "input x f32 n 3 8 8
-        input words string 4
-        a = NonZero x
-        b = NonZero a
-        c = acme.Blur x
-        d = Resize x _ _ _ antialias=1 mode=cubic
-        e = Relu x colour=red
-        f = Softmax x axis=0.5
-        g indices = MaxPool x kernel_shape=[2,2]
-        h = Cast x to=4
-        y = Reshape x h
-        output y f32",
-    );
-    let expected = [
-        "the operator NonZero (2 times)",
-        "the operator acme.Blur",
-        "Resize with antialias = 1",
-        "Relu with the attribute colour",
-        "Softmax with axis of the wrong type",
-        "MaxPool with 2 outputs",
-        "Cast with to = uint16",
-        "`words`, of type string",
-        "Reshape whose shape or course depends on the values of `x`",
-    ];
-    for line in expected {
-        assert!(reason.contains(line), "{line}: {reason}");
-    }
-    assert_eq!(reason.lines().count(), 1 + expected.len(), "{reason}");
-}
-
-#[test]
 fn opsets_outside_the_range_are_refused() {
     for opset in [10, 30] {
         assert!(unsupported(&format!("opset {opset}{LINEAR}")).contains(&format!("opset {opset}: export with")));
@@ -159,9 +126,14 @@ fn functions_that_expand_without_bound_are_refused() {
 
 #[test]
 fn an_endless_loop_is_refused() {
-    let body = graph("input i i64\ninput go bool\ninput a f32 4\noutput go bool\noutput a f32");
-    let main = graph("input x f32 4\noutput y f32").bytes(1, with_graph(node("y = Loop _ _ x"), "body", body));
-    assert!(invalid(model_of(main, 17).0).contains("too large"));
+    let endless = |steps: &str| {
+        let body = graph(&format!("input i i64\ninput go bool\ninput a f32 4\n{steps}\noutput go bool\noutput a f32"));
+        let main = graph("input x f32 4\noutput y f32").bytes(1, with_graph(node("y = Loop _ _ x"), "body", body));
+        invalid(model_of(main, 17).0)
+    };
+    assert!(endless("").contains("at most 8192 trips"));
+    // What the host computes in each trip counts too.
+    assert!(endless(&format!("c = Constant value_ints=[{}]", "0,".repeat(9000))).contains("unrolls to over"));
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod commands;
 mod fusions;
 mod loader;
 mod mutations;
+mod refusals;
 mod sessions;
 mod writer;
 

@@ -34,6 +34,11 @@ const OPERATORS: &[&str] = &[
     "bytes b 3 1 8; weights s 3; y = com.microsoft.MatMulNBits x b s K=8 N=3 bits=4 block_size=16",
     "weights s 2 2 6 8; q = QuantizeLinear x s axis=1 block_size=2; y = DequantizeLinear q s axis=1 block_size=2",
     "floats s = 0.5; q = QuantizeLinear x s; bytes w 6 2 3 3; i = ConvInteger q w group=2; y = Cast i to=1",
+    "p i = MaxPool x kernel_shape=[3,2] pads=[2,0,1,1] storage_order=1; y = Cast i to=1",
+    "ints s 3 = 2 12 16; r = Reshape x s; ints i 2 = 8 3; ints b 2 = 3 2; y = Col2Im r i b pads=[0,1,2,1] strides=[2,1]",
+    "ints s 2 = 8 48; r = Reshape x s; ints step = 4; ints length = 16; y = STFT r step _ length onesided=0",
+    "weights t 2 2 3; ints s 4 = 2 4 3 5; g = AffineGrid t s align_corners=1; y = GridSample x g",
+    "ints n 4 = 2 1 0 2; y = ReverseSequence x n batch_axis=1 time_axis=0",
     "ints n = 3; s = SplitToSequence x n axis=2; y = ConcatFromSequence s axis=1 new_axis=1",
 ];
 
