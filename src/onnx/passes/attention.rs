@@ -1,4 +1,4 @@
-//! Recognises softmax(scale · q kᵀ + masks) v, so that the scores are never stored.
+//! Recognises softmax(scale · q kᵀ + mask) v, so that the scores are never stored.
 
 use super::pattern::{Uses, Viewed, either_way, inputs_of, real, reshaped_from, scaling};
 use crate::Result;
@@ -9,11 +9,28 @@ const MOST_DEPTH: usize = 10;
 /// A number below this swallows any score that is added to it, so adding it is the same as putting it in.
 const SWALLOWING: f64 = -1e30;
 
+/// `scale · product + mask`
 struct Scores {
     product: Value,
     scale: f64,
-    /// Each with the shape that the scores had where it was added.
-    masks: Vec<(Value, Vec<usize>)>,
+    /// With the shape that the scores had where it last changed.
+    mask: Option<(Value, Vec<usize>)>,
+}
+
+impl Scores {
+    /// The mask, for the same scores in this `shape`.
+    fn mask_for(&self, shape: &[usize]) -> Result<Option<Value>> {
+        let reshaped = |(mask, own): &(Value, Vec<usize>)| {
+            if shape.ends_with(own) { Ok(mask.clone()) } else { mask.broadcast(own)?.reshape(shape) }
+        };
+        self.mask.as_ref().map(reshaped).transpose()
+    }
+
+    /// The scores that `step` makes of these, by changing their mask.
+    fn masked(self, step: &Value, change: impl FnOnce(Option<Value>) -> Result<Value>) -> Option<Self> {
+        let earlier = self.mask_for(&step.shape).ok()?.map(|mask| mask.cast(step.dtype)).transpose().ok()?;
+        Some(Self { mask: Some((change(earlier).ok()?, step.shape.clone())), ..self })
+    }
 }
 
 pub fn recognise(value: &Value, uses: &Uses) -> Option<Value> {
@@ -62,30 +79,28 @@ fn scores(value: &Value, uses: &Uses, depth: usize) -> Option<Scores> {
         return None;
     }
     let under = |inner: &Value| (inner.count() == value.count()).then(|| scores(inner, uses, depth + 1))?;
-    let masked = |mut scores: Scores, mask: Value| {
-        scores.masks.push((mask, value.shape.clone()));
-        Some(scores)
-    };
     if let Some(inner) = same_matrices(value) {
         return under(inner);
     }
     if let Some((inner, factor)) = scaling(value) {
-        let Scores { product, scale, masks } = under(inner)?;
-        let masks = masks.into_iter().map(|(mask, shape)| Some((mask.scaled(factor).ok()?, shape)));
-        return Some(Scores { product, scale: scale * factor, masks: masks.collect::<Option<_>>()? });
+        let Scores { product, scale, mask } = under(inner)?;
+        let scaled = |(mask, shape): (Value, _)| mask.cast(value.dtype)?.scaled(factor).map(|mask| (mask, shape));
+        return Some(Scores { product, scale: scale * factor, mask: mask.map(scaled).transpose().ok()? });
     }
     if let Some([condition, a, b]) = inputs_of(value, Where) {
+        // The number replaces any earlier mask too: their sum might overflow, and hide one key more than another.
         let (zero, hides) =
             (Value::real(value.dtype, 0.0).ok()?, |value| real(value).is_some_and(|low| low < SWALLOWING));
         return match (hides(a), hides(b)) {
-            (true, _) => masked(under(b)?, condition.choose(a, &zero).ok()?),
-            (_, true) => masked(under(a)?, condition.choose(&zero, b).ok()?),
+            (true, _) => under(b)?.masked(value, |earlier| condition.choose(a, &earlier.unwrap_or(zero))),
+            (_, true) => under(a)?.masked(value, |earlier| condition.choose(&earlier.unwrap_or(zero), b)),
             _ => None,
         };
     }
-    let product =
-        || Call::of(value, &["gemm"]).map(|_| Scores { product: value.clone(), scale: 1.0, masks: Vec::new() });
-    either_way(value, Add, |inner, mask| masked(under(inner)?, mask.clone())).or_else(product)
+    let masked = either_way(value, Add, |inner, mask| {
+        under(inner)?.masked(value, |earlier| earlier.map_or(Ok(mask.clone()), |earlier| earlier.plus(mask)))
+    });
+    masked.or_else(|| Call::of(value, &["gemm"]).map(|_| Scores { product: value.clone(), scale: 1.0, mask: None }))
 }
 
 /// A factor without the number by which it was scaled, and that number.
@@ -115,11 +130,11 @@ fn unrepeated(value: &Value) -> Option<Value> {
 }
 
 fn fused(scores: Scores, weights: &Value, v: &Value, uses: &Uses) -> Result<Value> {
-    let Scores { product, scale, masks } = scores;
+    let Scores { product, scale, mask } = &scores;
     let (leading, sides) = product.shape.split_at(product.rank() - 2);
     // The batch and the heads, as a mask sees them if one does.
     let heads = leading.last().copied().unwrap_or(1);
-    let outer = match masks.iter().find(|(_, shape)| shape.len() == 4) {
+    let outer = match mask.as_ref().filter(|(_, shape)| shape.len() == 4) {
         Some((_, shape)) => [shape[0], shape[1]],
         None => [leading.iter().product::<usize>() / heads, heads],
     };
@@ -133,11 +148,6 @@ fn fused(scores: Scores, weights: &Value, v: &Value, uses: &Uses) -> Result<Valu
     let shared = unrepeated(&k).zip(unrepeated(&v)).filter(|(k, v)| k.shape[1] == v.shape[1]);
     let (k, v) = shared.unwrap_or((k, v));
     let call = Call::new("attention").shaped("q", &in_frame(&q, leading)?).shaped("k", &k).shaped("v", &v);
-
-    let frame = [&outer, sides].concat();
-    let framed = masks.iter().map(|(mask, shape)| {
-        if frame.ends_with(shape) { Ok(mask.clone()) } else { mask.broadcast(shape)?.reshape(&frame) }
-    });
-    let mask = framed.reduce(|sum, mask| sum?.plus(&mask?)).transpose()?;
+    let mask = scores.mask_for(&[&outer, sides].concat())?;
     mask.iter().fold(call, |call, mask| call.shaped("mask", mask)).field("scale", scale * q_scale * k_scale).result()
 }

@@ -3,6 +3,8 @@
 //! Each narrowed result is cast back to f32, so all that follows stays valid. Such a cast then meets the next product's
 //! cast to f16 and both vanish, or it becomes part of an elementwise kernel, which computes in f32 anyway.
 
+use serde_json::json;
+
 use super::pattern::{Uses, Viewed, inputs_of};
 use crate::DType;
 use crate::onnx::values::Function::Cast;
@@ -16,15 +18,9 @@ pub fn narrow(value: &Value, uses: &Uses) -> Option<Value> {
     if value.dtype != DType::F32 || value.is_constant {
         return None;
     }
-    let narrow = if let Some(mut call) = Call::of(value, PRODUCTS) {
-        // A mask's large numbers do not fit, and the integer products need every bit.
-        let is_exact = holds_integers(&call.inputs[0]);
-        for (_, input) in call.header.operands().zip(&mut call.inputs).filter(|&(name, _)| name != "mask" && !is_exact)
-        {
-            *input = narrowed(input, uses)?;
-        }
-        call.result().ok()?
-    } else if let Some(call) = Call::of(value, FOLLOWERS) {
+    let narrow = if let Some(call) = Call::of(value, PRODUCTS) {
+        product(call, uses)?
+    } else if let Some(call) = Call::of(value, FOLLOWERS).filter(|call| call.header.results.len() == 1) {
         call.shaped("x", widened_from(&value.inputs[0])?).result().ok()?
     } else if matches!(value.op, Op::View(_) | Op::Concatenate(_)) {
         let inputs = value.inputs.iter().map(|input| widened_from(input).cloned()).collect::<Option<_>>()?;
@@ -33,6 +29,20 @@ pub fn narrow(value: &Value, uses: &Uses) -> Option<Value> {
         return None;
     };
     narrow.cast(DType::F32).ok()
+}
+
+/// A mask's large numbers do not fit f16, and the integer products need every bit.
+fn product(mut call: Call, uses: &Uses) -> Option<Value> {
+    if call.inputs[..2].iter().any(holds_integers) {
+        return None;
+    }
+    // Where attention could not be fused, its mask has become a bias or a residual of the scores.
+    let may_be_masked = call.header.op == "gemm" && !call.inputs[1].is_constant && call.inputs.len() > 2;
+    let narrows = |name| name != "mask" && (!may_be_masked || ["a", "b"].contains(&name));
+    for (_, input) in call.header.operands().zip(&mut call.inputs).filter(|&(name, _)| narrows(name)) {
+        *input = narrowed(input, uses)?;
+    }
+    if may_be_masked { call.field("dtypes", json!({"y": DType::F32})) } else { call }.result().ok()
 }
 
 fn widened_from(value: &Value) -> Option<&Value> {

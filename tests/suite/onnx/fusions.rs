@@ -123,3 +123,30 @@ fn the_f16_option_narrows_products_and_keeps_the_ports() {
     );
     assert_eq!(results, ["expression f16", "gemm f16", "gemm f16", "expression f32"]);
 }
+
+#[test]
+fn a_mask_is_as_wide_as_the_widest_scores_that_it_joins() {
+    let text =
+        "input q f16 4 8\ninput k f16 8 4\ninput near f16 4 4\ninput far f32 4 4\ninput v f16 4 8\ns = MatMul q k
+        t = Add s near\nwide = Cast t to=1\nu = Add wide far\np = Softmax u\nh = Cast p to=10\ny = MatMul h v\noutput y f16";
+    let problems = SessionOptions::new().problems(&model(text), &[]).unwrap();
+    assert_eq!(problems.last().unwrap().spec("mask").unwrap().dtype(), clprim::DType::F32);
+}
+
+#[test]
+fn the_f16_option_leaves_a_pool_its_indices() {
+    let text = BLOCK.replace("output y f32", "p i = MaxPool y kernel_shape=[2,2]\noutput p f32\noutput i i64");
+    let problems = SessionOptions::new().f16(true).problems(&model(&text), &[]).unwrap();
+    assert!(problems.iter().any(|problem| problem.outputs().any(|(name, _)| name == "indices")), "{problems:?}");
+}
+
+#[test]
+fn the_f16_option_keeps_the_mask_of_unfused_attention_in_f32() {
+    let text = format!("{}\noutput p f32", ATTENTION.replace("batch 1 1 length", "batch 2 length length"));
+    let problems = SessionOptions::new().f16(true).problems(&model(&text), &[("x", &[3, 5, 8])]).unwrap();
+    let scores = problems.iter().find(|problem| problem.operation().name() == "gemm").unwrap();
+    assert_eq!(
+        ["a", "residual", "y"].map(|name| scores.spec(name).unwrap().dtype().to_string()),
+        ["f16", "f32", "f32"]
+    );
+}

@@ -68,6 +68,26 @@ fn fused_attention_gives_what_its_operators_define() {
 }
 
 #[test]
+fn a_key_that_is_hidden_twice_counts_as_one_that_is_hidden_once() {
+    let hiding = "floats lowest = -3.4028235e38\nfloats one 3 1 1 5 = 1 0 0 0 0 1 0 0 0 0 1 0 0 0 0
+        first = Cast one to=9\nall = Less lowest one\nonce = Where first lowest scaled\nscores = Where all lowest once";
+    let text = ATTENTION.replace("input mask f32 batch 1 1 length", "").replace("scores = Add scaled mask", hiding);
+    assert_eq!(super::problems(&text, &[("x", &[3, 5, 8])])[0]["op"], "attention");
+    let x = weights("x", 3 * 5 * 8);
+    let mean = |at: usize| (0..5).map(|key| x[at / 40 * 40 + key * 8 + at % 8]).sum::<f32>() / 5.0;
+    let y = first(&session(&text), &[("x", &input(device(), "x", &[3, 5, 8]))]);
+    assert_near(&y, &Vec::from_iter((0..120).map(mean)), 1e-5);
+}
+
+#[test]
+fn a_product_of_integers_is_exact() {
+    let text = "ints a 2 1 2 = 9007199254740993 1 -2 3\nints b 2 3 = 1 0 2 0 1 5\ny = MatMul a b\noutput y i64";
+    let y = first(&session(text), &[]);
+    let expected = vec![9_007_199_254_740_993, 1, 18_014_398_509_481_991, -2, 3, 11];
+    assert_eq!((y.shape(), y.to_vec::<i64>().unwrap()), (&[2, 1, 3][..], expected));
+}
+
+#[test]
 fn results_outlast_later_runs_and_threads_take_turns() {
     let session = &session(LINEAR);
     let run = |name| first(session, &[("x", &input(device(), name, &[32, 24]))]);
