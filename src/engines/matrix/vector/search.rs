@@ -8,10 +8,13 @@ use crate::machine::{Estimate, Machine, ranked};
 
 /// Rows and vectors of sums.
 const TILES: &[(usize, usize)] =
-    &[(6, 2), (4, 3), (8, 1), (5, 2), (4, 2), (2, 4), (2, 2), (1, 8), (6, 4), (8, 3), (12, 2), (8, 2)];
+    &[(6, 2), (4, 3), (8, 1), (5, 2), (4, 2), (2, 4), (2, 2), (1, 8), (6, 4), (8, 3), (12, 2), (8, 2), (5, 4)];
 
 /// The share of the second-level cache, which CPU drivers give as local memory, that a block of b should take.
 const PANEL_SHARE: f64 = 0.4;
+
+/// What one core reads from main memory when it has nothing else to do.
+const COLD_BYTES_PER_CYCLE: f64 = 4.0;
 
 /// The block sizes kept for each kernel. They cost no compile.
 const BLOCKS_FOR_EACH_KERNEL: usize = 10;
@@ -150,9 +153,13 @@ fn cycles(vector: &Vector, blocking: &Blocking, contraction: &Contraction, machi
     let panel_vectors = contraction.factor_elements(Side::B) / lanes;
     let panels =
         if packs_now { machine.launch_cycles + panel_vectors * (b_packing + 4.0) / machine.cores } else { 0.0 };
+    // Weights come from main memory, and nothing has asked for a core's first slice of them.
+    let slice_bytes = (blocking.depth * blocking.columns * machine.real_bytes) as f64;
+    let starting = if vector.shared_panels && !packs_now { slice_bytes / COLD_BYTES_PER_CYCLE } else { 0.0 };
     // The last blocks leave cores idle for a while even when their number divides evenly.
     (machine.waves(grid.groups()) + 0.02) * item
         + machine.launch_cycles
         + panels
+        + starting
         + grid.combining_cycles(contraction, machine)
 }
