@@ -32,7 +32,8 @@ pub struct Thin {
 
 fn applies(contraction: &Contraction) -> bool {
     let in_panels = contraction.a.in_panels || contraction.b.in_panels;
-    contraction.has_flat_depth(Side::A) && contraction.has_flat_depth(Side::B) && !in_panels
+    let is_plain = !in_panels && contraction.b.quantized.is_none();
+    is_plain && contraction.has_flat_depth(Side::A) && contraction.has_flat_depth(Side::B)
 }
 
 fn has_vectors(contraction: &Contraction, width: usize) -> bool {

@@ -155,7 +155,8 @@ fn cycles(vector: &Vector, blocking: &Blocking, contraction: &Contraction, machi
         if packs_now { machine.launch_cycles + panel_vectors * (b_packing + 4.0) / machine.cores } else { 0.0 };
     // Weights come from main memory, and nothing has asked for a core's first slice of them.
     let slice_bytes = (blocking.depth * blocking.columns * machine.real_bytes) as f64;
-    let starting = if vector.shared_panels && !packs_now { slice_bytes / COLD_BYTES_PER_CYCLE } else { 0.0 };
+    let has_weights = contraction.a.is_packed_once || contraction.b.is_packed_once || contraction.b.in_panels;
+    let starting = if has_weights { slice_bytes / COLD_BYTES_PER_CYCLE } else { 0.0 };
     // The last blocks leave cores idle for a while even when their number divides evenly.
     (machine.waves(grid.groups()) + 0.02) * item
         + machine.launch_cycles
