@@ -1,4 +1,4 @@
-// The shuffles of the CPU's kernels, for 4, 8 or 16 lanes. A quad is four neighbouring lanes: a shuffle that stays
+// How the CPU's kernels move points, for 4, 8 or 16 lanes. A quad is four neighbouring lanes: a shuffle that stays
 // within quads is the cheapest kind.
 
 // The lanes of `a` and then `b`, by number. From a vector literal, LLVM makes three times as many shuffles.
@@ -61,7 +61,31 @@ FUNCTION Complex unwoven(realv low, realv high) {
 }
 #define LOAD_POINTS(type, at) unwoven(LOAD(type, WIDTH, at), LOAD(type, WIDTH, (at) + WIDTH))
 
-FUNCTION void store_points(global TARGET* at, Complex z) {
-    STORE(TARGET, WIDTH, at, SHUFFLE(WOVEN_LOW, z.re, z.im));
-    STORE(TARGET, WIDTH, at + WIDTH, SHUFFLE(WOVEN_HIGH, z.re, z.im));
+FUNCTION Complex source_points(const Ends* ends, const global SOURCE* row, const long k) {
+    const Complex z = LOAD_POINTS(SOURCE, row + 2 * k);
+    return complex_of(z.re, z.im * ends->source_sign);
 }
+
+FUNCTION void store_points(const Ends* ends, global TARGET* at, const Complex z) {
+    const realv re = z.re * ends->scale_re, im = z.im * ends->scale_im;
+    STORE(TARGET, WIDTH, at, SHUFFLE(WOVEN_LOW, re, im));
+    STORE(TARGET, WIDTH, at + WIDTH, SHUFFLE(WOVEN_HIGH, re, im));
+}
+
+// PREFETCH is for the second-level cache, and the other two for the first.
+#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+#define PREFETCH(address) __builtin_prefetch((const void*)(size_t)(address), 0, 2)
+#define PREFETCH_NEAR(address) __builtin_prefetch((const void*)(size_t)(address), 0, 3)
+#define PREFETCH_TO_WRITE(address) __builtin_prefetch((const void*)(size_t)(address), 1, 3)
+#else
+#define PREFETCH(address)
+#define PREFETCH_NEAR(address)
+#define PREFETCH_TO_WRITE(address)
+#endif
+
+#define PREFETCH_POINTS(prefetch, at)            \
+    if (WIDTH == 16) prefetch((at) + WIDTH - 1); \
+    prefetch((at) + 2 * WIDTH - 1)
+
+// Without an aligned variable LLVM leaves the stack unaligned, and each spilled vector straddles two cache lines.
+#define ALIGN_THE_STACK volatile realv aligns_the_stack = 0

@@ -11,9 +11,6 @@
 
 // How many points ahead to fetch lines that lie side by side: hardware does not follow such long strides.
 #define LOOK_AHEAD 16
-#define PREFETCH_POINT(at)                       \
-    if (WIDTH == 16) PREFETCH((at) + WIDTH - 1); \
-    PREFETCH((at) + 2 * WIDTH - 1)
 
 // The numbers of each line that a transposed load takes. Sixteen lines may share a set of the cache and evict each
 // other, so each cache line is then taken whole.
@@ -65,9 +62,8 @@ FUNCTION void load_panel(const Ends* ends, const Sizes* s, const index_t* starts
         }
     } else if (distance == 2 && part == 1) {
         for (const global SOURCE* at = lines[0] + k * step; k < whole; k++, at += step) {
-            PREFETCH_POINT(at + LOOK_AHEAD * step);
-            const Complex z = LOAD_POINTS(SOURCE, at);
-            SLOT(panel, slots[k]) = complex_of(z.re, z.im * sign);
+            PREFETCH_POINTS(PREFETCH, at + LOOK_AHEAD * step);
+            SLOT(panel, slots[k]) = source_points(ends, at, 0);
         }
     } else if (distance == 1) {
         for (const global SOURCE* at = lines[0] + k * step; k < whole; k++, at += step) {
@@ -107,9 +103,8 @@ FUNCTION void store_panel(const Ends* ends, const Sizes* s, const index_t* start
         }
     } else if (distance == 2 && part == 1) {
         for (global TARGET* at = lines[0] + k * step; k < whole; k++, at += step) {
-            PREFETCH_POINT(at + LOOK_AHEAD * step);
-            const Complex z = complex_of(SLOT(panel, slots[k]).re * scale_re, SLOT(panel, slots[k]).im * scale_im);
-            store_points(at, z);
+            PREFETCH_POINTS(PREFETCH, at + LOOK_AHEAD * step);
+            store_points(ends, at, SLOT(panel, slots[k]));
         }
     } else if (distance == 1) {
         for (global TARGET* at = lines[0] + k * step; k < whole; k++, at += step) {

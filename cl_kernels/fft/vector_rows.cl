@@ -9,11 +9,6 @@
 //
 // A group is one item, and takes `rows` rows. `first_twiddles` has WIDTH - 1 vectors for each of those butterflies.
 
-FUNCTION Complex source_points(const Ends* ends, const global SOURCE* row, const long k) {
-    const Complex z = LOAD_POINTS(SOURCE, row + 2 * k);
-    return complex_of(z.re, z.im * ends->source_sign);
-}
-
 // Points k onwards of a real transform, from the points there and those at their mirror image.
 FUNCTION Complex folded(const Ends* ends, const long k, Complex z, Complex mirror) {
     fold(&z, &mirror, LOAD_POINTS(DATA, (const global real*)(ends->roots + k)));
@@ -71,7 +66,7 @@ FUNCTION void store_row(const Ends* ends, const Sizes* s, global TARGET* row, co
             after = before;
         }
         prefetch_steps(ahead, 1);
-        store_points(row + 2 * k * WIDTH, complex_of(z.re * ends->scale_re, z.im * ends->scale_im));
+        store_points(ends, row + 2 * k * WIDTH, z);
     }
     if (s->symmetry != UNFOLD) return;
     STORE(TARGET, 1, row + 2 * s->length, 2 * (first.re.s0 - first.im.s0) * ends->scale_re);
@@ -84,8 +79,7 @@ KERNEL fft_vector_rows(ENDS_ARGUMENTS, INPUT(Pair, twiddles), INPUT(int, places)
     OPEN(twiddles);
     OPEN(places);
     OPEN(first_twiddles);
-    // Without an aligned variable LLVM leaves the stack unaligned, and each spilled vector straddles two cache lines.
-    volatile realv aligns_the_stack = 0;
+    ALIGN_THE_STACK;
     const Sizes s = known(sizes);
     const Tables tables = {places, places + s.size + 1, places + 2 * (s.size + 1), twiddles, 0};
     local Complex *panel = (local Complex*)memory, *folded_row = panel + s.panel_slots;

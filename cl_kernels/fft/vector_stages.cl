@@ -11,14 +11,6 @@ BUTTERFLIES
 
 #define SLOT(panel, bytes) (*(local Complex*)((local char*)(panel) + (bytes)))
 
-#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
-#define PREFETCH(address) __builtin_prefetch((const void*)(size_t)(address), 0, 2)
-#define PREFETCH_TO_WRITE(address) __builtin_prefetch((const void*)(size_t)(address), 1, 3)
-#else
-#define PREFETCH(address)
-#define PREFETCH_TO_WRITE(address)
-#endif
-
 // Where to prefetch the next input and the coming results, and the bytes of one step in each. The butterflies take
 // the steps, so that memory is busy while they are.
 typedef struct {

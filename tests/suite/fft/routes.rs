@@ -50,6 +50,20 @@ fn rows_whose_length_is_a_power_of_two_match_the_reference() {
 }
 
 #[test]
+fn rows_that_fit_in_registers_match_the_reference() {
+    check(device(), &fft(json!({"x": [7, 16], "inverse": true, "in_place": true})), 0);
+    check(device(), &fft(json!({"x": [3, 5, 32], "strides": {"x": [200, 33, 1]}, "unaligned": ["y"]})), 0);
+}
+
+#[test]
+#[ignore = "compiles many kernels; `make test-long` runs it"]
+fn long_rows_in_registers_match_the_reference_at_every_length() {
+    for (length, dtype) in [8, 16, 32, 64, 128].into_iter().flat_map(|length| [(length, "f32"), (length, "f64")]) {
+        check(device(), &fft(json!({"x": [9, length], "dtype": dtype})), 0);
+    }
+}
+
+#[test]
 fn each_backward_pass_matches_the_reference() {
     let problems = [
         json!({"x": [5, 12], "axes": [1, 0], "lengths": [15, 6], "accumulate": true}),

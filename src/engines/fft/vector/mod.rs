@@ -1,6 +1,7 @@
-//! The schedule for CPUs: `cl_kernels/fft/vector.cl`, which has a line in each lane, or `rows` where that applies.
+//! The schedule for CPUs: `cl_kernels/fft/vector.cl`, which has a line in each lane, or `rows` or `short` where they apply.
 
 mod rows;
+mod short;
 mod stages;
 
 use serde::{Deserialize, Serialize};
@@ -87,6 +88,9 @@ impl Vector {
 
     pub(super) fn launch(&self, plan: &mut PlanBuilder<'_>, pass: &Pass, roots: Roots) -> Result<()> {
         let (Pass { lines, size, .. }, real) = (pass, plan.problem.dtype().accumulator());
+        if short::applies(self.lanes, pass) {
+            return short::launch(plan, pass, self.lanes, roots);
+        }
         if let Some(stages) = self.in_rows(plan.device, real, pass) {
             return rows::launch(plan, pass, &stages, roots);
         }

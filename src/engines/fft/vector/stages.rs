@@ -10,7 +10,8 @@ use crate::plan::{Buffer, Kernel, PlanBuilder, cl_source};
 /// Half of a typical first-level cache.
 pub const BLOCK_BYTES: usize = 16 << 10;
 
-pub const SOURCES: [&str; 4] = [COMPLEX, LINES, cl_source!("fft/vector_lanes.cl"), cl_source!("fft/vector_stages.cl")];
+pub const LANES: &str = cl_source!("fft/vector_lanes.cl");
+pub const SOURCES: [&str; 4] = [COMPLEX, LINES, LANES, cl_source!("fft/vector_stages.cl")];
 
 pub struct Stages {
     pub lanes: usize,
