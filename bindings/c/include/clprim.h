@@ -220,7 +220,8 @@ clprim_status clprim_tensor_adopt(const struct clprim_device *device,
                                   size_t offset_bytes,
                                   struct clprim_tensor **result);
 
-// Sees the memory of `tensor` as `spec`, from `offset_bytes` into its buffer. A view that would leave it is refused.
+// Sees the memory of `tensor` as `spec`, from `offset_bytes` past its first element. A view that would leave the
+// buffer is refused.
 clprim_status clprim_tensor_view(const struct clprim_tensor *tensor,
                                  const struct clprim_spec *spec,
                                  size_t offset_bytes,

@@ -70,7 +70,8 @@ pub unsafe extern "C" fn clprim_tensor_adopt(
     })
 }
 
-/// Sees the memory of `tensor` as `spec`, from `offset_bytes` into its buffer. A view that would leave it is refused.
+/// Sees the memory of `tensor` as `spec`, from `offset_bytes` past its first element. A view that would leave the
+/// buffer is refused.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn clprim_tensor_view(
     tensor: Option<&clprim_tensor>,

@@ -4,6 +4,19 @@
 static const float COUNTING[] = {1, 2, 3, 4};
 static const size_t SQUARE[] = {2, 2};
 
+static void offsets_of_views_add_up(const clprim_device* device) {
+    const clprim_spec scalar = {CLPRIM_F32, 0, NULL, NULL};
+    clprim_tensor *a = matrix(device, 2, 2, COUNTING), *second, *fourth;
+    float got;
+    OK(clprim_tensor_view(a, &scalar, sizeof got, &second));
+    OK(clprim_tensor_view(second, &scalar, 2 * sizeof got, &fourth));
+    OK(clprim_tensor_read(fourth, &got, sizeof got));
+    EXPECT(got == 4);
+    clprim_tensor_free(a);
+    clprim_tensor_free(second);
+    clprim_tensor_free(fourth);
+}
+
 static void views_share_memory(const clprim_device* device) {
     clprim_tensor *a = matrix(device, 2, 2, NULL), *transposed, *outside;
     EXPECT(holds_four(a, 0, 0, 0, 0));
@@ -149,6 +162,7 @@ int main(int argument_count, char** arguments) {
         for (int i = 0; i < 8; i++) matrix(device, 2, 2, NULL);
     } else {
         views_share_memory(device);
+        offsets_of_views_add_up(device);
         scalars_and_packed_weights(device);
         a_bad_index_is_a_fault_at_the_next_wait(device);
         bad_input_is_named(device);
