@@ -101,6 +101,11 @@ impl Device {
         MemoryStats { scratch_bytes, cached_plans, ..self.0.pool.stats() }
     }
 
+    /// Starts [`MemoryStats::peak_bytes`] again from what is held now.
+    pub fn reset_peak_bytes(&self) {
+        self.0.pool.reset_peak();
+    }
+
     /// Gives back all the memory that no tensor or plan holds: the pool, the cached plans and the scratch.
     ///
     /// The next run that needs scratch allocates it again.

@@ -163,6 +163,11 @@ impl Pool {
         lock(&self.state).shrink_to(0);
     }
 
+    pub fn reset_peak(&self) {
+        let stats = &mut self.state().stats;
+        stats.peak_bytes = stats.used_bytes + stats.queued_bytes;
+    }
+
     pub fn stats(&self) -> MemoryStats {
         self.state().stats
     }
