@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use clprim::{DeviceOptions, Tuned, Tuner};
@@ -36,6 +37,13 @@ pub fn devices(py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
 pub struct Device {
     pub inner: clprim::Device,
     pub calls: Calls,
+    pub has_recorded: AtomicBool,
+}
+
+impl From<clprim::Device> for Device {
+    fn from(inner: clprim::Device) -> Self {
+        Self { inner, calls: Calls::default(), has_recorded: AtomicBool::new(false) }
+    }
 }
 
 fn device_options(keywords: Option<&Bound<'_, PyDict>>) -> PyResult<DeviceOptions> {
@@ -65,7 +73,7 @@ impl Device {
     #[pyo3(signature = (selector=None, **options))]
     fn new(py: Python<'_>, selector: Option<&Bound<'_, PyAny>>, options: Option<&Bound<'_, PyDict>>) -> PyResult<Self> {
         let options = selector.iter().map(ToString::to_string).fold(device_options(options)?, DeviceOptions::device);
-        Ok(Self { inner: detached(py, || options.open())?, calls: Calls::default() })
+        detached(py, || options.open()).map(Self::from)
     }
 
     /// Works on a `cl_context` and an in-order `cl_command_queue` of other code.
@@ -75,8 +83,7 @@ impl Device {
     fn from_raw(py: Python<'_>, context: usize, queue: usize, options: Option<&Bound<'_, PyDict>>) -> PyResult<Self> {
         let options = device_options(options)?;
         // SAFETY: as with ctypes, the Python caller vouches for the handles.
-        let inner = detached(py, || unsafe { options.adopt(context as _, queue as _) })?;
-        Ok(Self { inner, calls: Calls::default() })
+        detached(py, || unsafe { options.adopt(context as _, queue as _) }).map(Self::from)
     }
 
     #[getter]
@@ -139,6 +146,7 @@ impl Device {
 
     /// Calls `steps`, and returns its launches as a sequence, with its result.
     fn record(&self, py: Python<'_>, steps: Py<PyAny>) -> PyResult<(Sequence, Py<PyAny>)> {
+        self.has_recorded.store(true, Relaxed);
         let raised = Raised::default();
         let outcome = detached(py, || self.inner.record(|| raised.attach(|py| steps.call0(py))));
         raised.or(outcome).map(|(sequence, result)| (Sequence(sequence), result))
@@ -198,6 +206,14 @@ impl Device {
             "reuses": stats.reuses,
         });
         from_json(py, &stats.to_string())
+    }
+
+    /// Starts `peak_bytes` again from what is held now.
+    fn reset_peak_bytes(&self, py: Python<'_>) -> PyResult<()> {
+        detached(py, || {
+            self.inner.reset_peak_bytes();
+            Ok(())
+        })
     }
 
     /// Gives back all the memory that no tensor or plan holds.

@@ -4,8 +4,10 @@ use std::hash::{Hash, Hasher};
 
 use clprim::by_name::Args;
 use clprim::{Tensor, TensorSpec};
+use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple, PyType};
 use smallvec::SmallVec;
 
 use crate::errors::InvalidError;
@@ -23,8 +25,8 @@ pub trait Frontend {
 
 pub enum Seen<'py> {
     Tensor(Tensor),
-    /// A tensor on the host that stands for this Python number.
-    Number(Bound<'py, PyAny>),
+    /// A tensor on the host that has no axes: its value as a Python number, and its dtype.
+    Number(Bound<'py, PyAny>, Bound<'py, PyAny>),
     Other,
 }
 
@@ -38,7 +40,18 @@ pub enum Number {
 }
 
 impl Number {
+    /// A number of Python's or of NumPy's.
     pub fn of(value: &Bound<'_, PyAny>) -> PyResult<Option<Self>> {
+        static NUMPY_SCALAR: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+        match Self::of_python(value)? {
+            None if value.get_type().is_subclass(NUMPY_SCALAR.import(value.py(), "numpy", "generic")?)? => {
+                Self::of_python(&value.call_method0("item")?)
+            }
+            number => Ok(number),
+        }
+    }
+
+    fn of_python(value: &Bound<'_, PyAny>) -> PyResult<Option<Self>> {
         Ok(if let Ok(real) = value.cast::<PyFloat>() {
             Some(Self::Real(real.value()))
         } else if let Ok(truth) = value.cast::<PyBool>() {
@@ -133,12 +146,16 @@ impl Key {
             }
         } else {
             (b'?', value.repr()?.to_str()?).hash(self);
+            // An array's `repr` rounds its values, and leaves most of a long one out.
+            if let Some(to_bytes) = value.getattr_opt(intern!(value.py(), "tobytes"))? {
+                to_bytes.call0()?.extract::<&[u8]>()?.hash(self);
+            }
         }
         Ok(())
     }
 }
 
-fn is_list(value: &Bound<'_, PyAny>) -> bool {
+pub fn is_list(value: &Bound<'_, PyAny>) -> bool {
     value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>()
 }
 
@@ -175,7 +192,7 @@ impl Keywords {
         for (name, value) in keywords.iter().filter(|(_, value)| !value.is_none()) {
             let (name, counts) = (name.cast::<PyString>()?.to_str()?, (self.tensors.len(), self.numbers.len()));
             name.hash(&mut self.key);
-            let value = self.read_one(frontend, value)?;
+            self.read_one(frontend, &value)?;
             let Some(described) = described.as_mut() else { continue };
             let specs: Vec<_> = self.tensors[counts.0..].iter().map(|tensor| Spec(tensor.spec().clone())).collect();
             described.numbers.extend((self.numbers.len() > counts.1).then(|| name.to_owned()));
@@ -192,22 +209,23 @@ impl Keywords {
         Ok(())
     }
 
-    fn read_one<'py>(&mut self, frontend: &impl Frontend, value: Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        let value = match frontend.recognise(&value)? {
-            Seen::Tensor(tensor) => {
-                self.add_tensor(tensor);
-                return Ok(value);
+    fn read_one(&mut self, frontend: &impl Frontend, value: &Bound<'_, PyAny>) -> PyResult<()> {
+        match frontend.recognise(value)? {
+            Seen::Tensor(tensor) => self.add_tensor(tensor),
+            Seen::Number(number, dtype) => {
+                self.key.option(&dtype, 0)?;
+                self.read_one(frontend, &number)?;
             }
-            Seen::Number(number) => number,
-            Seen::Other => value,
-        };
-        if let Some(number) = Number::of(&value)? {
-            number.kind().hash(&mut self.key);
-            self.numbers.push(number);
-        } else if !(is_list(&value) && self.read_tensors(frontend, &value)?) {
-            self.key.option(&value, 0)?;
+            Seen::Other => match Number::of(value)? {
+                Some(number) => {
+                    number.kind().hash(&mut self.key);
+                    self.numbers.push(number);
+                }
+                None if is_list(value) && self.read_tensors(frontend, value)? => {}
+                None => self.key.option(value, 0)?,
+            },
         }
-        Ok(value)
+        Ok(())
     }
 
     /// Whether `list` holds tensors.

@@ -3,10 +3,11 @@
 
 use clprim::{DType, Layout, TensorSpec};
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyFloat, PyTuple};
 
 use crate::device::Device;
 use crate::errors::{InvalidError, OrRaise};
+use crate::keywords::is_list;
 use crate::spec::{Spec, dtype_named};
 use crate::transfer::{bytes_of, download, upload};
 use crate::waiting::detached;
@@ -48,14 +49,17 @@ impl Tensor {
 
 #[pymethods]
 impl Tensor {
-    /// Uploads anything that `numpy.asarray` takes.
+    /// Uploads anything that `numpy.asarray` takes. Python's own floats become f32, which every operation takes.
     #[new]
     #[pyo3(signature = (device, values, dtype=None))]
     fn new(device: Py<Device>, values: &Bound<'_, PyAny>, dtype: Option<&str>) -> PyResult<Self> {
         let (py, wanted) = (values.py(), dtype.map(dtype_named).transpose()?);
         let numpy = py.import("numpy")?;
         let array = numpy.call_method1("asarray", (values, wanted.map(numpy_name)))?;
-        let name: String = array.getattr("dtype")?.getattr("name")?.extract()?;
+        let mut name: String = array.getattr("dtype")?.getattr("name")?.extract()?;
+        if wanted.is_none() && name == "float64" && (is_list(values) || values.is_exact_instance_of::<PyFloat>()) {
+            name = "float32".into();
+        }
         let Some(&(dtype, name)) = NUMPY_DTYPES.iter().find(|(_, known)| *known == name) else {
             let known = NUMPY_DTYPES.map(|(_, name)| name).join(", ");
             return Err(InvalidError::new_err(format!("a tensor cannot hold {name}; it takes {known}")));
@@ -111,6 +115,11 @@ impl Tensor {
             return Err(InvalidError::new_err("a tensor on a device cannot become an array without a copy"));
         }
         py.import("numpy")?.call_method1("asarray", (self.numpy(py)?, dtype))
+    }
+
+    /// As for an array. Otherwise every tensor would be true.
+    fn __bool__(&self, py: Python<'_>) -> PyResult<bool> {
+        self.numpy(py)?.is_truthy()
     }
 
     #[getter]

@@ -27,13 +27,20 @@ def test_arrays_make_the_round_trip(dtype):
         assert (back.dtype.name, back.shape, back.tolist()) == (array.dtype.name, array.shape, array.tolist())
 
 
+def test_plain_floats_are_f32_and_truth_is_the_values():
+    given = [0.5, 2], 0.5, [1], np.array([0.5])
+    assert [clprim.tensor(values).dtype for values in given] == ["f32", "f32", "i64", "f64"]
+    assert clprim.tensor([0.1], "f64").numpy()[0] == 0.1
+    assert clprim.tensor(0.5) and not clprim.tensor(0.0)
+
+
 def test_views_and_bf16():
     assert clprim.tensor(X, "bf16").slice(1, 1, 3).permute([1, 0]).numpy().tolist() == X[:, 1:].T.tolist()
 
 
 def test_keywords_are_operands_options_and_scalars():
     a, y = clprim.tensor(X), clprim.zeros([2, 2])
-    for alpha in 1.0, -2.0:
+    for alpha in 1.0, -2.0, np.float32(0.5), np.float32(3):
         assert clprim.run("gemm", a=a, b=a, trans_b=True, alpha=alpha, y=y) is y
         np.testing.assert_array_equal(y, alpha * X @ X.T)
     for axis in 0, 1:
@@ -42,6 +49,12 @@ def test_keywords_are_operands_options_and_scalars():
     assert list(found) == ["da"]
     np.testing.assert_array_equal(found["da"], y.numpy() @ X)
     np.testing.assert_allclose(clprim.run("fft", x=a, kind="r2c"), np.fft.rfft(X), atol=1e-5)
+
+
+def test_arrays_that_print_alike_are_different_options():
+    with np.printoptions(formatter={"int": lambda _: "?"}):
+        sums = [clprim.run("reduce", fn="sum", x=clprim.tensor(X), axes=np.array([axis])) for axis in (0, 1)]
+    assert [total.shape for total in sums] == [(1, 3), (2, 1)]
 
 
 @pytest.mark.parametrize("fixture", FIXTURES, ids=[fixture["problem"]["op"] for fixture in FIXTURES])
@@ -119,14 +132,14 @@ def test_a_kernel_of_ones_own_is_launched_and_tuned(tmp_path):
     assert launch(source.build(device)) == [9, 12, 15]
     with pytest.raises(ZeroDivisionError):
         source.tune(device, lambda kernel: 1 / 0, launch)
-    source.tune(device, launch, lambda kernel: launch(kernel) == [6, 8, 10], seconds=5)
+    source.tune(device, launch, lambda kernel: launch(kernel) == [6, 8, 10], seconds=60)
     assert source.build(device).defined("SHIFT") == 0
 
 
 def test_tuning_writes_the_profile(tmp_path):
     device = clprim.Device(profile=tmp_path / "profile.json")
     plan = clprim.Problem({"op": "unary", "fn": "relu", "x": [4096]}).plan(device)
-    (result,) = device.tune(plan, seconds=2, accept_noise=True)
+    (result,) = device.tune(plan, seconds=5, accept_noise=True)
     assert result["seconds"] > 0 and "relu" in (tmp_path / "profile.json").read_text()
 
 

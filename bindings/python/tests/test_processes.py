@@ -54,6 +54,19 @@ def test_two_processes_match_one(tmp_path):
         gathered = [torch.empty(1, device="ocl") for _ in range(2)]
         dist.all_gather(gathered, torch.full((1,), rank + 5.0, device="ocl"))
         assert [part.item() for part in gathered] == [5, 6]
+
+        def normalise(norm, x, dy):
+            x = x.clone().requires_grad_()
+            y = norm(x)
+            return y, *torch.autograd.grad(y, [x, norm.weight, norm.bias], dy), norm.running_mean, norm.running_var
+
+        # The processes' batches differ in size.
+        values, dy, own = x.cpu().view(8, 4, 64) + 3, torch.randn(8, 4, 64), [slice(3), slice(3, 8)][rank]
+        y, dx, *rest = normalise(torch.nn.BatchNorm1d(4), values, dy)
+        ours = normalise(torch.nn.SyncBatchNorm(4).to("ocl"), values[own].to("ocl"), dy[own].to("ocl"))
+        for gradient in ours[2:4]:
+            dist.all_reduce(gradient)
+        torch.testing.assert_close(ours, (y[own], dx[own], *rest), atol=1e-4, rtol=1e-4, check_device=False)
         dist.barrier()
         dist.destroy_process_group()
         torch.save([together, alone], f"{folder}/{rank}.pt")
@@ -72,15 +85,29 @@ def test_a_recording_of_a_script_is_tuned_and_used(tmp_path):
     assert products and all(json.loads(line)["calls"] % 3 == 0 for line in products)
 
     recording.write_text(products[0])
-    options = ["--budget", "3s", "--accept-noise", "--profile", profile]
+    options = ["--budget", "6s", "--accept-noise", "--profile", profile]
     subprocess.run([sys.executable, "-m", "clprim", "tune", recording, *options], check=True)
     code = "import sys, clprim; print(clprim.Problem(sys.argv[1]).plan(clprim.Device()))"
     assert str(profile) in finish(start(code, arguments=products[:1], CLPRIM_PROFILE=str(profile)))
 
 
+def test_a_replay_is_seen_by_weights_that_seem_constant():
+    code = """
+        import torch, clprim.torch
+        x, w = torch.ones(64, 512).to("ocl"), torch.ones(512, 512).to("ocl")
+        doubling, _ = clprim.torch.device().record(lambda: w.mul_(2))
+        before = [torch.nn.functional.linear(x, w) for _ in range(3)]
+        doubling.run()
+        print(before[-1][0, 0].item(), torch.nn.functional.linear(x, w)[0, 0].item())
+    """
+    assert finish(start(code)) == "1024.0 2048.0\n"
+
+
 def test_a_wait_frees_the_interpreter_and_ends_at_ctrl_c():
     code = """
-        import os, threading, time, clprim, pyopencl
+        import os, signal, threading, clprim, pyopencl
+        # A shell's background job starts with Ctrl-C ignored.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         device = clprim.Device()
         never = pyopencl.UserEvent(pyopencl.Context.from_int_ptr(device.raw_context))
         device.wait_for(clprim.Event.from_raw(device, never.int_ptr))

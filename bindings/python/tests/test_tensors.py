@@ -1,6 +1,7 @@
 """The device's memory, views, copies and dtypes."""
 
 import copy
+import gc
 import io
 import pickle
 
@@ -35,6 +36,8 @@ def test_gradients_pass_through_a_written_view():
 
 
 def test_memory_lasts_as_long_as_any_view():
+    # Earlier tests' garbage must not go meanwhile.
+    gc.collect()
     before = torch.ocl.memory_allocated()
     x = torch.empty(1 << 20, device="ocl")
     view = x[2:]
@@ -42,6 +45,15 @@ def test_memory_lasts_as_long_as_any_view():
     assert torch.ocl.memory_allocated() >= before + (4 << 20)
     del view
     assert torch.ocl.memory_allocated() <= before
+
+
+def test_the_peak_of_memory_starts_again():
+    torch.empty(1 << 22, device="ocl")
+    torch.ocl.synchronize()
+    assert torch.accelerator.max_memory_allocated() >= torch.ocl.memory_allocated() + (16 << 20)
+    assert torch.accelerator.memory_reserved() >= torch.ocl.memory_allocated() + (16 << 20)
+    torch.accelerator.reset_peak_memory_stats()
+    assert torch.ocl.max_memory_allocated() < torch.ocl.memory_allocated() + (16 << 20)
 
 
 def test_older_views_follow_a_resize():
@@ -85,9 +97,25 @@ def test_dtypes_promote_as_on_the_cpu():
         whole.to("ocl").mul_(0.5)
 
 
+def test_a_cpu_tensor_without_axes_keeps_its_dtype():
+    check(lambda x: (x * 2.0, x * torch.tensor(2.0), x * torch.tensor(2.0).half()), torch.tensor(1.5).half())
+
+
 def test_results_lie_as_on_the_cpu():
     for x in randn(2, 3, 4, 5).permute(2, 0, 3, 1), randn(2, 3, 4, 5).to(memory_format=torch.channels_last):
         assert (x.to("ocl") * 2).stride() == (x * 2).stride()
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x.masked_fill(x > 0, 1),
+        lambda x: x.scatter(1, torch.zeros_like(x, dtype=torch.int64), 1),
+        lambda x: torch.cat([x, x.contiguous()]),
+    ],
+)
+def test_what_is_contiguous_on_the_cpu_can_be_viewed_flat(function):
+    check(lambda x: function(x).view(-1), randn(2, 3, 4, 5).to(memory_format=torch.channels_last))
 
 
 def test_out_is_resized():
@@ -113,6 +141,8 @@ def test_a_bad_index_is_raised_at_the_next_wait():
 def test_too_much_memory_is_an_error():
     with pytest.raises(clprim.Error):
         torch.empty(1 << 40, device="ocl")
+    with pytest.raises(torch.OutOfMemoryError):
+        clprim.empty([1 << 20], device=clprim.Device(memory_limit=1 << 20))
 
 
 def tied():

@@ -68,6 +68,21 @@ def test_autocast(dtype):
     assert_same(model[0].weight.grad, reference[0].weight.grad, atol=1e-3, rtol=0.03)
 
 
+def test_autocast_leaves_the_pieces_of_a_kernel_alone():
+    a, b = moved([randn(2, 40, 40) / 8 + 2 * torch.eye(40), randn(40, 3)], "ocl")
+    with torch.autocast("ocl", torch.bfloat16):
+        solution = torch.linalg.solve_triangular(a, b, upper=True)
+    assert_same(solution, torch.linalg.solve_triangular(a, b, upper=True), atol=0, rtol=0)
+
+
+def test_the_encoder_takes_what_autocast_has_rounded():
+    layer, x = nn.TransformerEncoderLayer(32, 2, 64, batch_first=True).eval(), randn(2, 16, 32).bfloat16()
+    with torch.no_grad():
+        expected = layer(x.float())
+        with torch.autocast("ocl", torch.bfloat16):
+            assert_same(layer.to("ocl")(x.to("ocl")), expected, atol=0.05, rtol=0.05)
+
+
 def test_random_numbers_follow_the_state():
     torch.manual_seed(3)
     state, first = torch.ocl.get_rng_state(), torch.randn(4096, device="ocl").cpu()
@@ -111,6 +126,40 @@ def test_pinning_and_the_accelerator_api():
     assert_same(next(iter(batches)).to("ocl", non_blocking=True), randn(4, 2))
     torch.accelerator.synchronize()
     assert torch.accelerator.current_accelerator().type == "ocl"
+
+
+def test_streams_wait_and_events_keep_time():
+    start, end, untimed = torch.ocl.Event(enable_timing=True), torch.ocl.Event(enable_timing=True), torch.ocl.Event()
+    start.record()
+    with torch.ocl.stream(torch.ocl.Stream()):
+        network().to("ocl")(randn(32, 32).to("ocl"))
+    untimed.record()
+    torch.accelerator.current_stream().synchronize()
+    assert untimed.query()
+    end.record()
+    assert start.elapsed_time(end) > 0
+    with pytest.raises(RuntimeError, match="enable_timing"):
+        start.elapsed_time(untimed)
+
+
+@pytest.mark.filterwarnings("ignore:torch.distributed is disabled")
+def test_a_distributed_checkpoint(tmp_path):
+    from torch.distributed.checkpoint import load, save
+
+    state = {"x": torch.empty(3, device="ocl")}
+    save({"x": randn(3).to("ocl")}, checkpoint_id=tmp_path)
+    load(state, checkpoint_id=tmp_path)
+    assert_same(state["x"], randn(3))
+
+
+def test_data_parallel_uses_the_one_device():
+    assert_same(nn.DataParallel(network())(randn(32, 32)), network()(randn(32, 32)))
+
+
+def test_compile_runs_with_its_default_backend():
+    with pytest.warns(UserWarning, match="Inductor has no code"):
+        y = torch.compile(network().to("ocl"))(randn(32, 32).to("ocl"))
+    assert_same(y, network()(randn(32, 32)))
 
 
 def test_inference_mode_and_the_default_device():

@@ -86,7 +86,7 @@ def default_device() -> Device:
 
 
 def tensor(values: Any, dtype: str | None = None, *, device: Device | None = None) -> Tensor:
-    """Uploads an array, or anything else that `numpy.asarray` takes."""
+    """Uploads an array, or anything else that `numpy.asarray` takes. Floats in lists become f32."""
     return Tensor(device or default_device(), values, dtype)
 
 

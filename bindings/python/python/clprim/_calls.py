@@ -5,6 +5,8 @@ import json
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ._native import Problem, Spec, operations
 from .errors import InvalidError, UnsupportedError
 
@@ -122,10 +124,11 @@ def describe(op: str, keywords: Fields) -> Call:
     """`keywords` has a `Spec` for each tensor."""
     if op not in _catalogue():
         raise InvalidError(f"unknown operation `{op}`; there are {', '.join(_catalogue())}")
+    keywords = {name: value.item() if isinstance(value, np.generic) else value for name, value in keywords.items()}
     declared = _catalogue()[op]["scalars"]
     scalars = {name: value for name, value in keywords.items() if name in declared}
     if unfit := [name for name, value in scalars.items() if not isinstance(value, int | float | Spec)]:
-        raise UnsupportedError(f"{unfit[0]} must be a Python int or float, or a tensor, not {scalars[unfit[0]]!r}")
+        raise UnsupportedError(f"{unfit[0]} must be a real number or a tensor, not {scalars[unfit[0]]!r}")
     given = {name: value for name, value in keywords.items() if name not in scalars and _is_operand(value)}
     options = {name: value for name, value in keywords.items() if name not in scalars and name not in given}
     for operand in _catalogue()[op]["operands"]:

@@ -84,6 +84,8 @@ class Device:
     def finish_trace(self) -> list[tuple[str, float]]:
         """Each operation since `start_trace`, with its seconds."""
     def memory_stats(self) -> dict[str, int]: ...
+    def reset_peak_bytes(self) -> None:
+        """Starts `peak_bytes` again from what is held now."""
     def trim(self) -> None:
         """Gives back all the memory that no tensor or plan holds."""
 
@@ -117,6 +119,7 @@ class Tensor:
     def numpy(self) -> npt.NDArray[Any]:
         """Waits, and downloads a copy. bf16 arrives as float32."""
     def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> npt.NDArray[Any]: ...
+    def __bool__(self) -> bool: ...
     @property
     def device(self) -> Device: ...
     @property

@@ -5,6 +5,7 @@ mod dlpack;
 
 use std::hash::Hash;
 use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
 
 use clprim::{DType, Tensor, TensorSpec};
 use dlpack::{ElementType, Exchange, Facts, span};
@@ -150,8 +151,12 @@ impl TorchBridge {
         Ok(crate::tensor::Tensor { inner, device: open.device.unbind() })
     }
 
-    /// A count that every use of the tensor's storage raises, or None if it is shared and they cannot be counted.
+    /// A count that every use of the tensor's storage raises, or None if they cannot be counted: it is shared, or a
+    /// recorded sequence may use it.
     fn uses(&self, tensor: &Bound<'_, PyAny>) -> PyResult<Option<u64>> {
+        if self.device(tensor.py())?.get().has_recorded.load(Relaxed) {
+            return Ok(None);
+        }
         Ok(addresses::uses(self.exchange.facts(tensor)?.address()))
     }
 
@@ -204,7 +209,8 @@ impl Frontend for Open<'_, '_> {
         }
         let facts = self.bridge.exchange.facts(value)?;
         if facts.shown.device_type == dlpack::HOST && facts.shape.is_empty() {
-            return value.call_method0(intern!(value.py(), "item")).map(Seen::Number);
+            let py = value.py();
+            return Ok(Seen::Number(value.call_method0(intern!(py, "item"))?, value.getattr(intern!(py, "dtype"))?));
         }
         self.view(value, &facts).map(Seen::Tensor)
     }

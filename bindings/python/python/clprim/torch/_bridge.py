@@ -4,12 +4,15 @@ import atexit
 import contextlib
 import os
 from collections.abc import Iterator
+from typing import TypeAlias
 
 import torch
 
 from .. import Device, Error, Tensor, _native
 
 NAME = "ocl"
+
+AnyDevice: TypeAlias = torch.device | str | int | None
 
 
 @contextlib.contextmanager

@@ -45,13 +45,19 @@ def _kind(dtype: torch.dtype) -> int:
     return 3 if dtype.is_complex else 2 if dtype.is_floating_point else int(dtype != torch.bool)
 
 
-def promoted(operands: list[Operand]) -> torch.dtype:
+def _with_numbers(keywords: dict[str, Any]) -> dict[str, Any]:
+    """The tensors that are left among the keywords are on the CPU and have no axes. They are passed as numbers."""
+    return {name: value.item() if isinstance(value, torch.Tensor) else value for name, value in keywords.items()}
+
+
+def promoted(operands: list[Operand | torch.Tensor]) -> torch.dtype:
     """Tensors with axes decide, then those without, then numbers; each only if it is of a higher kind."""
     of_number = {bool: torch.bool, int: torch.int64}
     ranks = [
         [DTYPES[x.dtype] for x in operands if isinstance(x, Spec) and x.shape],
-        [DTYPES[x.dtype] for x in operands if isinstance(x, Spec) and not x.shape],
-        [of_number.get(type(x), torch.get_default_dtype()) for x in operands if not isinstance(x, Spec)],
+        [DTYPES[x.dtype] for x in operands if isinstance(x, Spec) and not x.shape]
+        + [x.dtype for x in operands if isinstance(x, torch.Tensor)],
+        [of_number.get(type(x), torch.get_default_dtype()) for x in operands if isinstance(x, int | float)],
     ]
     candidates = [functools.reduce(torch.promote_types, dtypes) for dtypes in ranks if dtypes]
     return max(candidates, key=_kind, default=torch.int64)
@@ -85,6 +91,7 @@ def strides_like(shape: tuple[int, ...], specs: list[Spec]) -> list[int]:
 
 
 def describe_problem(op: str, keywords: dict[str, Any]) -> Call:
+    keywords = _with_numbers(keywords)
     if isinstance(keywords.get("dtype"), torch.dtype):
         keywords["dtype"] = dtype_name(keywords["dtype"])
     if "dtypes" in keywords:
@@ -126,10 +133,11 @@ def describe_expression(text: str, keywords: dict[str, Any]) -> Call:
     out, wanted = keywords.pop("out", None), keywords.pop("dtype", None)
     options = {name: keywords.pop(name) for name in ("shape", "reduce", "axes") if name in keywords}
     tensors = {name: value for name, value in keywords.items() if isinstance(value, Spec)}
+    operands, keywords = list(keywords.values()), _with_numbers(keywords)
     for name, value in keywords.items():
         if not isinstance(value, Operand) or (isinstance(value, Spec) and "complex" in value.dtype):
             raise UnsupportedError(f"an expression cannot take {name}={value!r}")
-    common = promoted(list(keywords.values()))
+    common = promoted(operands)
     each_wanted = wanted if isinstance(wanted, tuple) else (wanted,)
     dtypes = [_result_dtype(one, common) for one in each_wanted]
     is_real = common.is_floating_point or FLOAT in each_wanted

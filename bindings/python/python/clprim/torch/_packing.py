@@ -1,7 +1,8 @@
 """Packs constant weights once, where a CPU device would otherwise rearrange them in every product.
 
 Weights count as constant once they serve the same product twice with no other use of their storage in between, which
-never happens in training. Any other use, even a read, makes the copy stale.
+never happens in training. Any other use, even a read, makes the copy stale. A recorded sequence's uses cannot be
+counted, so the first recording ends all packing.
 """
 
 import atexit

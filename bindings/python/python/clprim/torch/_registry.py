@@ -23,6 +23,7 @@ absent: list[str] = []
 
 _chains: dict[str, list[Kernel]] = {}
 _variants: set[str] = set()
+_is_autocasting = torch._C._is_any_autocast_enabled
 
 
 def overload(name: str) -> Any:
@@ -45,11 +46,12 @@ def _is_composite(name: str) -> bool:
     return has(f"aten::{name}", "CompositeImplicitAutograd") and not has(f"aten::{name}", "Autograd")
 
 
-def kernel(names: str) -> Callable[[F], F]:
+def kernel(names: str, shortcut: Callable[[Kernel], Kernel] | None = None) -> Callable[[F], F]:
     """Registers a function for the overloads in `names`, and for their in-place and `out=` forms.
 
     It takes the schema's arguments, and must repeat its defaults. If it also has a keyword `out`, in-place forms write
     through that; otherwise they copy. If it refuses, the next function registered for the name is tried, then the CPU.
+    `shortcut` takes a function that does all this, and gives a quicker one for PyTorch to call in its place.
     """
 
     def register(function: F) -> F:
@@ -59,16 +61,20 @@ def kernel(names: str) -> Callable[[F], F]:
             if name in _chains:
                 _chains[name].append(function)
             else:
-                _register_variants(name, function, _register(name, function))
+                _register_variants(name, function, _register(name, function, shortcut))
         return function
 
     return register
 
 
-def _register(name: str, first: Kernel) -> Kernel:
+def _register(name: str, first: Kernel, shortcut: Callable[[Kernel], Kernel] | None) -> Kernel:
     chain = _chains[name] = [first]
 
     def dispatch(*args: Any, **kwargs: Any) -> Any:
+        if _is_autocasting():
+            # Autocast has dealt with this operator, and must not also round the pieces that its kernel is made of.
+            with torch._C._DisableAutocast():
+                return dispatch(*args, **kwargs)
         try:
             return first(*args, **kwargs)
         except REFUSALS as refusal:
@@ -80,11 +86,12 @@ def _register(name: str, first: Kernel) -> Kernel:
                 _reason(refusal)
         return on_the_cpu(overload(name), args, kwargs, reason)
 
-    library.impl(name, dispatch, "PrivateUse1", allow_override=name in _variants)
+    library.impl(name, shortcut(dispatch) if shortcut else dispatch, "PrivateUse1", allow_override=name in _variants)
     return dispatch
 
 
 def _reason(refusal: Exception) -> str:
+    """A fallback that was forbidden further in is no refusal of this kernel's, and is raised again."""
     if isinstance(refusal, FallbackError):
         raise refusal
     return str(refusal)

@@ -1,8 +1,11 @@
 """Elementwise arithmetic, comparisons and selection."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
+from .._registry import REFUSALS, Kernel
 from .._toolkit import FLOAT, Operand, compute, kernel, pointwise, require
 
 
@@ -18,8 +21,26 @@ def _check_alpha(a: Operand, b: Operand, alpha: float) -> None:
     require(_is_float(a) or _is_float(b) or not isinstance(alpha, float), "integers need an integer alpha")
 
 
+def _directly(text: str) -> Any:
+    """A shortcut for two operands and no options. Each Python call on the way costs a small operator about 3%."""
+
+    def shortcut(general: Kernel) -> Kernel:
+        def direct(a: Operand, b: Operand, **options: Any) -> Tensor:
+            if not options:
+                try:
+                    return compute(text, a=a, b=b)
+                except REFUSALS:
+                    pass
+            return general(a, b, **options)
+
+        return direct
+
+    return shortcut
+
+
 # The commonest operators are written out, which spares them the look-up of their arguments' names.
-@kernel("add.Tensor add.Scalar")
+@kernel("add.Scalar")
+@kernel("add.Tensor", _directly("a + b"))
 def add(a: Operand, b: Operand, alpha: float = 1, out: Tensor | None = None) -> Tensor:
     if alpha == 1:
         return compute("a + b", a=a, b=b, out=out)
@@ -40,7 +61,7 @@ def rsub(a: Operand, b: Operand, alpha: float = 1) -> Tensor:
     return sub(b, a, alpha)
 
 
-@kernel("mul.Tensor mul.Scalar")
+@kernel("mul.Tensor mul.Scalar", _directly("a * b"))
 def mul(a: Operand, b: Operand, out: Tensor | None = None) -> Tensor:
     return compute("a * b", a=a, b=b, out=out)
 
@@ -102,7 +123,9 @@ def masked_fill(x: Tensor, mask: Tensor, value: Operand, out: Tensor | None = No
         value = value.to(x.dtype)
     elif not x.is_floating_point() and not isinstance(value, complex):
         value = bool(value) if _is_bool(x) else int(value)
-    return compute("mask ? value : x", x=x, mask=mask, value=value, dtype=x.dtype, out=out)
+    y = compute("mask ? value : x", x=x, mask=mask, value=value, dtype=x.dtype, out=out)
+    # PyTorch's result is contiguous however the operands lie, and callers take views that rely on it.
+    return y.contiguous() if out is None else y
 
 
 @kernel("bitwise_not")

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._prims_common import suggest_memory_format
 
 from .._toolkit import Operand, axis_of, empty, kernel, require, run
 
@@ -13,7 +14,7 @@ Indices = Sequence[Tensor | None]
 
 
 def _real(x: Tensor) -> Tensor:
-    """The kernels take no tensor without axes, and no complex numbers."""
+    """`x` with at least one axis. The kernels take no tensor without, and no complex numbers."""
     require(not x.is_complex(), "indexing takes no complex numbers")
     return x if x.dim() else x[None]
 
@@ -78,6 +79,11 @@ def index(x: Tensor, indices: Indices) -> Tensor:
     return run("index_select", x=x, **keywords)
 
 
+def _target(x: Tensor, out: Tensor | None) -> Tensor:
+    """What a scatter writes into: `x` itself in place, and otherwise a copy, which PyTorch makes contiguous."""
+    return x.clone(memory_format=torch.contiguous_format) if out is None else out
+
+
 def _apart_from(x: Tensor, source: Tensor) -> Tensor:
     return source.clone() if source.untyped_storage().data_ptr() == x.untyped_storage().data_ptr() else source
 
@@ -105,7 +111,7 @@ def index_put_(x: Tensor, indices: Indices, values: Tensor, accumulate: bool = F
 
 def _along(x: Tensor, dim: int, indices: Tensor, source: Tensor, combine: str, out: Tensor | None) -> Tensor:
     require(indices.dim() <= 1 and source.dtype == x.dtype, "the index must be a vector, and the source as the tensor")
-    y, axis = x.clone() if out is None else out, axis_of(x, dim)
+    y, axis = _target(x, out), axis_of(x, dim)
     expected = _real(x).shape[:axis] + (indices.numel(),) + x.shape[axis + 1 :]
     require(_real(source).shape == expected, "the source does not fit")
     put(_real(y), {"indices": _real(indices.to(x.device)), "axis": axis}, source, combine)
@@ -125,7 +131,7 @@ def index_copy(x: Tensor, dim: int, indices: Tensor, source: Tensor, out: Tensor
 @kernel("scatter.src scatter.value scatter.reduce scatter.value_reduce")
 def scatter(x: Tensor, dim: int, indices: Tensor, source: Operand, reduce: str = "replace", out: Any = None) -> Tensor:
     """`reduce` is any `combine` of the operation."""
-    y, axis, indices = x.clone() if out is None else out, axis_of(x, dim), _real(indices)
+    y, axis, indices = _target(x, out), axis_of(x, dim), _real(indices)
     if not indices.numel():
         return y
     if isinstance(source, Tensor):
@@ -151,7 +157,10 @@ def _parts(tensors: Sequence[Tensor]) -> list[Tensor]:
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     parts = _parts(tensors)
     require(not parts[0].is_complex() and parts[0].dim(), "concatenate takes real tensors with axes")
-    return run("concatenate", x=parts, axis=dim if parts[0].shape != (0,) else 0)
+    # The first part's layout is the default, but PyTorch keeps channels last only if every part has them so.
+    is_mixed = not parts[0].is_contiguous() and len(set(map(suggest_memory_format, parts))) > 1
+    layout = "channels_first" if is_mixed else None
+    return run("concatenate", x=parts, axis=dim if parts[0].shape != (0,) else 0, layout=layout)
 
 
 @kernel("cat")

@@ -72,9 +72,8 @@ class _CrossEntropy(torch.autograd.Function):
             pieces = torch.ops.aten.cross_entropy_loss.default.decompose(x, target, weight, *ctx.options)
             return *torch.autograd.grad(pieces, x, dy, create_graph=True), *[None] * 5
         keywords = _operands(x, target, weight, reduction, ignored) | {"label_smoothing": smoothing or None}
-        return run("cross_entropy", backward=True, dy=dy.reshape(-1), statistics=statistics, **keywords)["dx"], *[
-            None
-        ] * 5
+        dx = run("cross_entropy", backward=True, dy=dy.reshape(-1), statistics=statistics, **keywords)["dx"]
+        return dx, *[None] * 5
 
 
 @composite("cross_entropy_loss")

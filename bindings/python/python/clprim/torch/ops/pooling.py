@@ -20,9 +20,7 @@ def _spatial(op: str, rank: int, **keywords: Any) -> Any:
     if is_single:
         keywords |= {name: value[None] for name, value in tensors.items()}
     found = run(op, backward="dy" in tensors, **keywords)
-    results = list(found.values()) if isinstance(found, dict) else [found]
-    if isinstance(found, dict) and "y" in found:
-        results = [found["y"], found["indices"]]
+    results = [found[name] for name in ("y", "indices", "dx") if name in found] if isinstance(found, dict) else [found]
     results = [result[0] for result in results] if is_single else results
     return results[0] if len(results) == 1 else tuple(results)
 

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from .._registry import library
 from .._toolkit import kernel
 
 KEY_PADDING = 1
@@ -61,6 +62,10 @@ def encoder_layer(x: Tensor, width: int, heads: int, *rest: Any) -> Tensor:
             x = F.layer_norm(x + block(x), [width], *norm, eps)
     return x
 
+
+# PyTorch avoids these two only under CUDA's autocast. Under ours, each of their pieces gets its own casts.
+library.impl("_native_multi_head_attention", multi_head_attention, "AutocastPrivateUse1")
+library.impl("_transformer_encoder_layer_fwd", encoder_layer, "AutocastPrivateUse1")
 
 # The device has no nested tensors, and this answer keeps the encoder from making one.
 kernel("_nested_tensor_from_mask_left_aligned")(lambda x, mask: False)
