@@ -20,7 +20,8 @@ def train(model, batch, device):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_training_step_matches(name):
-    torch.manual_seed(0)
+    # With this seed, no value is within 1e-5 of a ReLU's corner or a pool's tie, where rounding picks the gradient.
+    torch.manual_seed(16)
     model, batch = MODELS[name]()
     ours, theirs = (train(without_dropout(model), batch, device) for device in ("ocl", "cpu"))
     largest = max(gradient.abs().max() for gradient in theirs[1].values()).item()
