@@ -20,7 +20,6 @@
 //
 // A_IN_PLACE      whether a is read where it lies
 // B_IN_PANELS     whether all of b has been packed beforehand
-// RESULT_RUNS     whether neighbouring columns suit `finish_run`
 
 #if A_IN_PLACE
 #define A_SPACE global
@@ -33,57 +32,51 @@
 #define B_SPACE local
 #endif
 #define DEPTHS_AHEAD 16
-#define LINE_REALS (64 / (int)sizeof(real))
 #define FOR_EACH_SUM UNROLL for (int r = 0; r < TILE_ROWS; r++) UNROLL for (int v = 0; v < TILE_VECTORS; v++)
 
-// What `multiply` asks the caches for as it goes. Asking for it all at once would stall the core.
+// What `multiply` prefetches as it goes, a little at each depth. Asking for it all at once would stall the core.
 typedef struct {
-    // This strip's part of the coming slice of b, and its bytes for each depth.
+    // This strip's part of the next slice of b. A pace is the bytes to advance at each depth.
     const B_SPACE char* b;
-    int b_step;
-    // This panel's part of each row of the next strip, likewise.
+    int b_pace;
+    // This panel's part of the next strip of a, and the offsets of that strip's rows.
     const global char* a;
+    int a_pace, last_a_row;
     const local index_t* a_rows;
-    int last_a_row, a_step;
-    // The tile's results, if this slice is the last.
+    // This tile's results, if the slice is the last.
     bool has_results;
     const Results* results;
     const Spot* rows;
     const local Spot* column;
 } Coming;
 
-FUNCTION void prefetch_results(const Results* results, const Spot first) {
-    UNROLL for (int lane = 0; lane < TILE_COLUMNS; lane += LINE_REALS) {
-        PREFETCH(results->y + first.y + lane);
-        if (HAS_RESIDUAL) PREFETCH(results->residual + first.residual + lane);
-    }
-}
-
 #define STEP_AT(depth) FOR_EACH_SUM tile[r][v] += rows[r][(depth) * a_step] * panel[(depth) * TILE_VECTORS + v]
 
 // Each slice is summed from zero and then added, which rounds less than one long sum. With LONG_SUMS, what those additions
 // round away is kept `carried` vectors further on, and goes into the next.
 FUNCTION void multiply(local realv* sums, const int pitch, const int carried, const bool is_first, const A_SPACE real** rows,
-                       const index_t a_step, const B_SPACE realv* panel, const int depths, Coming coming) {
+                       const index_t a_step, const B_SPACE realv* panel, const int depths, const Coming* coming) {
     realv tile[TILE_ROWS][TILE_VECTORS];
     FOR_EACH_SUM tile[r][v] = 0;
-    // The depths go in pairs, and the pairs in as many stretches as there are rows to ask for.
+    // The depths go in pairs, since LLVM spills sums if more are unrolled. The pairs go in TILE_ROWS stretches, each of which
+    // prefetches for one row.
     const int stretch = (depths / 2 + TILE_ROWS - 1) / TILE_ROWS * 2;
+    const B_SPACE char* coming_b = coming->b;
     long depth = 0;
-    ROLLED for (int asked = 0; asked < TILE_ROWS; asked++) {
-        if (RESULT_RUNS && coming.has_results) prefetch_results(coming.results, joined(coming.rows[asked], *coming.column));
-        const global char* a_row = coming.a + coming.a_rows[min(asked, coming.last_a_row)] * (long)sizeof(real);
+    ROLLED for (int row = 0; row < TILE_ROWS; row++) {
+        if (coming->has_results) prefetch_results(coming->results, joined(coming->rows[row], *coming->column));
+        const global char* coming_a = coming->a + coming->a_rows[min(row, coming->last_a_row)] * (long)sizeof(real);
         ROLLED for (const long end = min((int)depth + stretch, depths & ~1); depth < end; depth += 2) {
             // With so few rows, the time is that of reading the panels.
             if (B_IN_PANELS && TILE_ROWS <= 2) UNROLL for (int lane = 0; lane < 2 * TILE_COLUMNS; lane += LINE_REALS)
                 PREFETCH((const B_SPACE real*)(panel + (depth + DEPTHS_AHEAD) * TILE_VECTORS) + lane);
-            if (B_IN_PANELS && TILE_ROWS > 2) PREFETCH(coming.b);
-            if (A_IN_PLACE && A_ALONG_DEPTH) PREFETCH(a_row);
+            if (B_IN_PANELS && TILE_ROWS > 2) PREFETCH(coming_b);
+            if (A_IN_PLACE && A_ALONG_DEPTH) PREFETCH(coming_a);
             STEP_AT(depth);
-            if (B_IN_PANELS && TILE_ROWS > 2) PREFETCH(coming.b + coming.b_step);
+            if (B_IN_PANELS && TILE_ROWS > 2) PREFETCH(coming_b + coming->b_pace);
             STEP_AT(depth + 1);
-            coming.b += 2 * coming.b_step;
-            a_row += 2 * coming.a_step;
+            coming_b += 2 * coming->b_pace;
+            coming_a += 2 * coming->a_pace;
         }
     }
     if (depth < depths) STEP_AT(depth);
@@ -117,40 +110,6 @@ FUNCTION void pack_quantized(const Block to, const Weights* weights, const Sizes
 }
 #endif
 
-// Notes each column's spot. For a vector whose lanes are a whole run, `run_ends` has the column at which the run ends.
-FUNCTION void locate_columns(local Spot* spots, local index_t* run_ends, const Sizes* s, const Share* share, const int columns) {
-    ROLLED for (int column = 0; column < columns; column += WIDTH) {
-        index_t number = share->column + column;
-        const index_t left_in_digit = s->radix[FIRST_COLUMN_DIGIT].value - take_digit(&number, s->radix[FIRST_COLUMN_DIGIT]);
-        const int run = RESULT_RUNS ? min(left_in_digit, (index_t)(columns - column)) / WIDTH * WIDTH : 0;
-        run_ends[column / WIDTH] = column + run;
-        ROLLED for (int lane = 0; lane < (run ? 1 : WIDTH); lane++)
-            spots[column + lane] = spot_at(ORIGIN, s, COLUMNS, share->column + min(column + lane, columns - 1));
-    }
-}
-
-FUNCTION Results results_from(const Results* all, const Spot first) {
-    return (Results){all->y + first.y, all->c + first.c, all->bias + first.bias, all->residual + first.residual, all->kept + first.kept,
-                     all->alpha, all->beta};
-}
-
-FUNCTION void finish_row(const Results* results, const Sizes* s, const Spot row, const local Spot* spots,
-                         const local index_t* run_ends, const local realv* sums, const int columns) {
-    ROLLED for (long column = 0; column < columns;) {
-        const long end = run_ends[(uint)column / WIDTH];
-        if (RESULT_RUNS && column < end) {
-            const Results run = results_from(results, joined(row, spots[column]));
-            const local realv* sum = sums + (uint)column / WIDTH;
-            ROLLED for (long at = 0; at < end - column; at += WIDTH) finish_run(&run, (Spot){at, at, BIAS_ALONG_LANES * at, at, at}, *sum++);
-            column = end;
-            continue;
-        }
-        ROLLED for (int lane = column; lane < min((int)column + WIDTH, columns); lane++)
-            finish_one(results, joined(row, spots[lane]), ((const local real*)sums)[lane]);
-        column += WIDTH;
-    }
-}
-
 // The panels of an item's first slice.
 #define FIRST_PANELS(share) \
     ((const global realv*)b + ((share).batch * s->batch_panels + (share).column / TILE_COLUMNS) * s->panel_pitch + (share).first_depth * TILE_VECTORS)
@@ -183,26 +142,29 @@ KERNEL matrix_vector(FACTOR_PARAMETERS, RESULT_PARAMETERS, local realv* workspac
     const index_t a_step = A_IN_PLACE && !(A_ALONG_DEPTH && A_STEP == 1) ? stride_of(s, A, FIRST_DEPTH_DIGIT) : 1;
 
     // A network's weights come from main memory, and the first strip would wait for all of a slice. So each strip asks for
-    // its part of the coming one, which after the last is the next item's first.
+    // its part of the next one, which after the last is the next item's first.
     const Share next = share_of_group(s, s->block_rows, s->block_columns, min(group_index() + 1, s->phase_groups.value - 1));
-    const int strips = (rows + TILE_ROWS - 1) / TILE_ROWS, coming_step = (TILE_COLUMNS * (int)sizeof(real) + strips - 1) / strips;
-
-    const int panel_count = (columns + TILE_COLUMNS - 1) / TILE_COLUMNS, next_step = (TILE_ROWS * (int)sizeof(real) + panel_count - 1) / panel_count;
+    const int strips = (rows + TILE_ROWS - 1) / TILE_ROWS, panel_count = (columns + TILE_COLUMNS - 1) / TILE_COLUMNS;
+    Coming coming;
+    coming.b_pace = (TILE_COLUMNS * (int)sizeof(real) + strips - 1) / strips;
+    coming.a_pace = (TILE_ROWS * (int)sizeof(real) + panel_count - 1) / panel_count;
+    coming.results = &results;
 
     // Even a depth of 0 goes round once, so that its sums of zero pass through the epilogue.
     index_t depth = share.first_depth;
     do {
         const int depths = min(s->block_depth, share.end_depth - depth);
         const bool is_first = depth == share.first_depth, is_last = depth + depths >= share.end_depth;
-        const int panel_share = depths * (int)sizeof(real) / panel_count;
+        const int a_part_bytes = depths * (int)sizeof(real) / panel_count;
+        coming.has_results = RESULT_RUNS && is_last;
         if (!A_IN_PLACE && depths > 0) tabulate(a_depth_table, s, A, DEPTH, NOWHERE, depth, depths);
 #if B_IN_PANELS
         const index_t panel_pitch = s->panel_pitch;
         const global realv* panels = FIRST_PANELS(share) + (depth - share.first_depth) * TILE_VECTORS;
-        const global realv* coming = is_last ? FIRST_PANELS(next) : panels + depths * TILE_VECTORS;
+        const global realv* next_panels = is_last ? FIRST_PANELS(next) : panels + depths * TILE_VECTORS;
 #else
         const index_t panel_pitch = b_block.panel_pitch;
-        const local realv *panels = b_block.vectors, *coming = panels;
+        const local realv *panels = b_block.vectors, *next_panels = panels;
 #if QUANTIZED
         pack_quantized(b_block, &weights, s, share.column, columns, depth, depths);
 #else
@@ -228,15 +190,18 @@ KERNEL matrix_vector(FACTOR_PARAMETERS, RESULT_PARAMETERS, local realv* workspac
             Spot row_spots[TILE_ROWS];
             ROLLED for (int r = 0; r < TILE_ROWS; r++) row_spots[r] = spot_at(share.spot, s, ROWS, share.row + row + min(r, last));
             const int next_row = min(row + TILE_ROWS, rows - 1);
+            coming.a_rows = OFFSETS(row_table) + next_row;
+            coming.last_a_row = rows - 1 - next_row;
+            coming.rows = row_spots;
             ROLLED for (int panel = 0; panel < panel_count; panel++) {
-                const Coming asked = {(const B_SPACE char*)(coming + panel * panel_pitch) + row / TILE_ROWS * depths * coming_step, coming_step,
-                    (const global char*)(a + depth) + panel * panel_share, OFFSETS(row_table) + next_row, rows - 1 - next_row, next_step,
-                    is_last, &results, row_spots, spots + panel * TILE_COLUMNS};
+                coming.b = (const B_SPACE char*)(next_panels + panel * panel_pitch) + row / TILE_ROWS * depths * coming.b_pace;
+                coming.a = (const global char*)(a + depth) + panel * a_part_bytes;
+                coming.column = spots + panel * TILE_COLUMNS;
                 multiply(row_sums + panel * TILE_VECTORS, pitch, s->summed_vectors / 2, is_first, tile_rows, a_step,
-                         panels + panel * panel_pitch, depths, asked);
+                         panels + panel * panel_pitch, depths, &coming);
             }
             ROLLED for (int r = 0; is_last && r <= last; r++)
-                finish_row(&results, s, row_spots[r], spots, run_ends, row_sums + r * pitch, columns);
+                finish_row(&results, row_spots[r], spots, run_ends, row_sums + r * pitch, columns);
         }
         depth += s->block_depth;
     } while (depth < share.end_depth);

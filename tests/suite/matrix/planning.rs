@@ -27,6 +27,12 @@ fn tensors_past_two_billion_elements_get_wide_indices() {
 }
 
 #[test]
+fn a_single_quantised_weight_can_be_planned() {
+    let problem = json!({"op": "quantized_gemm", "a": [26, 1], "w": [1, 1], "bits": 4, "block": 128});
+    assert!(!plan("small-gpu", problem).unwrap().launches.is_empty());
+}
+
+#[test]
 fn a_scratch_limit_is_kept_or_refused() {
     let conv = |limit: usize, algorithm: Value| {
         let (x, w) = ([8, 64, 56, 56], [64, 64, 3, 3]);

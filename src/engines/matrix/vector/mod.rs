@@ -15,6 +15,7 @@ use crate::machine::Machine;
 use crate::plan::{Arg, Kernel, PlanBuilder, Schedule, View, cl_source};
 
 const PACKING_SOURCES: [&str; 2] = [cl_source!("matrix/fetch.cl"), cl_source!("matrix/pack.cl")];
+const CORE_SOURCES: [&str; 2] = [cl_source!("matrix/vector_results.cl"), cl_source!("matrix/vector.cl")];
 
 /// Block depths and panel depths are multiples of this, so that every width divides them.
 const DEPTH_UNIT: usize = 16;
@@ -169,7 +170,7 @@ impl Vector {
             contraction.b.tensor = self.pack_panels(plan, &contraction, &blocking)?.into();
         }
         blocking.grid.launch(plan, &contraction, 1, |product| {
-            let parts = [&PACKING_SOURCES[..], &[cl_source!("matrix/vector.cl")]].concat();
+            let parts = [&PACKING_SOURCES[..], &CORE_SOURCES].concat();
             let kernel = self
                 .describe(product.kernel("matrix_vector", &parts, self.width, self.width), product, &blocking)
                 .define("LONG_SUMS", blocking.has_long_sums)
