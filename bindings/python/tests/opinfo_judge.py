@@ -14,6 +14,8 @@ HALF_TOLERANCE = {"atol": 5e-2, "rtol": 5e-2}
 UNINITIALISED = {"empty", "empty_like", "empty_permuted", "empty_strided", "new_empty", "new_empty_strided"}
 # Their vectors may have either sign, and each sample says what of them is fixed.
 UP_TO_SIGN = {"svd", "linalg.svd", "linalg.eig", "linalg.eigh"}
+# The CPU's f32 result is further from the truth than the tolerance, for one matrix in sixty. So these face its f64 result.
+HELD_TO_F64 = {"matrix_exp"}
 DRAWS = 48
 
 # Random entries reseed at every call. Without that, they show themselves by using the generator.
@@ -56,7 +58,10 @@ def call(entry, sample, device):
     x, args, kwargs = tree_map(lambda x: copied(x, device), (sample.input, sample.args, sample.kwargs))
     if "device" in kwargs:
         kwargs["device"] = device
-    results = entry(x, *args, **kwargs)
+    if device == "cpu" and entry.name in HELD_TO_F64 and x.dtype == torch.float32:
+        results = entry(x.double(), *args, **kwargs).float()
+    else:
+        results = entry(x, *args, **kwargs)
     if entry.name in UP_TO_SIGN:
         results = sample.output_process_fn_grad(results)
     given = tensors((x, args, kwargs))
