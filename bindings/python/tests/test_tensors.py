@@ -111,6 +111,7 @@ def test_results_lie_as_on_the_cpu():
     [
         lambda x: x.masked_fill(x > 0, 1),
         lambda x: x.scatter(1, torch.zeros_like(x, dtype=torch.int64), 1),
+        lambda x: x.scatter_reduce(1, torch.zeros_like(x, dtype=torch.int64), x, "mean"),
         lambda x: torch.cat([x, x.contiguous()]),
     ],
 )

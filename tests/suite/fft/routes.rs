@@ -52,7 +52,7 @@ fn rows_whose_length_is_a_power_of_two_match_the_reference() {
 #[test]
 fn rows_that_fit_in_registers_match_the_reference() {
     check(device(), &fft(json!({"x": [7, 16], "inverse": true, "in_place": true})), 0);
-    check(device(), &fft(json!({"x": [3, 5, 32], "strides": {"x": [200, 33, 1]}, "unaligned": ["y"]})), 0);
+    check(device(), &fft(json!({"x": [3, 5, 32], "strides": {"x": [400, 66, 2, 1]}, "unaligned": ["y"]})), 0);
 }
 
 #[test]

@@ -81,11 +81,13 @@ def scatter_reduce(
 ) -> Tensor:
     reduce = {"max": "amax", "min": "amin"}.get(reduce, reduce)
     require(reduce in COMBINATIONS and not x.is_complex(), f"there is no reduction {reduce} of {x.dtype}")
-    y = x.clone() if include_self else scatter(x, dim, indices, identity_of(reduce, x.dtype))
+    y = x.clone(memory_format=torch.contiguous_format)
+    if not include_self:
+        scatter(y, dim, indices, identity_of(reduce, x.dtype), out=y)
     scatter(y, dim, indices, source, COMBINATIONS[reduce], out=y)
     if reduce != "mean":
         return y
-    counts = torch.full_like(x, int(include_self), dtype=torch.int64)
+    counts = torch.full_like(y, int(include_self), dtype=torch.int64)
     scatter(counts, dim, indices, 1, "add", out=counts)
     text = "y / max(counts, 1)" if x.is_floating_point() else "div_floor(y, max(counts, 1))"
     return compute(text, y=y, counts=counts, dtype=x.dtype)
