@@ -4,6 +4,7 @@ mod adam;
 mod gradient_norm;
 mod increment;
 mod list;
+mod operations;
 mod rule;
 mod sgd;
 

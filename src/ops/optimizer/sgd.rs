@@ -2,15 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::list::{self, Shapes};
+use super::operations::optimiser_operations;
 use super::rule::{Rule, old_weights};
-use crate::engines::map::{Split, tuned_by_split};
 use crate::error::{Result, ensure};
-use crate::ops::shared::samples;
-use crate::plan::{
-    Declared, Domain, Fields, HostTensors, Operation, PlanBuilder, Problem, Random, Reference, Settings, Signature,
-    cl_source,
-};
+use crate::plan::{Declared, Domain, HostTensors, Random, Reference, cl_source};
 
 /// `W` is one shape, or a list of them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -28,6 +23,13 @@ pub struct SgdFields<W = Vec<usize>> {
     #[serde(default)]
     pub master: bool,
 }
+
+const OPERANDS: &[Declared] = &[
+    Declared::updated("w"),
+    Declared::input("gradient"),
+    Declared::updated("velocity").fixed_dtype().optional(),
+    Declared::updated("master").fixed_dtype().optional(),
+];
 
 const SCALARS: &[(&str, Domain)] = &[
     ("learning_rate", Domain::Finite),
@@ -79,81 +81,4 @@ impl<W: Clone> SgdFields<W> {
     }
 }
 
-impl Fields for SgdFields {
-    const OP: &'static str = "sgd";
-    const OPERANDS: &'static [Declared] = &[
-        Declared::updated("w"),
-        Declared::input("gradient"),
-        Declared::updated("velocity").fixed_dtype().optional(),
-        Declared::updated("master").fixed_dtype().optional(),
-    ];
-    const SCALARS: &'static [(&'static str, Domain)] = SCALARS;
-    const MIXES_DTYPES: bool = true;
-    const HAS_BACKWARD: bool = false;
-    type Operation = Self;
-
-    fn validate(&mut self, _: &Settings) -> Result<Self> {
-        self.checked()
-    }
-
-    fn sample(random: &mut Random) -> Self {
-        Self::sampled(samples::shape(random, 1..=3), random)
-    }
-
-    fn ragged(&self) -> Self {
-        Self { w: samples::ragged(&self.w), ..*self }
-    }
-}
-
-impl Operation for SgdFields {
-    tuned_by_split!();
-
-    fn signature(&self, settings: &Settings) -> Result<Signature> {
-        self.rule().signature(settings, &self.w, self.master)
-    }
-
-    fn plan(&self, plan: &mut PlanBuilder<'_>, split: &Split) -> Result<()> {
-        self.rule().plan(plan, split)
-    }
-
-    fn reference<'a>(&'a self, _: &'a Problem, inputs: &'a HostTensors) -> Reference<'a> {
-        self.expect(Reference::default(), inputs, "")
-    }
-}
-
-impl Fields for SgdFields<Shapes> {
-    const OP: &'static str = "sgd_many";
-    const OPERANDS: &'static [Declared] = &list::numbered::<4>(<SgdFields>::OPERANDS);
-    const SCALARS: &'static [(&'static str, Domain)] = SCALARS;
-    const MIXES_DTYPES: bool = true;
-    const HAS_BACKWARD: bool = false;
-    type Operation = Self;
-
-    fn validate(&mut self, _: &Settings) -> Result<Self> {
-        list::check_count("w", &self.w).and_then(|()| self.checked())
-    }
-
-    fn sample(random: &mut Random) -> Self {
-        Self::sampled(list::sample(random), random)
-    }
-
-    fn ragged(&self) -> Self {
-        Self { w: list::ragged(&self.w), ..*self }
-    }
-}
-
-impl Operation for SgdFields<Shapes> {
-    tuned_by_split!();
-
-    fn signature(&self, settings: &Settings) -> Result<Signature> {
-        self.rule().list_signature(settings, &self.w, self.master)
-    }
-
-    fn plan(&self, plan: &mut PlanBuilder<'_>, split: &Split) -> Result<()> {
-        self.rule().plan_list(plan, split, self.w.len())
-    }
-
-    fn reference<'a>(&'a self, _: &'a Problem, inputs: &'a HostTensors) -> Reference<'a> {
-        (0..self.w.len()).fold(Reference::default(), |all, number| self.expect(all, inputs, &number.to_string()))
-    }
-}
+optimiser_operations!(SgdFields, "sgd", OPERANDS, SCALARS);
