@@ -50,6 +50,11 @@ def test_matrix_exp_is_right_in_its_smallest_elements():
     torch.testing.assert_close(x.to("ocl").matrix_exp().cpu(), x.double().matrix_exp().float(), atol=0, rtol=1e-6)
 
 
+def test_a_lone_value_falls_in_the_cpus_bin():
+    for x in randn(40):
+        check(lambda x: torch.histogram(x, 2).hist, x)
+
+
 def test_integer_ranges_have_whole_ends():
     assert torch.logspace(4.3, 1, 4, dtype=torch.int64, device="ocl").tolist() == [10000, 1000, 100, 10]
     assert torch.linspace(0.9, 10.9, 5, dtype=torch.int64, device="ocl").tolist() == [0, 2, 5, 7, 10]

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,6 +20,9 @@ def _spaced(text: str, start: Any, end: Any, steps: int, dtype: torch.dtype | No
     # As on the CPU, integers have whole ends, and are cut from f64.
     if not dtype.is_floating_point:
         start, end = int(start), int(end)
+    # The step comes from the rounded ends, as there too. Its last bit decides the bin of a value on a histogram's edge.
+    if dtype == torch.float32:
+        start, end = float(np.float32(start)), float(np.float32(end))
     y = empty([steps], dtype if dtype.is_floating_point else torch.float64)
     places = {"step": (end - start) / max(steps - 1, 1), "half": max(steps // 2, 1), "last": steps - 1}
     return compute(text, start=float(start), end=float(end), dtype=y.dtype, out=y, **places, **scalars).to(dtype)
