@@ -9,25 +9,24 @@
 //
 // A group is one item, and takes `rows` rows. `first_twiddles` has WIDTH - 1 vectors for each of those butterflies.
 
-// Points k onwards of a real transform, from the points there and those at their mirror image.
-FUNCTION Complex folded(const Ends* ends, const long k, Complex z, Complex mirror) {
-    fold(&z, &mirror, LOAD_POINTS(DATA, (const global real*)(ends->roots + k)));
-    return z;
-}
+FUNCTION Complex roots_from(const Ends* ends, const long k) { return LOAD_POINTS(DATA, (const global real*)(ends->roots + k)); }
 
 // The mirror image of a vector is one point out of step: it starts in `after`, and runs backwards through `before`.
 FUNCTION Complex mirror_image(const Complex before, const Complex after) {
     return complex_of(SHUFFLE(MIRRORED, before.re, after.re), SHUFFLE(MIRRORED, before.im, after.im));
 }
 
+// Each fold gives a vector of the first half, and its mirror image in the second.
 FUNCTION void fold_row(const Ends* ends, const Sizes* s, const global SOURCE* row, local Complex* points) {
-    Complex after = complex_of((realv)LOAD(SOURCE, 1, row + 2 * s->length), (realv)(0));
-    ROLLED for (int k = 0; k < s->size; k++) {
+    Complex after = complex_of((realv)LOAD(SOURCE, 1, row + 2 * s->length), (realv)(0)), last_high = zero();
+    ROLLED for (int k = 0; 2 * k <= s->size; k++) {
         const Complex before = source_points(ends, row, s->length - (k + 1) * WIDTH);
-        Complex z = source_points(ends, row, k * WIDTH);
-        if (k == 0) z.im.s0 = 0;
-        points[k] = folded(ends, k * WIDTH, z, mirror_image(before, after));
-        after = before;
+        Complex low = source_points(ends, row, k * WIDTH), high = mirror_image(before, after);
+        if (k == 0) low.im.s0 = 0;
+        fold(&low, &high, roots_from(ends, k * WIDTH));
+        points[k] = low;
+        if (k > 0) points[s->size - k] = mirror_image(last_high, high);
+        after = before, last_high = high;
     }
 }
 
@@ -62,7 +61,8 @@ FUNCTION void store_row(const Ends* ends, const Sizes* s, global TARGET* row, co
         Complex z = SLOT(panel, exits[k]);
         if (s->symmetry == UNFOLD) {
             const Complex before = SLOT(panel, exits[s->size - 1 - k]);
-            z = folded(ends, k * WIDTH, z, mirror_image(before, after));
+            Complex mirror = mirror_image(before, after);
+            fold(&z, &mirror, roots_from(ends, k * WIDTH));
             after = before;
         }
         prefetch_steps(ahead, 1);
